@@ -1,0 +1,1 @@
+"""Pure array code: pixels to scene graphs, and graph-to-graph matching."""

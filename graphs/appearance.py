@@ -1,0 +1,144 @@
+"""From raw patches to descriptors, their codes, and a picture's signatures and palette."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from graphs.arrays import Bytes, Floats, Longs, unit_rows
+from graphs.codebook import codebook
+from graphs.compiled import kernel
+from graphs.scene import Appearance
+
+VIEWS = ("turned", "upright")
+DIMENSIONS = 64
+CODE_BYTES = 8
+WORDS = 128  # more words find smaller objects, and make every signature longer
+TABLE_UNIT = 400  # steps of a distance table in one unit of squared distance
+
+_BIT_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+
+
+def project(patches: Floats) -> Floats:
+    """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1."""
+    return unit_rows((patches - codebook("patch_mean")[:, None]) @ codebook("patch_projection"))
+
+
+def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
+    """For (..., n, d) vectors and (..., k, d) centres, each vector's nearest centre."""
+    likeness = vectors @ centres.swapaxes(-1, -2)
+    likeness -= 0.5 * np.square(centres).sum(axis=-1)[..., None, :]
+    return cast(Longs, likeness.argmax(axis=-1))
+
+
+def summed_residuals(descriptors: Floats) -> Floats:
+    """(2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it (VLAD)."""
+    words = codebook("words")
+    nearest = nearest_centres(descriptors, words)
+    residuals = unit_rows(descriptors - words[np.arange(2)[:, None], nearest])
+    members = (nearest[:, None, :] == np.arange(WORDS)[:, None]).astype(np.float32)
+    return unit_rows(members @ residuals @ codebook("signature_rotation"))
+
+
+def encode(descriptors: Floats, lab: Bytes) -> Appearance:
+    """What is stored of a picture's descriptors and colours."""
+    codes = np.empty((2, descriptors.shape[1], CODE_BYTES), np.uint8)
+    for view, centroids in enumerate(codebook("code_centroids")):
+        _quantise(descriptors[view], centroids, codes[view])
+    signatures = np.packbits(summed_residuals(descriptors) > 0, axis=-1)
+    return Appearance(codes, signatures, palette(lab))
+
+
+def decode(codes: Bytes) -> Floats:
+    """The descriptors that (2, n, CODE_BYTES) codes stand for."""
+    views, parts = np.arange(2)[:, None, None], np.arange(CODE_BYTES)
+    pieces = codebook("code_centroids")[views, parts, :, codes]
+    return unit_rows(pieces.reshape(2, -1, DIMENSIONS))
+
+
+def signature_residuals(signatures: Bytes) -> Floats:
+    """The residual directions that signatures stand for; an unused word's is zero."""
+    signs = _BIT_SIGNS[signatures].reshape(*signatures.shape[:-1], DIMENSIONS)
+    return unit_rows(signs * signatures.any(axis=-1, keepdims=True))
+
+
+def probe_bits(residuals: Floats) -> Bytes:
+    """A signature to search with. Unused words get a pattern that is neutral to unused words."""
+    bits = np.packbits(residuals > 0, axis=-1)
+    bits[~residuals.any(axis=-1)] = 0b01010101
+    return bits.reshape(*bits.shape[:-2], -1)
+
+
+def distance_table(descriptors: Floats, view: int) -> Bytes:
+    """(CODE_BYTES, 256, n): squared distance from each part of each descriptor to each code."""
+    table = np.empty((CODE_BYTES, 256, len(descriptors)), np.uint8)
+    _tabulate(np.ascontiguousarray(descriptors.T), codebook("code_centroids")[view], table)
+    return table
+
+
+def likeness_table(residuals: Floats) -> Floats:
+    """(WORDS, 8, 256): what each byte of a signature adds to its cosine with these residuals."""
+    scale = np.float32(DIMENSIONS**-0.5 / max(residuals.any(axis=-1).sum(), 1) ** (1 / 6))
+    return cast(Floats, (residuals.reshape(-1, 8) * scale @ _BIT_SIGNS.T).reshape(WORDS, 8, 256))
+
+
+@kernel
+def signature_likeness(table: Floats, signatures: Bytes) -> Floats:
+    """Likeness of a query to each of (n, WORDS, 8) signatures: about 0.65 for itself.
+
+    Cubing each word's cosine (the selective match kernel) mutes words that agree by chance.
+    """
+    likeness = np.zeros(len(signatures), np.float32)
+    for i in range(len(signatures)):
+        total, used = np.float32(0), 0
+        for word in range(WORDS):
+            cosine, bits = np.float32(0), 0
+            for part in range(8):
+                cosine += table[word, part, signatures[i, word, part]]
+                bits |= signatures[i, word, part]
+            cosine = max(cosine, np.float32(0)) * np.float32(bits != 0)
+            total += cosine * cosine * cosine
+            used += bits != 0
+        likeness[i] = total / np.sqrt(max(used, 1))
+    return likeness
+
+
+def palette(lab: Bytes) -> Bytes:
+    """A soft 4 x 8 x 8 histogram of Lab, with finer bins near grey."""
+    pixels = cv2.resize(lab, (32, 32), interpolation=cv2.INTER_NEAREST).reshape(-1, 3)
+    chroma = pixels[:, 1:].astype(np.float32) - 128
+    chroma = np.clip(np.sign(chroma) * np.sqrt(np.abs(chroma)) / 2 + 3.5, 0, 7)
+    light = np.maximum(1 - np.abs(pixels[:, :1] / 85 - np.arange(4)), 0)
+    hues = np.maximum(1 - np.abs(chroma[..., None] - np.arange(8)), 0)
+    histogram = (light[:, :, None] * hues[:, None, 0]).reshape(-1, 32).T @ hues[:, 1]
+    return cast(Bytes, np.rint(255 * np.sqrt(histogram.ravel() / len(pixels))).astype(np.uint8))
+
+
+@kernel
+def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
+    """Centroids are (CODE_BYTES, 8, 256), so that the loop over codes runs in vector lanes."""
+    for part in range(CODE_BYTES):
+        for node in range(len(descriptors)):
+            best = np.int32(2**30)
+            for code in range(256):
+                distance = np.float32(0)
+                for i in range(8):
+                    gap = descriptors[node, part * 8 + i] - centroids[part, i, code]
+                    distance += gap * gap
+                best = min(best, np.int32(np.int32(distance * np.float32(2**19)) << 8 | code))
+            codes[node, part] = best & 255
+
+
+@kernel
+def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
+    distances = np.empty(columns.shape[1], np.float32)
+    for part in range(CODE_BYTES):
+        for code in range(256):
+            for node in range(len(distances)):
+                distance = np.float32(0)
+                for i in range(8):
+                    gap = columns[part * 8 + i, node] - centroids[part, i, code]
+                    distance += gap * gap
+                distances[node] = min(distance * np.float32(TABLE_UNIT), np.float32(255))
+            for node in range(len(distances)):
+                table[part, code, node] = np.int32(distances[node])

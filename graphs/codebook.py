@@ -1,0 +1,17 @@
+"""The shipped projections, vocabularies and quantisers. `benchmarks/fit_codebook.py` makes them."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from graphs.arrays import Floats
+
+CODEBOOK_FILE = Path(__file__).with_name("codebook.npz")
+
+
+@cache
+def codebook(name: str) -> Floats:
+    """One named array, read on first use."""
+    with np.load(CODEBOOK_FILE, allow_pickle=False) as arrays:
+        return np.ascontiguousarray(arrays[name], np.float32)

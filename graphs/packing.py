@@ -1,0 +1,106 @@
+"""A scene graph as bytes, and back. docs/format.md has the layout."""
+
+import struct
+import zlib
+from dataclasses import fields
+
+import numpy as np
+
+from graphs.appearance import CODE_BYTES, WORDS
+from graphs.arrays import Bytes
+from graphs.contours import from_steps, to_steps
+from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, SceneGraph, Segments
+
+_HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, deflated length
+_CHECKSUM = struct.Struct("<I")
+_PLANES = 11  # bytes a segment, before deflating
+_NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
+_REGION = np.dtype(
+    [
+        ("centre", "<f2", 2),
+        ("hue", "<f2"),
+        ("saturation", "<f2"),
+        ("curvature", "i1", CURVATURE_POINTS),
+        ("axis", "<i2", (AXIS_POINTS, 2)),
+        ("length", "<f2"),
+        ("width", "<f2"),
+    ]
+)
+
+
+class DamagedGraphError(ValueError):
+    """The bytes are not a packed scene graph."""
+
+
+def pack(graph: SceneGraph) -> bytes:
+    looks = graph.appearance
+    loose = _pack_segments(graph.segments) + _pack_regions(graph.regions) + looks.palette.tobytes()
+    deflater = zlib.compressobj(strategy=zlib.Z_RLE, memLevel=4)  # small blocks suit each plane
+    deflated = deflater.compress(loose) + deflater.flush()
+    counts = len(graph.segments), looks.codes.shape[1], len(graph.regions), len(deflated)
+    body = _HEADER.pack(*graph.size, *counts) + deflated
+    body += looks.codes.tobytes() + looks.signatures.tobytes()
+    return body + _CHECKSUM.pack(zlib.crc32(body))
+
+
+def unpack(data: bytes) -> SceneGraph:
+    body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
+    if len(body) < _HEADER.size or checksum != _CHECKSUM.pack(zlib.crc32(body)):
+        raise DamagedGraphError("its checksum is wrong")
+    width, height, segments, nodes, regions, deflated = _HEADER.unpack_from(body)
+    start = _HEADER.size + deflated
+    loose = np.frombuffer(zlib.decompress(body[_HEADER.size : start]), np.uint8)
+    planes, loose = loose[: _PLANES * segments], loose[_PLANES * segments :]
+    records, palette = loose[: _REGION.itemsize * regions], loose[_REGION.itemsize * regions :]
+    rest = np.frombuffer(body, np.uint8, offset=start).copy()
+    codes, signatures = rest[: 2 * nodes * CODE_BYTES], rest[2 * nodes * CODE_BYTES :]
+    looks = Appearance(
+        codes.reshape(2, nodes, CODE_BYTES), signatures.reshape(2, WORDS, 8), palette
+    )
+    return SceneGraph((width, height), _unpack_segments(planes), looks, _unpack_regions(records))
+
+
+def _pack_segments(segments: Segments) -> bytes:
+    # Each point as a step from the last, small steps first: along a chain most steps are 0.
+    steps = np.diff(segments.ends.reshape(-1, 2).astype(np.int16), axis=0, prepend=np.int16(0))
+    zigzag = ((steps << 1) ^ (steps >> 15)).astype("<u2").reshape(-1, 4)
+    flags = (
+        segments.level
+        + _NEW_CHAIN * (np.diff(segments.chain, prepend=-1) != 0)
+        + _LIGHT_RIGHT * segments.light_right
+        + _DESCRIBED * segments.described
+    )
+    columns = [zigzag.view(np.uint8), to_steps(segments.strength), to_steps(segments.contrast)]
+    return np.column_stack([*columns, flags]).astype(np.uint8).T.tobytes()
+
+
+def _unpack_segments(data: Bytes) -> Segments:
+    planes = data.reshape(_PLANES, -1)
+    zigzag = np.ascontiguousarray(planes[:8].T).view("<i2").reshape(-1, 2)
+    ends = np.cumsum((zigzag >> 1) ^ -(zigzag & 1), axis=0, dtype=np.float32)
+    strength, contrast = from_steps(planes[8:10])
+    flags = planes[10]
+    return Segments(
+        ends=ends.reshape(-1, 2, 2),
+        strength=strength,
+        contrast=contrast,
+        chain=np.cumsum(flags & _NEW_CHAIN != 0, dtype=np.int32) - 1,
+        level=flags & 7,
+        light_right=flags & _LIGHT_RIGHT != 0,
+        described=flags & _DESCRIBED != 0,
+    )
+
+
+def _pack_regions(regions: Regions) -> bytes:
+    records = np.zeros(len(regions), _REGION)
+    for field in fields(Regions):
+        records[field.name] = getattr(regions, field.name)
+    records["curvature"] = np.diff(regions.curvature, axis=1, prepend=np.int8(0))
+    return records.tobytes()
+
+
+def _unpack_regions(data: Bytes) -> Regions:
+    records = data.view(_REGION)
+    names = [field.name for field in fields(Regions) if field.name != "curvature"]
+    columns = {name: records[name].astype(np.float32) for name in names}
+    return Regions(**columns, curvature=np.cumsum(records["curvature"], axis=1, dtype=np.int8))

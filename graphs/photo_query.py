@@ -1,0 +1,86 @@
+"""A photo, prepared once for matching against many scene graphs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphs import appearance
+from graphs.arrays import Bytes, Floats
+from graphs.extract import contour_nodes
+from graphs.patches import mirror_patches
+from graphs.pyramid import LEVEL_RATIO, to_lab
+from graphs.regions import find_regions
+from graphs.scene import Regions, SceneGraph, Segments
+
+QUERY_LEVELS = 6  # two more than are stored, to find the query at a smaller size
+COARSE_FROM = 2  # the first level of the probe that looks for the query small in a larger scene
+
+# Rows of `node_table`.
+X, Y, ANGLE, SCALE, CHAIN = range(5)
+
+
+def node_table(nodes: Segments) -> Floats:
+    """(5, n): each node's midpoint, normal angle, scale and chain."""
+    scale = np.float32(LEVEL_RATIO) ** -nodes.level.astype(np.float32)
+    return np.array([*nodes.midpoints.T, nodes.normal_angles, scale, nodes.chain], np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """The query as it is, or its mirror image, in which x is negated."""
+
+    mirrored: bool
+    nodes: Floats  # (5, n): see `node_table`
+    regions: Regions
+    descriptors: Floats  # (2, n, 64): by view
+    residuals: Floats  # (probes, 2, WORDS, 64): the whole query, then its coarse levels alone
+    likeness: Floats  # (probes, 2, WORDS, 8, 256): see `likeness_table`
+
+
+class PhotoQuery:
+    """`graph` is the query's own scene graph. `partial` marks a part boxed out of a photo."""
+
+    def __init__(self, graph: SceneGraph, sides: list[Side], partial: bool = False) -> None:
+        self.graph, self.sides, self.partial = graph, sides, partial
+        self._tables: dict[tuple[bool, int], Bytes] = {}
+
+    @classmethod
+    def from_pixels(cls, rgb: Bytes, mirror: bool = True, partial: bool = False) -> "PhotoQuery":
+        """From RGB pixels at their working size."""
+        lab = to_lab(rgb)
+        segments, patches = contour_nodes(lab, QUERY_LEVELS)
+        descriptors = appearance.project(patches)
+        looks = appearance.encode(descriptors, lab)
+        graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))
+        versions = [descriptors, appearance.project(mirror_patches(patches))][: 1 + mirror]
+        coarse = graph.nodes.level >= COARSE_FROM
+        sides = []
+        for mirrored, version in enumerate(versions):
+            probes = [appearance.summed_residuals(part) for part in (version, version[:, coarse])]
+            sides.append(_side(graph, version, np.array(probes), bool(mirrored)))
+        return cls(graph, sides, partial)
+
+    @classmethod
+    def from_graph(cls, graph: SceneGraph) -> "PhotoQuery":
+        """From a stored picture, whose codes stand in for its descriptors."""
+        residuals = appearance.signature_residuals(graph.appearance.signatures)
+        descriptors = appearance.decode(graph.appearance.codes)
+        return cls(graph, [_side(graph, descriptors, residuals[None], mirrored=False)])
+
+    def distance_table(self, side: Side, view: int) -> Bytes:
+        """Made on first use: most queries never need the mirrored ones."""
+        key = (side.mirrored, view)
+        if key not in self._tables:
+            self._tables[key] = appearance.distance_table(side.descriptors[view], view)
+        return self._tables[key]
+
+
+def _side(graph: SceneGraph, descriptors: Floats, residuals: Floats, mirrored: bool) -> Side:
+    nodes, regions = node_table(graph.nodes), graph.regions
+    if mirrored:
+        nodes[X], nodes[ANGLE] = -nodes[X], np.pi - nodes[ANGLE]
+        regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
+    likeness = np.array(
+        [[appearance.likeness_table(view) for view in probe] for probe in residuals]
+    )
+    return Side(mirrored, nodes, regions, descriptors, residuals, likeness)

@@ -1,0 +1,146 @@
+"""Finding an outline in one scene graph: poses, alignment, evidence, and distinct boxes."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from graphs.alignment import Alignments, align, warp_kernel
+from graphs.arrays import Floats, Longs, best_first
+from graphs.edge_table import edge_table
+from graphs.evidence import EVIDENCE, drawing_support, gather_evidence
+from graphs.matches import Find
+from graphs.outline import Outline
+from graphs.polylines import box_areas, intersection
+from graphs.poses import find_poses, make_templates
+from graphs.scene import SceneGraph
+
+WEIGHTS_FILE = Path(__file__).with_name("evidence_weights.json")
+POSES = 12  # aligned in each picture at first: more finds more, in proportionally more time
+MORE_POSES = 60  # ... and in a picture that shows the outline more than once
+MOST_FINDS = 12  # in one picture
+BOX_MARGIN = 0.05  # of each side: the matched contour is often the inner of two
+VERIFIED = 0.0  # log-odds
+WEAKEST_FURTHER_FIND = -4.5  # log-odds below which only a picture's best find is kept
+
+
+@cache
+def evidence_weights() -> tuple[Floats, float]:
+    """A weight for each of EVIDENCE, and the bias, from `benchmarks/fit_evidence.py`."""
+    weights = json.loads(WEIGHTS_FILE.read_text())
+    return np.array([weights[name] for name in EVIDENCE], np.float32), weights["bias"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Every pose that was tried in one picture."""
+
+    found: Alignments
+    support: Floats  # (poses, points)
+    evidence: Floats  # (poses, len(EVIDENCE))
+    boxes: Floats  # (poses, 4)
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One distinct place where the outline may be."""
+
+    odds: float  # log-odds that it is, from its shape alone
+    box: Floats
+    trial: Trial
+    pose: int
+
+    @property
+    def transform(self) -> Floats:
+        transform: Floats = self.trial.found.transforms[self.pose]
+        return transform
+
+
+class ShapeQuery:
+    """An outline, prepared once for matching against many scene graphs."""
+
+    def __init__(self, outline: Outline, mirror: bool = True, any_rotation: bool = False) -> None:
+        self.outline, self.mirror, self.any_rotation = outline, mirror, any_rotation
+        self.templates = make_templates(outline, mirror, any_rotation)
+        self._drag = warp_kernel(outline)
+
+    def try_poses(
+        self, graph: SceneGraph, count: int = POSES, voted: Floats | None = None
+    ) -> Trial | None:
+        """The scan's best poses, and the one that the index voted for."""
+        if not len(graph.segments):
+            return None
+        edges = edge_table(graph.segments)
+        poses = find_poses(self.templates, edges, graph.size, count * (1 + self.any_rotation))
+        poses = poses if voted is None else np.concatenate([poses, voted[None]])
+        if not len(poses):
+            return None
+        found = align(self.outline, self._drag, edges, poses)
+        support = drawing_support(self.outline, edges, found)
+        boxes = found.boxes
+        evidence = gather_evidence(self.outline, edges, graph.size, found, boxes, support)
+        margin = np.float32(BOX_MARGIN) * (boxes[:, 2:] - boxes[:, :2])
+        frame = np.array([0, 0, *graph.size], np.float32) - np.float32(0.5)
+        return Trial(
+            found, support, evidence, intersection(boxes + np.hstack([-margin, margin]), frame)
+        )
+
+    def sight(self, graph: SceneGraph, voted: Floats | None = None) -> list[Sighting]:
+        """The distinct places, best first."""
+        sightings = _distinct(self.try_poses(graph, POSES, voted))
+        if sightings and sightings[0].odds > VERIFIED - 1.5:  # there may be more, and smaller
+            sightings = _distinct(self.try_poses(graph, MORE_POSES, voted))
+        return sightings
+
+    def describe(self, graph: SceneGraph, sighting: Sighting, score: float) -> Find:
+        """The matches that relaxation bore out, with the transform from the query's pixels."""
+        found, pose, outline = sighting.trial.found, sighting.pose, self.outline
+        matched = sighting.trial.support[pose] > 0
+        matched = matched if matched.any() else found.segment[pose] >= 0
+        source = outline.points[matched] * np.float32(outline.size) + outline.centre
+        linear = sighting.transform[:, :2] / np.float32(outline.size)
+        transform = np.column_stack([linear, sighting.transform[:, 2] - linear @ outline.centre])
+        pairs = np.stack([source, found.targets[pose, matched]], axis=1)
+        contours = _covered(
+            graph.segments.ends,
+            found.segment[pose, matched],
+            pairs[:, 1],
+            found.sizes[pose] * outline.model[0, 6],
+        )
+        return Find(score, sighting.odds >= VERIFIED, sighting.box, transform, pairs, contours)
+
+
+def _covered(ends: Floats, segment: Longs, points: Floats, spacing: float) -> Floats:
+    """The part of each matched segment that its points lie on; a long edge may run far beyond."""
+    segments, member = np.unique(segment, return_inverse=True)
+    start, vector = ends[segments, 0], ends[segments, 1] - ends[segments, 0]
+    length = np.maximum(np.linalg.norm(vector, axis=1), 1e-6)
+    along = ((points - start[member]) * vector[member]).sum(axis=1) / length[member]
+    span = np.tile([np.inf, -np.inf], (len(segments), 1))
+    np.minimum.at(span[:, 0], member, along - spacing)
+    np.maximum.at(span[:, 1], member, along + spacing)
+    shares = (span / length[:, None]).clip(0, 1).astype(np.float32)
+    covered: Floats = start[:, None] + shares[..., None] * vector[:, None]
+    return covered
+
+
+def _distinct(trial: Trial | None) -> list[Sighting]:
+    """Drop poses that a better one mostly covers, and let them vote on its box."""
+    if trial is None:
+        return []
+    weights, bias = evidence_weights()
+    odds, boxes, areas = trial.evidence @ weights + bias, trial.boxes, box_areas(trial.boxes)
+    common = box_areas(intersection(boxes[:, None], boxes))
+    overlap = common / (areas[:, None] + areas - common + 1)
+    rivals = ((common > 0.5 * np.minimum(areas[:, None], areas)) & (overlap > 0.1)).tolist()
+    votes = np.exp(np.minimum(odds - odds[:, None], 0)) * (overlap > 0.4) + np.eye(len(odds)) * 1e-6
+    voted = (votes @ boxes / votes.sum(axis=1, keepdims=True)).astype(np.float32)
+    kept: list[int] = []
+    for pose in best_first(odds, len(odds)).tolist():
+        if len(kept) == MOST_FINDS or (kept and odds[pose] < WEAKEST_FURTHER_FIND):
+            break
+        if not any(rivals[pose][better] for better in kept):
+            kept.append(pose)
+    return [Sighting(float(odds[pose]), voted[pose], trial, pose) for pose in kept]

@@ -1,0 +1,135 @@
+"""Neighbours from the structure index vote for pictures and poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs
+from graphs.compiled import kernel
+from graphs.outline import Outline
+from graphs.polylines import linear_map, resample
+from graphs.salient import CURVE_POINTS, TAG_BITS, Curves, describe_curves, places_of
+
+PARTS = 32  # into which a query is divided; a pose scores for each part that some vote covers
+ARC_LENGTHS = (0.25, 0.35, 0.5, 0.7, 0.95, 1.25, 1.7)  # of the drawing's size
+ARC_STEP = 0.08  # of the size: the least between the starts of arcs
+MOST_ARCS = 700  # over all the mirrorings and turns of a drawing
+TURNS = 15  # at which a drawing votes when it may be at any angle
+AGREEMENT = 0.45  # of the size: votes farther apart than this are for different poses
+DISTANCE_COST = 25.0  # how fast a vote's weight falls with its squared descriptor distance
+CROWD_WEIGHT = 3.0  # of the sum of a pose's votes, against the parts that they cover
+SIZE_BONUS = 0.3  # power of a pose's size in its score: small poses gather votes by chance
+LARGEST = 600.0  # working pixels: the size past which a pose cannot fit a picture
+
+
+@dataclass(frozen=True, slots=True)
+class Probes:
+    """Curves of a query under one linear map. Places are about its middle, in units of its size."""
+
+    curves: Curves
+    parts: Longs  # (n, 2): the first part that each covers, and how many
+    linear: Floats  # (2, 2)
+
+
+def outline_probes(outline: Outline, mirror: bool, any_rotation: bool) -> list[Probes]:
+    """Arcs of every length from every start, since a picture's contours may break anywhere."""
+    turns = np.arange(TURNS if any_rotation else 1) * 2 * np.pi / TURNS
+    maps = [linear_map(hand, 1, turn) for hand in (1, -1)[: 1 + mirror] for turn in turns]
+    lengths = [resample(stroke, 2)[1] for stroke in outline.strokes]
+    step = max(ARC_STEP, sum(lengths) * len(ARC_LENGTHS) * min(len(maps), 6) / MOST_ARCS)
+    arcs, parts, behind = [np.zeros((0, CURVE_POINTS, 2), np.float32)], [np.zeros((0, 2))], 0.0
+    for stroke, length in zip(outline.strokes, lengths, strict=True):
+        closed = np.linalg.norm(stroke[0] - stroke[-1]) < 0.1 < length / 4
+        dense = resample(stroke, 257)[0]
+        for span in sorted({min(span, length) for span in ARC_LENGTHS if length >= ARC_LENGTHS[0]}):
+            starts = np.arange(0, length if closed else length - span + step / 2, step)
+            along = (starts[:, None] + np.linspace(0, span, CURVE_POINTS)) * 256 / length
+            arcs.append(dense[np.rint(along % 256 if closed else along.clip(0, 256)).astype(int)])
+            parts.append(np.column_stack([behind + starts, np.full(len(starts), span)]))
+        behind += length
+    covered = np.rint(np.concatenate(parts) * PARTS / behind).astype(np.int64).clip([0, 1])
+    return [
+        Probes(describe_curves(np.concatenate(arcs) @ linear.T), covered, linear) for linear in maps
+    ]
+
+
+def scene_probes(curves: Curves, size: tuple[int, int], count: int) -> Probes:
+    """A photo's own most salient structures."""
+    places = ((curves.places[:count] - [size[0] / 2, size[1] / 2, 0]) / max(size)).astype(
+        np.float32
+    )
+    parts = np.column_stack([np.arange(len(places)) % PARTS, np.ones(len(places), np.int64)])
+    return Probes(Curves(curves.descriptors[:count], places), parts, np.eye(2, dtype=np.float32))
+
+
+def count_votes(
+    probes: Probes, distances: Floats, ids: Longs, smallest: float
+) -> tuple[Longs, Floats, Floats]:
+    """The pictures that got votes, and the score and (2, 3) map of the best pose in each.
+
+    `distances` and `ids` are each probe's neighbours, nearest first, with -1 for none. A vote
+    weighs by how near the neighbour is, and by how rare one so near is, which its rank tells.
+    Votes for a size under `smallest` working pixels are dropped.
+    """
+    probe, rank = np.nonzero(ids >= 0)
+    ids, neighbours = ids[probe, rank], ids.shape[1]
+    found, own = places_of(ids), probes.curves.places[probe]
+    size = found[:, 2] / own[:, 2]
+    rarity = np.log(2 * neighbours / (np.arange(neighbours) + 1 + 0.01 * neighbours)).astype(
+        np.float32
+    )
+    weight = rarity[rank] * np.exp(np.float32(-DISTANCE_COST) * distances[probe, rank])
+    order = np.flatnonzero((size >= smallest) & (size < LARGEST) & (weight > 0.02))
+    order = order[np.argsort(ids[order])]
+    columns = [
+        found[:, :2] - own[:, :2] * size[:, None],
+        size,
+        weight,
+        probes.parts[probe].astype(np.float32),
+    ]
+    pictures, starts = np.unique(ids[order] >> TAG_BITS, return_index=True)
+    best = np.zeros((len(pictures), 4), np.float32)
+    _tally(np.column_stack(columns)[order], np.append(starts, len(order)), best)
+    return (
+        pictures,
+        best[:, 3],
+        np.concatenate([probes.linear * best[:, 2, None, None], best[:, :2, None]], axis=2),
+    )
+
+
+@kernel
+def _tally(votes: Floats, starts: Longs, best: Floats) -> None:
+    """A vote is x, y, size, weight, first part, parts. A row of `best` is x, y, size, score."""
+    covered = np.empty(PARTS, np.float32)
+    for picture in range(len(best)):
+        first, stop = starts[picture], starts[picture + 1]
+        strongest = np.float32(0)
+        for i in range(first, stop):
+            strongest = max(strongest, votes[i, 3])
+        for i in range(first, stop):
+            if votes[i, 3] < 0.4 * strongest:
+                continue
+            covered[:] = 0
+            x = y = size = total = 0.0
+            for j in range(first, stop):
+                apart = (votes[i, 0] - votes[j, 0]) ** 2 + (votes[i, 1] - votes[j, 1]) ** 2
+                apart += 0.6 * (votes[i, 2] - votes[j, 2]) ** 2
+                apart /= AGREEMENT**2 * votes[i, 2] * votes[j, 2]
+                if apart >= 1:
+                    continue
+                weight = np.float32(votes[j, 3] * (1 - 0.5 * apart))
+                for part in range(int(votes[j, 4]), int(votes[j, 4] + votes[j, 5])):
+                    covered[part & (PARTS - 1)] = max(covered[part & (PARTS - 1)], weight)
+                x, y, size = (
+                    x + weight * votes[j, 0],
+                    y + weight * votes[j, 1],
+                    size + weight * votes[j, 2],
+                )
+                total += weight
+            score = CROWD_WEIGHT * np.sqrt(total)
+            for part in range(PARTS):
+                score += covered[part]
+            score *= (size / total / LARGEST) ** SIZE_BONUS
+            if score > best[picture, 3]:
+                best[picture, 0], best[picture, 1] = x / total, y / total
+                best[picture, 2], best[picture, 3] = size / total, score
