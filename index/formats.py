@@ -1,0 +1,151 @@
+"""Opening a file of any supported format as a Pillow image, by its content and not its name."""
+
+import io
+import os
+import re
+from functools import cache
+from typing import BinaryIO
+from xml.etree import ElementTree
+
+from PIL import Image
+
+from index.errors import PictureError
+
+PIXEL_LIMIT = 256_000_000
+SVG_SIDE = 1024  # the long side at which vector pictures are rendered
+HEAD_BYTES = 1024
+
+PICTURE_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .jp2 .j2k .j2c .jpf .jpx .bmp .gif "
+    ".heic .heif .hif .avif .svg .pbm .pgm .ppm .pnm .psd .jxl .exr".split()
+)
+RAW_SUFFIXES = frozenset(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf "
+    ".raw .rw2 .rwl .sr2 .srf .srw .x3f".split()
+)
+
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "WEBP": rb"RIFF....WEBP",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "JPEG2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "GIF": rb"GIF8[79]a",
+    "AVIF": rb"....ftyp(?:....){0,8}avi[fs]",
+    "HEIF": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)",
+    "PPM": rb"P[1-6]\s+[#\d]",
+    "PSD": rb"8BPS",
+    "SVG": rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*|\]>\s*)*<(?:\w+:)?svg[\s>]",
+}
+_FORMAT = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
+    re.DOTALL,
+)
+_PIXELS_PER_UNIT = {"": 1, "px": 1, "pt": 96 / 72, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96}
+
+# Pillow's own limit would refuse large scans; `check_size` takes its place.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, PIXEL_LIMIT)
+
+
+def suffix_of(path: bytes) -> str:
+    return os.fsdecode(os.path.splitext(path)[1]).lower()
+
+
+def format_of(head: bytes) -> str | None:
+    """The format that a file's first HEAD_BYTES announce."""
+    found = _FORMAT.match(head)
+    return found.lastgroup if found else None
+
+
+def check_size(size: tuple[int, int]) -> None:
+    if size[0] * size[1] > PIXEL_LIMIT:
+        raise PictureError(
+            f"{size[0]} x {size[1]} pixels is past the limit of {PIXEL_LIMIT // 10**6} megapixels"
+        )
+    if not size[0] * size[1]:
+        raise PictureError("it has no pixels")
+
+
+def open_image(file: BinaryIO) -> Image.Image:
+    """Read the header. `info["natural_size"]` is set where the pixels are a rendering."""
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    name = format_of(head)
+    if not head:
+        raise PictureError("the file is empty")
+    if name == "SVG" or (name is None and head.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<")):
+        return _render_svg(file)
+    if name is None:
+        raise PictureError("it is not a picture in a supported format")
+    if name == "JPEG":  # with an end marker, libjpeg gives what there is of a truncated file
+        file = io.BytesIO(file.read() + b"\xff\xd9")
+    if name == "HEIF":
+        _register_heif()
+    try:
+        return Image.open(file, formats=[name])
+    except Image.UnidentifiedImageError:
+        raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
+    except Image.DecompressionBombError:
+        raise PictureError(f"it is past the limit of {PIXEL_LIMIT // 10**6} megapixels") from None
+
+
+def page_numbers(image: Image.Image) -> list[int]:
+    """A TIFF's pages, from 0, without its reduced copies and masks. Other formats have one."""
+    if image.format != "TIFF":
+        return [0]
+    pages = []
+    for page in range(getattr(image, "n_frames", 1)):
+        image.seek(page)
+        if not page or not image.getexif().get(254, 0) & 0b101:  # NewSubfileType
+            pages.append(page)
+    return pages
+
+
+@cache
+def _register_heif() -> None:
+    import pi_heif
+
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+
+def _render_svg(file: BinaryIO) -> Image.Image:
+    import resvg_py
+
+    try:
+        root = ElementTree.parse(file).getroot()
+    except ElementTree.ParseError as error:
+        raise PictureError(f"it is neither a picture nor well-formed SVG ({error})") from None
+    if root.tag.rpartition("}")[2] != "svg":
+        raise PictureError("it is not a picture in a supported format")
+    if root.tag == "svg":
+        root.set("xmlns", "http://www.w3.org/2000/svg")
+    for element in root.iter():  # an SVG must not pull in other files from this machine
+        for key, value in list(element.attrib.items()):
+            if key.rpartition("}")[2] == "href" and not value.startswith(("#", "data:image/")):
+                del element.attrib[key]
+            elif key.rpartition("}")[2] == "href" and element.tag.lower().endswith("image"):
+                element.attrib[key] = value if value.startswith("data:") else ""
+    rendered = resvg_py.svg_to_bytes(
+        ElementTree.tostring(root, encoding="unicode"),
+        width=SVG_SIDE,
+        height=SVG_SIDE,
+        dpi=96,
+        skip_system_fonts=root.find(".//{*}text") is None,
+    )
+    image = Image.open(io.BytesIO(rendered), formats=["PNG"])
+    image.info["natural_size"] = _svg_size(root) or image.size
+    return image
+
+
+def _svg_size(root: ElementTree.Element) -> tuple[int, int] | None:
+    """The size in CSS pixels that the width and height give, or else the view box."""
+    number = r"(\d+\.?\d*|\.\d+)"
+    sides = [
+        re.fullmatch(number + "(px|pt|mm|cm|in|)", root.get(key, "")) for key in ("width", "height")
+    ]
+    lengths = [float(side[1]) * _PIXELS_PER_UNIT[side[2]] for side in sides if side]
+    if len(lengths) < 2:
+        lengths = [float(side) for side in re.findall(number, root.get("viewBox", ""))[2:4]]
+    return (max(round(lengths[0]), 1), max(round(lengths[1]), 1)) if len(lengths) == 2 else None

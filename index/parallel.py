@@ -1,0 +1,92 @@
+"""Threads over all cores. The kernels release the GIL, and the libraries are held to one thread."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import cv2
+import faiss
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_holders = 0
+_holding = threading.Lock()
+_restore = ExitStack()
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _single_threaded_libraries() -> Iterator[None]:
+    """Process-wide settings, so the first caller in changes them and the last out restores them."""
+    global _holders
+    with _holding:
+        if not _holders:
+            _restore.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _holding:
+            _holders -= 1
+            if not _holders:
+                _restore.close()
+
+
+@contextmanager
+def threads(count: int | None = None) -> Iterator[Executor]:
+    """A pool whose waiting work is dropped on the way out."""
+    with _single_threaded_libraries():
+        pool = ThreadPoolExecutor(
+            count or cores(), initializer=faiss.omp_set_num_threads, initargs=(1,)
+        )
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class Inline(Executor):
+    """Runs work at once, for a caller that is itself one of a pool's threads."""
+
+    def submit(self, work: Callable[..., Result], /, *args: Any, **keywords: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_result(work(*args, **keywords))
+        return future
+
+
+def in_order(
+    pool: Executor | Callable[[Item], Executor],
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int = 0,
+) -> Iterator[Result]:
+    """Like `pool.map`, but takes only a few items ahead of the results, so memory is bounded.
+
+    `pool` may be a function that chooses one for each item.
+    """
+    pending: deque[Future[Result]] = deque()
+    limit = ahead or 8 * cores()
+    for item in items:
+        pending.append((pool if isinstance(pool, Executor) else pool(item)).submit(work, item))
+        if len(pending) > limit:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
