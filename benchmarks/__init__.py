@@ -1,0 +1,1 @@
+"""Benchmarks, and the scripts that fit what the package ships. Run each with `python -m`."""

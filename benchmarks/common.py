@@ -1,0 +1,71 @@
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from graphs.scene import SceneGraph
+from retrieval import Collection
+from retrieval.evaluation import Manifest, read_manifest
+
+PHOTO_MANIFESTS = ("ukbench", "holidays", "gardens-night", "gardens-left")
+DRAWING_MANIFESTS = ("ethz", "ethz-crowded", "doodles", "vehicles")
+
+
+class Bench(argparse.Namespace):
+    """`data` holds the manifests. `work` holds what a benchmark makes, and is kept between runs."""
+
+    data: Path
+    work: Path
+    parts: list[str]
+
+    def manifest(self, name: str) -> Manifest:
+        return read_manifest(self.data / f"{name}.json")
+
+    def collection(self, *names: str, model: str | None = None) -> Collection:
+        """One collection serves every manifest, since searches can be held to its folders."""
+        collection = Collection(self.work / ("learned" if model else "plain"))
+        collection.index(
+            *{folder for name in names for folder in self.manifest(name).folders}, model=model
+        )
+        return collection
+
+
+def arguments(description: str | None, parts: Iterable[str] = ()) -> Bench:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "data", type=lambda text: Path(text).resolve(), help="the folder of manifests"
+    )
+    parser.add_argument("work", type=lambda text: Path(text).resolve(), help="a scratch folder")
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of: {' '.join(parts)}")
+    bench = parser.parse_args(namespace=Bench())
+    bench.work.mkdir(parents=True, exist_ok=True)
+    return bench
+
+
+def stored_graphs(
+    collection: Collection, folders: list[str]
+) -> dict[str, tuple[SceneGraph, float]]:
+    """By path: the graph, and its working pixels for each original pixel."""
+    rows = [row for folder in folders for row in collection.list(inside=folder)]
+    graphs = [collection._store.graph(row["id"]) for row in rows]
+    return {
+        row["path"]: (graph, graph.size[0] / row["width"])
+        for row, graph in zip(rows, graphs, strict=True)
+    }
+
+
+def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    """Print Markdown, ready for the docs, a row at a time."""
+
+    def line(cells: Iterable[object]) -> None:
+        print(
+            "|",
+            " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells),
+            "|",
+            flush=True,
+        )
+
+    line(header := list(header))
+    print("|" + "---|" * len(header))
+    for row in rows:
+        line(row)
+    print()

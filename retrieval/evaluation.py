@@ -1,0 +1,187 @@
+"""Measuring a search against known answers: a manifest, or a folder of groups."""
+
+import json
+import math
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.polylines import box_overlap
+from index.errors import InputError
+from index.ingest import Progress
+from retrieval.collection import Collection, checked_folder
+from retrieval.options import PathLike, SearchOptions
+from retrieval.results import Hit
+
+TOP = 300
+FALSE_BOXES_PER_PICTURE = 0.3
+
+Answers = dict[str, Floats]  # each right answer's real path, and its (n, 4) true boxes
+Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or more is a find
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    folders: list[str]
+    queries: list[tuple[str, Answers]]
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Paths in a manifest are relative to it."""
+
+    def resolved(name: str) -> str:
+        return os.path.realpath(path.parent / name)
+
+    try:
+        manifest = json.loads(path.read_bytes())
+        queries = [
+            (resolved(entry["query"]), _answers(entry["relevant"], resolved))
+            for entry in manifest["queries"]
+        ]
+        if isinstance(manifest["folders"], str):
+            raise TypeError("folders must be a list")
+        folders = [resolved(folder) for folder in manifest["folders"]]
+    except OSError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f'{path} is not a manifest ({cause}). Its form is {{"folders": [...], '
+            '"queries": [{"query": PATH, "relevant": {PATH: [BOX, ...]}}]}.'
+        ) from error
+    if not folders or not queries or not all(answers for _, answers in queries):
+        raise InputError(f"{path} needs a folder, a query, and a relevant picture for each query.")
+    return Manifest(folders, queries)
+
+
+def _answers(relevant: Any, resolved: Callable[[str], str]) -> Answers:
+    named = {name: [] for name in relevant} if isinstance(relevant, list) else dict(relevant)
+    return {
+        resolved(name): np.array(boxes, np.float32).reshape(len(boxes), 4)
+        for name, boxes in named.items()
+    }
+
+
+def folder_queries(folder: str, paths: set[str]) -> list[tuple[str, Answers]]:
+    """Each picture is a query for the others in its subfolder."""
+    groups = defaultdict(list)
+    for path in sorted(paths):
+        group, _, rest = os.path.relpath(path, folder).partition(os.sep)
+        if rest:
+            groups[group].append(path)
+    nowhere = np.zeros((0, 4), np.float32)
+    queries = [
+        (path, {other: nowhere for other in group if other != path})
+        for group in groups.values()
+        for path in group
+        if len(group) > 1
+    ]
+    if not queries:
+        raise InputError(
+            f"{folder} has no subfolder with two pictures or more. Put each group in its own."
+        )
+    return queries
+
+
+def average_precision(ranks: Sequence[int], relevant: int) -> float:
+    """`ranks` are those of the relevant pictures that were returned, from 0 and in order."""
+    return sum((found + 1) / (rank + 1) for found, rank in enumerate(ranks)) / relevant
+
+
+def normalised_rank(ranks: Sequence[int], relevant: int, pictures: int) -> float:
+    """Equation 9 of the regions paper: 0 is perfect. A picture that was not returned ranks last."""
+    missing = range(pictures - 1, pictures - 1 - (relevant - len(ranks)), -1)
+    return (sum(ranks) + sum(missing) - relevant * (relevant - 1) / 2) / (pictures * relevant)
+
+
+def found_rate(
+    hits: Sequence[Hit], answers: Answers, pictures: int, overlap: Overlap = box_overlap
+) -> float:
+    """The share of true boxes that are claimed before the false ones pass their allowance."""
+    boxes = sorted(
+        ((match.score, hit.path, match.box) for hit in hits for match in hit.matches),
+        key=lambda row: -row[0],
+    )
+    free = {path: np.ones(len(true), np.bool_) for path, true in answers.items()}
+    claimed = false = 0
+    for _, path, box in boxes:
+        overlaps = (
+            overlap(np.array(box, np.float32), answers[path]) * free[path]
+            if path in answers
+            else np.zeros(0)
+        )
+        if overlaps.max(initial=0) >= 0.5:
+            free[path][overlaps.argmax()] = False
+            claimed += 1
+        elif (false := false + 1) > FALSE_BOXES_PER_PICTURE * pictures:
+            break
+    return claimed / sum(map(len, answers.values()))
+
+
+def measure(hits: Sequence[Hit], answers: Answers, pictures: int) -> dict[str, float]:
+    """One query's figures. `pictures` is how many could have been returned."""
+    order = list(dict.fromkeys(hit.path for hit in hits))
+    ranks = [rank for rank, path in enumerate(order) if path in answers]
+    boxed = any(map(len, answers.values()))
+    return {
+        "mAP": average_precision(ranks, len(answers)),
+        "top1": float(ranks[:1] == [0]),
+        "normalised_rank": normalised_rank(ranks, len(answers), pictures),
+        "found": found_rate(hits, answers, pictures) if boxed else math.nan,
+        "confident": float(any(hit.confident for hit in hits)),
+    }
+
+
+def evaluate(
+    benchmark: PathLike,
+    db: PathLike | None = None,
+    *,
+    model: PathLike | None = None,
+    progress: Progress = lambda *_: None,
+    **options: Unpack[SearchOptions],
+) -> dict[str, Any]:
+    """Index a manifest's folders, in `db` or a temporary collection, and average over its queries."""
+    path = Path(benchmark).expanduser()
+    manifest = Manifest([os.path.realpath(path)], []) if path.is_dir() else read_manifest(path)
+    for folder in manifest.folders:
+        checked_folder(folder)
+    with ExitStack() as stack:
+        collection = stack.enter_context(
+            Collection(db or stack.enter_context(tempfile.TemporaryDirectory()))
+        )
+        collection.index(*manifest.folders, model=model, progress=progress)
+        paths = {
+            row["path"] for folder in manifest.folders for row in collection.list(inside=folder)
+        }
+        queries = manifest.queries or folder_queries(manifest.folders[0], paths)
+        for answer in (
+            answer for _, answers in queries for answer in answers if answer not in paths
+        ):
+            raise InputError(
+                f"{answer} is listed as relevant, but is not a readable picture in the manifest's folders."
+            )
+        options["under"] = manifest.folders
+        figures = []
+        for (query, answers), hits in zip(
+            queries,
+            collection.search_many([query for query, _ in queries], TOP, **options),
+            strict=True,
+        ):
+            figures.append(measure(hits, answers, len(paths - {query})))
+            progress("Searching", len(figures), len(queries))
+    columns = {
+        name: [row[name] for row in figures if not math.isnan(row[name])] for name in figures[0]
+    }
+    means = {
+        name: round(float(np.mean(values)), 4) if values else None
+        for name, values in columns.items()
+    }
+    return {"pictures": len(paths), "queries": len(queries), **means}

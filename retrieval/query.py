@@ -1,0 +1,139 @@
+"""Reading a query, telling a drawing from a photo, and preparing it for its matcher."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.drawing import find_strokes, ink_bounds, is_drawing, object_outline
+from graphs.outline import Outline, make_outline
+from graphs.photo_query import PhotoQuery
+from graphs.polylines import bounds, corners, transformed
+from graphs.pyramid import working_size
+from index.errors import PictureError
+from index.pixels import Box, Picture, Source, label_of, read_picture
+from index.scan import canonical
+from retrieval.options import Options, Strokes
+
+QuerySource = Source | Strokes | Sequence[Sequence[Sequence[float]]]
+
+MOST_STROKE_POINTS = 200_000
+SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
+CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
+
+
+@dataclass(frozen=True)
+class Query:
+    label: str  # the path as given, or what kind of thing it was
+    mode: Literal["scene", "shape"]
+    picture: Picture
+    options: Options
+    file: bytes | None = None  # its real path: a query file is never its own hit
+    outline: Outline | None = None  # in shape mode
+
+    @cached_property
+    def photo(self) -> PhotoQuery:
+        return PhotoQuery.from_pixels(
+            self.picture.rgb, self.options.mirror, self.options.box is not None
+        )
+
+
+def to_original(box: Sequence[float], size: Sequence[int]) -> Floats:
+    """(3, 3): from the working pixels of this size to the box of the original that they show."""
+    zoom_x, zoom_y = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
+    rows = [[zoom_x, 0, box[0] + zoom_x / 2], [0, zoom_y, box[1] + zoom_y / 2], [0, 0, 1]]
+    return np.array(rows, np.float32)
+
+
+def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
+    """Raises PictureError, naming the query, where it cannot be searched with."""
+    label = "<strokes>" if isinstance(source, Strokes | list | tuple) else label_of(source)
+    try:
+        if isinstance(source, Strokes | list | tuple):
+            picture = render_strokes(source.lines if isinstance(source, Strokes) else source)
+            return _shape_query(label, picture, find_strokes(picture.rgb), options, None)
+        return _picture_query(label, source, options, page)  # type: ignore[arg-type]
+    except PictureError as error:
+        raise PictureError(f"Cannot search with {label}: {error}.") from error
+
+
+def _picture_query(label: str, source: Source, options: Options, page: int | None) -> Query:
+    file = canonical(source) if isinstance(source, str | os.PathLike) else None
+    box = None if options.box is None else _as_box(options.box)
+    picture = read_picture(source, box, page)
+    if options.mode != "scene" and options.method != "regions":
+        if is_drawing(picture.rgb):
+            picture = _closer(source, picture)
+            return _shape_query(label, picture, find_strokes(picture.rgb), options, file)
+        if options.mode == "shape" or options.method == "contours":
+            wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), page)
+            into = np.linalg.inv(to_original(wider.box, wider.rgb.shape[1::-1]))
+            inner = bounds(transformed(corners(np.array(picture.box)), into))
+            return _shape_query(label, wider, object_outline(wider.rgb, inner), options, file)
+    if np.ptp(picture.rgb.reshape(-1, 3)[::7], axis=0).max() < 2:
+        raise PictureError("it is blank")
+    return Query(label, "scene", picture, options, file)
+
+
+def _shape_query(
+    label: str, picture: Picture, strokes: list[Floats], options: Options, file: bytes | None
+) -> Query:
+    outline = make_outline(strokes)
+    if outline is None:
+        raise PictureError("it is blank, or only a dot. Draw an outline")
+    if options.method == "regions":
+        return Query(label, "scene", picture, options, file)
+    return Query(label, "shape", picture, options, file, outline)
+
+
+def _closer(source: Source, picture: Picture) -> Picture:
+    """A drawing that is small on its sheet, read again from just that part."""
+    ink = ink_bounds(picture.rgb)
+    if ink is None or (ink[2:] - ink[:2]).max() > SMALL_DRAWING * max(picture.rgb.shape):
+        return picture
+    box = bounds(transformed(corners(ink), to_original(picture.box, picture.rgb.shape[1::-1])))
+    if (box[2:] - box[:2]).max() < 24:
+        return picture
+    return read_picture(source, _grown(_as_box(box.tolist()), 0.2, picture.size), picture.page)
+
+
+def _as_box(box: Sequence[float]) -> Box:
+    return float(box[0]), float(box[1]), float(box[2]), float(box[3])
+
+
+def _grown(box: Box, share: float, size: tuple[int, int]) -> Box:
+    margin = max(share * ((box[2] - box[0]) * (box[3] - box[1])) ** 0.5, 4)
+    return (
+        max(box[0] - margin, 0),
+        max(box[1] - margin, 0),
+        min(box[2] + margin, size[0]),
+        min(box[3] + margin, size[1]),
+    )
+
+
+def render_strokes(lines: Sequence[Sequence[Sequence[float]]]) -> Picture:
+    """Strokes as a picture of just the part of their plane that they cover."""
+    try:
+        strokes = [np.array(line, np.float64) for line in lines if len(line)]
+    except (TypeError, ValueError):
+        strokes = [np.zeros(1)]
+    if any(stroke.shape[1:] != (2,) or not (np.abs(stroke) < 1e9).all() for stroke in strokes):
+        raise PictureError("each stroke must be a list of (x, y) points with finite numbers")
+    if sum(map(len, strokes)) > MOST_STROKE_POINTS:
+        raise PictureError(f"it has more than {MOST_STROKE_POINTS:,} points")
+    points = np.concatenate([*strokes] or [np.zeros((1, 2))])
+    margin = 0.08 * np.ptp(points, axis=0).max() or 1
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    size = working_size(*np.ceil(1000 * (high - low) / (high - low).max()).astype(int).tolist())
+    sheet = np.full((size[1], size[0], 3), 255, np.uint8)
+    placed = [
+        np.rint(16 * ((stroke - low) / (high - low) * size - 0.5)).astype(np.int32)
+        for stroke in strokes
+    ]
+    cv2.polylines(sheet, placed, False, (0, 0, 0), 3, cv2.LINE_AA, shift=4)
+    return Picture(sheet, (int(np.ceil(high[0])), int(np.ceil(high[1]))), _as_box([*low, *high]))

@@ -1,0 +1,78 @@
+"""What a search returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphs.arrays import Bytes
+    from index.store import Holding, Store
+    from retrieval.query import Query
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """One find in a picture. Coordinates are the original files' pixels, after EXIF orientation."""
+
+    box: tuple[int, int, int, int]  # x0, y0, x1, y1
+    score: float
+    confident: bool
+    transform: list[list[float]]  # 2 x 3: the affine map from the query to the picture
+    pose: dict[str, float | bool]  # the map as scale, angle (degrees clockwise) and mirrored
+    points: list[list[float]] = field(repr=False)  # each a query x, y and the picture's x, y
+    contours: list[list[float]] = field(repr=False)  # each a matched segment's x0, y0, x1, y1
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a hit came from, so that it can be drawn."""
+
+    query: "Query"
+    held: "Holding"
+    store: "Store | None" = None
+    pixels: "Bytes | None" = None  # of a picture that is in no collection
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    query: str
+    rank: int  # from 1
+    path: str  # absolute, or the key of a picture that was added without a file
+    score: float  # 0 to 1; comparable across the hits of one query
+    confident: bool  # the match is verified
+    sources: list[str]  # what proposed the picture
+    matches: list[Match]  # best first
+    mode: str  # "scene" or "shape"
+    id: int  # the picture's id in its collection
+    page: int | None  # from 1, in a file with several
+    width: int
+    height: int
+    offline: bool  # its folder cannot be reached just now
+    origin: Origin = field(repr=False, compare=False)
+
+    def as_json(self) -> dict[str, Any]:
+        """The hit as `search --json` prints it."""
+        hit = {name: getattr(self, name) for name in self.__slots__ if name != "origin"}
+        matches = [
+            {name: getattr(match, name) for name in match.__slots__} for match in self.matches
+        ]
+        return hit | {"matches": matches}
+
+    def _repr_html_(self) -> str:
+        from retrieval.report import hit_html
+
+        return hit_html(self)
+
+
+class Results(list[Hit]):
+    """The hits of one query, best first. `notes` says what the search had to leave out."""
+
+    def __init__(self, hits: Iterable[Hit], query: "Query", notes: Iterable[str] = ()) -> None:
+        super().__init__(hits)
+        self.query, self.mode, self.notes = query.label, query.mode, list(notes)
+        self.prepared = query
+
+    def _repr_html_(self) -> str:
+        from retrieval.report import results_html
+
+        return results_html(self)

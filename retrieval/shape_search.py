@@ -1,0 +1,196 @@
+"""Search by drawing: the structure index orders the work, alignment verifies, feedback re-ranks."""
+
+import heapq
+import math
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from graphs.appearance import likeness_table
+from graphs.arrays import Floats, unit_rows
+from graphs.feedback import likeness, looks, shared_residuals, with_feedback
+from graphs.matches import Find
+from graphs.scene import SceneGraph
+from graphs.shape_match import VERIFIED, ShapeQuery, Sighting
+from graphs.voting import outline_probes
+from index.corpus import Corpus
+from index.parallel import in_order
+from retrieval.candidates import Candidates, by_appearance, by_embedding, by_structures, shortlist
+from retrieval.ranking import Scored
+
+SEARCHED_WHOLE = 500  # pictures
+# In a larger collection: pictures verified in order of their votes, then for their likeness to
+# the best finds so far. Each costs about 4 ms on one core.
+VOTED = 170
+LOOKALIKES = 70
+MODEL_LOOKALIKES = 90
+EXAMPLES = 8  # best finds whose looks are searched for
+VOTES_PER_PROBE = 400
+RERANKED = 400  # finds that feedback re-ranks
+MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
+MODEL_STRENGTH = 2.5  # of the feedback, likewise
+QUERY_MODEL_WEIGHT = 0.6  # of the drawing's own embedding, in standard deviations of the odds
+SCORE_SPREAD = 3.0  # log-odds for one unit of the score's logistic
+
+
+@dataclass(frozen=True, slots=True)
+class Searched:
+    picture: int
+    graph: SceneGraph
+    sightings: list[Sighting]
+    sources: set[str]
+    odds: list[float]  # of each sighting; feedback revises them
+    looks: dict[int, list[Floats]] = field(default_factory=dict)  # by sighting, made when needed
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeSearch:
+    query: ShapeQuery
+    corpus: Corpus
+    pool: Executor
+    embedding: Floats | None = None
+
+    def run(self, top: int, thorough: bool = False) -> list[Scored]:
+        voted = self.vote()
+        if thorough or self.corpus.count <= SEARCHED_WHOLE:
+            sources = shortlist((voted, VOTED))
+            everything = {
+                picture: sources.get(picture, {"scan"})
+                for picture in self.corpus.pictures().tolist()
+            }
+            searched = self._verify(everything, voted, top)
+        else:
+            first = [(voted, max(VOTED, top + 1 - LOOKALIKES))]
+            if self.embedding is not None:
+                first.append((by_embedding(self.corpus, self.embedding, 30), 30))
+            searched = self._verify(shortlist(*first), voted, top)
+            searched += self._verify(self._lookalikes(searched), voted, top)
+        self._rerank(searched)
+        return [scored(self.query, entry) for entry in searched]
+
+    def vote(self) -> Candidates:
+        """Pictures in the order of the structure index's votes."""
+        outline = self.query.outline
+        probes = outline_probes(outline, self.query.mirror, self.query.any_rotation)
+        lists = 4 if self.corpus.count < 20_000 else 2  # longer lists hold enough near neighbours
+        return by_structures(
+            self.corpus, probes, VOTES_PER_PROBE, lists, 45 / outline.extent.max(), self.pool
+        )
+
+    def _verify(self, sources: dict[int, set[str]], voted: Candidates, top: int) -> list[Searched]:
+        def verify(row: tuple[int, bytes]) -> Searched:
+            return search_one(
+                self.query,
+                self.corpus.unpack(*row),
+                row[0],
+                sources[row[0]],
+                voted.poses.get(row[0]),
+            )
+
+        searched = in_order(self.pool, verify, self.corpus.packed(list(sources)))
+        return heapq.nlargest(
+            max(top + 1, 2 * SEARCHED_WHOLE),
+            searched,
+            key=lambda entry: max(entry.odds, default=-math.inf),
+        )
+
+    def _lookalikes(self, searched: list[Searched]) -> dict[int, set[str]]:
+        """Untried pictures that look like the best finds. This crosses from drawing to photo."""
+        self._rerank(searched)
+        best = heapq.nlargest(
+            EXAMPLES, (entry for entry in searched if entry.odds), key=lambda entry: entry.odds[0]
+        )
+        if not best:
+            return (
+                dict.fromkeys(self.corpus.pictures()[:VOTED].tolist(), {"scan"})
+                if not searched
+                else {}
+            )
+        tried = np.array([entry.picture for entry in searched])
+        residuals = shared_residuals([(entry.graph, entry.sightings[0].box) for entry in best])
+        tables = np.array([[likeness_table(view) for view in residuals]])
+        proposals = [
+            (
+                by_appearance(self.corpus, self.pool, residuals[None], tables, 1000)[0].without(
+                    tried
+                ),
+                LOOKALIKES,
+            )
+        ]
+        vectors = list(self.corpus.embeddings([entry.picture for entry in best]).values())
+        if self.embedding is not None and vectors:
+            nearest = by_embedding(
+                self.corpus, unit_rows(np.sum(vectors, axis=0)), len(tried) + MODEL_LOOKALIKES
+            )
+            proposals.append((nearest.without(tried), MODEL_LOOKALIKES))
+        return shortlist(*proposals)
+
+    def _rerank(self, searched: list[Searched]) -> None:
+        every = [(entry, i) for entry in searched for i in range(len(entry.sightings))]
+        finds = heapq.nlargest(
+            RERANKED,
+            every,
+            key=lambda find: (
+                find[0].sightings[find[1]].odds
+                + 100 * (find[1] == 0 and self.embedding is not None)
+            ),
+        )
+        if len(finds) < 3:
+            return
+        odds = np.array([entry.sightings[i].odds for entry, i in finds], np.float32)
+        parts = zip(*(self._looks(entry, i) for entry, i in finds), strict=True)
+        alike = np.mean(list(self.pool.map(lambda part: likeness(np.array(part)), parts)), axis=0)
+        pictures = np.array([entry.picture for entry, _ in finds])
+        vectors = self.corpus.embeddings(np.unique(pictures)) if self.embedding is not None else {}
+        if self.embedding is not None and vectors:
+            usual = np.mean(list(vectors.values()), axis=0)
+            embedded = np.array([vectors.get(picture, usual) for picture in pictures.tolist()])
+            cosines = embedded @ self.embedding
+            odds += (
+                QUERY_MODEL_WEIGHT
+                * odds.std()
+                * (cosines - cosines.mean())
+                / (cosines.std() + 1e-6)
+            )
+            alike = (1 - MODEL_SHARE) * alike + MODEL_SHARE * likeness(embedded)
+            revised = with_feedback(odds, alike, MODEL_STRENGTH)
+        else:
+            revised = with_feedback(odds, alike)
+        lowest = float((revised - odds).min())
+        for entry, i in every:  # the finds that took no part must stay below those that did
+            entry.odds[i] = entry.sightings[i].odds + min(lowest, 0)
+        for (entry, i), value in zip(finds, revised.tolist(), strict=True):
+            entry.odds[i] = value
+
+    def _looks(self, entry: Searched, i: int) -> list[Floats]:
+        if i not in entry.looks:
+            entry.looks[i] = looks(self.query.outline, entry.graph, entry.sightings[i].transform)
+        return entry.looks[i]
+
+
+def search_one(
+    query: ShapeQuery,
+    graph: SceneGraph,
+    picture: int,
+    sources: set[str],
+    voted: Floats | None = None,
+) -> Searched:
+    sightings = query.sight(graph, voted)
+    return Searched(picture, graph, sightings, sources, [sighting.odds for sighting in sightings])
+
+
+def scored(query: ShapeQuery, entry: Searched) -> Scored:
+    scores = [1 / (1 + math.exp(-max(odds, -100) / SCORE_SPREAD)) for odds in entry.odds]
+    verified = any(sighting.odds >= VERIFIED for sighting in entry.sightings)
+    finds = partial(_describe, query, entry.graph, zip(scores, entry.sightings, strict=True))
+    return Scored(entry.picture, max(scores, default=0), entry.sources, verified, cache(finds))
+
+
+def _describe(
+    query: ShapeQuery, graph: SceneGraph, sightings: Iterable[tuple[float, Sighting]]
+) -> list[Find]:
+    finds = [query.describe(graph, sighting, score) for score, sighting in sightings]
+    return sorted(finds, key=lambda find: -find.score)
