@@ -1,5 +1,7 @@
+"""What the benchmarks share: their arguments, one collection, and Markdown tables."""
+
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from graphs.scene import SceneGraph
@@ -39,6 +41,19 @@ def arguments(description: str | None, parts: Iterable[str] = ()) -> Bench:
     bench = parser.parse_args(namespace=Bench())
     bench.work.mkdir(parents=True, exist_ok=True)
     return bench
+
+
+def run_parts(description: str | None, *parts: Callable[[Bench], None]) -> None:
+    """Run the parts that the command line names, or all of them."""
+    named = {part.__name__.replace("_", "-"): part for part in parts}
+    bench = arguments(description, named)
+    for name in bench.parts:
+        print(f"### {name}\n", flush=True)
+        named[name](bench)
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.jpg"))
 
 
 def stored_graphs(

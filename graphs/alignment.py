@@ -187,7 +187,7 @@ def _viterbi(
                 top, top_label = best[i, label], label
     for i in range(len(offered) - 1, -1, -1):
         offered[i], top_label = top_label, back[i, top_label]
-    return top / len(offered)
+    return float(top / len(offered))
 
 
 @step

@@ -4,6 +4,7 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from graphs.arrays import Bytes, Floats, Longs, unit_rows
 from graphs.codebook import codebook
@@ -17,6 +18,7 @@ WORDS = 128  # more words find smaller objects, and make every signature longer
 TABLE_UNIT = 400  # steps of a distance table in one unit of squared distance
 
 _BIT_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+_BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
 
 
 def project(patches: Floats) -> Floats:
@@ -76,31 +78,34 @@ def distance_table(descriptors: Floats, view: int) -> Bytes:
     return table
 
 
-def likeness_table(residuals: Floats) -> Floats:
-    """(WORDS, 8, 256): what each byte of a signature adds to its cosine with these residuals."""
-    scale = np.float32(DIMENSIONS**-0.5 / max(residuals.any(axis=-1).sum(), 1) ** (1 / 6))
-    return cast(Floats, (residuals.reshape(-1, 8) * scale @ _BIT_SIGNS.T).reshape(WORDS, 8, 256))
-
-
-@kernel
-def signature_likeness(table: Floats, signatures: Bytes) -> Floats:
-    """Likeness of a query to each of (n, WORDS, 8) signatures: about 0.65 for itself.
+def signature_likeness(residuals: Floats, signatures: Bytes) -> Floats:
+    """Likeness of (WORDS, DIMENSIONS) residuals to each of (n, WORDS, 8) signatures.
 
     Cubing each word's cosine (the selective match kernel) mutes words that agree by chance.
     """
-    likeness = np.zeros(len(signatures), np.float32)
+    likeness = np.empty(len(signatures), np.float32)
+    _selective_kernel(residuals, signatures.view("<u4"), likeness)
+    return likeness
+
+
+@kernel
+def _selective_kernel(residuals: Floats, signatures: NDArray[np.uint32], likeness: Floats) -> None:
+    """Signatures are (n, WORDS, 2). Testing a bit against a mask runs in vector lanes."""
+    asked = 0
+    for word in range(WORDS):
+        asked += residuals[word, 0] != 0
     for i in range(len(signatures)):
         total, used = np.float32(0), 0
         for word in range(WORDS):
-            cosine, bits = np.float32(0), 0
-            for part in range(8):
-                cosine += table[word, part, signatures[i, word, part]]
-                bits |= signatures[i, word, part]
-            cosine = max(cosine, np.float32(0)) * np.float32(bits != 0)
+            low, high, cosine = signatures[i, word, 0], signatures[i, word, 1], np.float32(0)
+            for j in range(32):
+                first, second = residuals[word, j], residuals[word, 32 + j]
+                cosine += first if np.uint32(low & _BIT_MASKS[j]) else -first
+                cosine += second if np.uint32(high & _BIT_MASKS[j]) else -second
+            cosine = max(cosine, np.float32(0)) * np.float32((low | high) != 0)
             total += cosine * cosine * cosine
-            used += bits != 0
-        likeness[i] = total / np.sqrt(max(used, 1))
-    return likeness
+            used += (low | high) != 0
+        likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
 
 
 def palette(lab: Bytes) -> Bytes:

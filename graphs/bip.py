@@ -55,9 +55,9 @@ def segment(lab: Bytes) -> Segmentation:
 @step
 def _distance(nodes: Floats, one: int, other: int) -> float:
     """Squared."""
-    one, other = np.uint32(one), np.uint32(other)
-    light, green_red = nodes[one, 0] - nodes[other, 0], nodes[one, 1] - nodes[other, 1]
-    blue_yellow = nodes[one, 2] - nodes[other, 2]
+    i, j = np.uint32(one), np.uint32(other)
+    light, green_red = nodes[i, 0] - nodes[j, 0], nodes[i, 1] - nodes[j, 1]
+    blue_yellow = nodes[i, 2] - nodes[j, 2]
     return light * light + green_red * green_red + blue_yellow * blue_yellow
 
 
@@ -148,10 +148,10 @@ def _reduce(nodes: Floats, arcs: Ints, parent: Ints, merged: Floats) -> int:
     count = 0
     for i in range(len(arcs)):
         one, other = parent[np.uint32(arcs[i, 0])], parent[np.uint32(arcs[i, 1])]
-        slot, kept = np.uint32(one), np.uint32(count)
+        slot, place = np.uint32(one), np.uint32(count)
         fresh = (one != other) & (recent[slot, 0] != other) & (recent[slot, 1] != other)
         recent[slot, np.uint32(other & 1)] = other
-        arcs[kept, 0], arcs[kept, 1] = one, other
+        arcs[place, 0], arcs[place, 1] = one, other
         count += fresh
     kept = 0
     for i in range(count):

@@ -1,15 +1,37 @@
 """The one way in which hot loops are compiled."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core import event
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs once when numba finds no cached code for one of our kernels."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        ours = started.data["dispatcher"].py_func.__module__.startswith(f"{__package__}.")
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("contourdb").warning(
+                "Compiling for this machine. This is done once, and takes up to half a minute."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -20,7 +42,10 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], compiled)
 
 
-def step(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a part of a kernel. Python never calls it, which makes it quicker to compile."""
+def step(function: Callable[..., R]) -> Callable[..., R]:
+    """Compile a part of a kernel. Python never calls it, which makes it quicker to compile.
+
+    Its integers may be of any width.
+    """
     compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    return cast(Callable[P, R], compiled)
+    return cast(Callable[..., R], compiled)

@@ -92,7 +92,7 @@ def match_contours(model: Network, segments: Segments, levels: tuple[int, ...]) 
         return None
     likeness = inter_shape(picture, model)
     support = _PaperSupport(picture, model)
-    relax(likeness.ravel().astype(np.float64), support, MOST_STEPS)  # type: ignore[arg-type]
+    relax(likeness.ravel().astype(np.float64), support, MOST_STEPS)
     ours, theirs = support.assigned
     _, groups = connected_components(picture.context[np.ix_(ours, ours)], directed=False)
     largest = groups == np.bincount(groups, 1 + 1e-3 * likeness[ours, theirs]).argmax()

@@ -37,8 +37,8 @@ def find_segments(level: Level, depth: int) -> Segments:
     length = (pieces[:, 1] - pieces[:, 0]).astype(np.float32)
     chain = pieces[:, 2]
     described = _top(np.minimum(length, 20) * np.sqrt(strength), NODES[depth])
-    saliency = np.bincount(chain, length * np.sqrt(contrast * np.sqrt(strength)))
-    saliency = saliency / np.maximum(np.bincount(chain), 1) ** 0.5
+    mass = np.bincount(chain, length * np.sqrt(contrast * np.sqrt(strength)))
+    saliency = mass / np.maximum(np.bincount(chain), 1) ** 0.5
     outline = _top(saliency[chain].astype(np.float32), OUTLINE_SEGMENTS[depth])
     depths = np.full(len(pieces), depth, np.uint8)
     found = Segments(ends, strength, contrast, chain, depths, measures[2] > 0, described)

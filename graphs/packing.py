@@ -5,6 +5,7 @@ import zlib
 from dataclasses import fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphs.appearance import CODE_BYTES, WORDS
 from graphs.arrays import Bytes
@@ -62,7 +63,9 @@ def unpack(data: bytes) -> SceneGraph:
 
 def _pack_segments(segments: Segments) -> bytes:
     # Each point as a step from the last, small steps first: along a chain most steps are 0.
-    steps = np.diff(segments.ends.reshape(-1, 2).astype(np.int16), axis=0, prepend=np.int16(0))
+    steps: NDArray[np.int16] = np.diff(
+        segments.ends.reshape(-1, 2).astype(np.int16), axis=0, prepend=np.int16(0)
+    )
     zigzag = ((steps << 1) ^ (steps >> 15)).astype("<u2").reshape(-1, 4)
     flags = (
         segments.level

@@ -23,11 +23,12 @@ ADJACENT_SUPPORT = 1.0  # extra support between matches that share a contour in 
 REGION_WEIGHT = 1.0  # of a pair of like regions, against a perfect pair of nodes
 REGION_TOLERANCE = 0.5  # in colour and proportions, past which two regions are not paired
 
-VIEW_WEIGHTS = (1.0, 1.0)
-LIKENESS_WEIGHT = 60.0  # of the signatures' likeness, against the root of the support
-WEAKER_VIEW = 0.5  # the share of the weaker view's evidence that is added to the stronger's
+LIKENESS_WEIGHTS = np.array([80, 20], np.float32)  # by view, against the root of the support
+UPRIGHT_WEIGHT = 0.9  # of that view's evidence: having no angles to agree, it errs more
+WEAKER_VIEW = 0.25  # the share of the weaker view's evidence that is added to the stronger's
 PALETTE_WEIGHT = 2.0
-VERIFIED_SUPPORT = 6.0  # support past which unrelated pictures almost never go
+UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
+VERIFIED_SUPPORT = 7.0  # support past which unrelated pictures almost never go
 LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
 BOX_MARGIN = 10.0  # level pixels about each matched node that count as matched
 
@@ -47,6 +48,7 @@ class Consensus:
 @dataclass(frozen=True, slots=True)
 class PhotoMatch:
     evidence: float  # 0 or more
+    support: float  # of both views
     mirrored: bool
     consensus: Consensus  # of the better supported view
 
@@ -62,20 +64,19 @@ def match_photo(
         table = query.distance_table(side, view)
         matches = _node_matches(table, looks.codes[view], side.nodes, nodes, view == 0)
         found.append(_consensus(np.concatenate([matches, pairs], axis=1) if view == 0 else matches))
-        likeness.append(signature_likeness(side.likeness[0, view], looks.signatures[view, None])[0])
-    total = float(
-        weigh_views(np.array(likeness), np.array([view.support for view in found], np.float32))
+        likeness.append(
+            signature_likeness(side.residuals[0, view], looks.signatures[view, None])[0]
+        )
+    supports = np.array([view.support for view in found])
+    views = (
+        (np.sqrt(supports) + LIKENESS_WEIGHTS * likeness) * query.view_weights * (1, UPRIGHT_WEIGHT)
     )
-    total += PALETTE_WEIGHT * _shared_colour(query.graph.appearance.palette, looks.palette)
-    best = max(found, key=lambda consensus: consensus.support)
-    return PhotoMatch(total, side.mirrored, best)
-
-
-def weigh_views(likeness: Floats, support: Floats | float = 0) -> Floats:
-    """Evidence from (..., 2) signature likenesses and relaxation supports, by view."""
-    evidence = (np.sqrt(support) + LIKENESS_WEIGHT * likeness) * VIEW_WEIGHTS
-    total: Floats = evidence.max(axis=-1) + WEAKER_VIEW * evidence.min(axis=-1)
-    return total
+    palette = query.colourfulness * (query.graph.appearance.palette / 255) @ looks.palette / 255
+    evidence = views.max() + WEAKER_VIEW * views.min() + PALETTE_WEIGHT * palette
+    supports *= (1, UPRIGHT_SUPPORT)
+    return PhotoMatch(
+        float(evidence), float(supports.sum()), side.mirrored, found[supports.argmax()]
+    )
 
 
 def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | None:
@@ -102,7 +103,7 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
     if not query.partial:
         margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
         box = intersection(box, bounds(np.array([contours - margin, contours + margin])))
-    verified = match.consensus.support >= VERIFIED_SUPPORT
+    verified = match.support >= VERIFIED_SUPPORT
     pairs = np.stack([source[inliers], target[inliers]], axis=1)
     return Find(
         match.evidence, verified, intersection(box, _frame(picture)), transform, pairs, contours
@@ -111,13 +112,6 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
 
 def _frame(graph: SceneGraph) -> Floats:
     return np.array([0, 0, *graph.size], np.float32) - np.float32(0.5)
-
-
-def _shared_colour(query: Bytes, picture: Bytes) -> float:
-    """The palettes' likeness, counted only as far as the query has colour to compare."""
-    shares = query.astype(np.float32) / 255
-    grey = float(np.square(shares.reshape(4, 8, 8)[:, 3:5, 3:5]).sum())
-    return min(max(10 * (1 - grey), 0), 1) * float(shares @ picture) / 255
 
 
 def _consensus(matches: Floats) -> Consensus:

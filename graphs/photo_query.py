@@ -1,5 +1,6 @@
 """A photo, prepared once for matching against many scene graphs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,10 @@ from graphs.arrays import Bytes, Floats
 from graphs.extract import contour_nodes
 from graphs.patches import mirror_patches
 from graphs.pyramid import LEVEL_RATIO, to_lab
-from graphs.regions import find_regions
 from graphs.scene import Regions, SceneGraph, Segments
 
 QUERY_LEVELS = 6  # two more than are stored, to find the query at a smaller size
+GREY_TURNED = 0.3  # weight of the turned view, which compares colours, for a query that has none
 COARSE_FROM = 2  # the first level of the probe that looks for the query small in a larger scene
 
 # Rows of `node_table`.
@@ -34,7 +35,6 @@ class Side:
     regions: Regions
     descriptors: Floats  # (2, n, 64): by view
     residuals: Floats  # (probes, 2, WORDS, 64): the whole query, then its coarse levels alone
-    likeness: Floats  # (probes, 2, WORDS, 8, 256): see `likeness_table`
 
 
 class PhotoQuery:
@@ -42,16 +42,22 @@ class PhotoQuery:
 
     def __init__(self, graph: SceneGraph, sides: list[Side], partial: bool = False) -> None:
         self.graph, self.sides, self.partial = graph, sides, partial
+        grey = np.square(graph.appearance.palette.reshape(4, 8, 8)[:, 3:5, 3:5] / 255).sum()
+        self.colourfulness = float(np.clip(10 * (1 - grey), 0, 1))
+        turned = GREY_TURNED + (1 - GREY_TURNED) * self.colourfulness
+        self.view_weights = np.array([turned, 1], np.float32)
         self._tables: dict[tuple[bool, int], Bytes] = {}
 
     @classmethod
-    def from_pixels(cls, rgb: Bytes, mirror: bool = True, partial: bool = False) -> "PhotoQuery":
-        """From RGB pixels at their working size."""
+    def from_pixels(
+        cls, rgb: Bytes, regions: Callable[[], Regions], mirror: bool = True, partial: bool = False
+    ) -> "PhotoQuery":
+        """From RGB pixels at their working size. Another thread may be finding their regions."""
         lab = to_lab(rgb)
         segments, patches = contour_nodes(lab, QUERY_LEVELS)
         descriptors = appearance.project(patches)
         looks = appearance.encode(descriptors, lab)
-        graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))
+        graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, regions())
         versions = [descriptors, appearance.project(mirror_patches(patches))][: 1 + mirror]
         coarse = graph.nodes.level >= COARSE_FROM
         sides = []
@@ -80,7 +86,4 @@ def _side(graph: SceneGraph, descriptors: Floats, residuals: Floats, mirrored: b
     if mirrored:
         nodes[X], nodes[ANGLE] = -nodes[X], np.pi - nodes[ANGLE]
         regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
-    likeness = np.array(
-        [[appearance.likeness_table(view) for view in probe] for probe in residuals]
-    )
-    return Side(mirrored, nodes, regions, descriptors, residuals, likeness)
+    return Side(mirrored, nodes, regions, descriptors, residuals)

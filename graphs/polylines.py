@@ -72,4 +72,5 @@ def intersection(one: Floats, other: Floats) -> Floats:
 def box_overlap(one: Floats, other: Floats) -> Floats:
     """Intersection over union of (..., 4) boxes."""
     common = box_areas(intersection(one, other))
-    return common / np.maximum(box_areas(one) + box_areas(other) - common, np.float32(1e-9))
+    union = box_areas(one) + box_areas(other) - common
+    return np.asarray(common / np.maximum(union, 1e-9), np.float32)

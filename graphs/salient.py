@@ -164,7 +164,7 @@ def _distinct(marks: Floats, sizes: Floats, kept: Longs) -> int:
             distance = np.float32(0)
             for row in range(6):
                 distance += (chosen[row, j] - marks[row, i]) * (chosen[row, j] - marks[row, i])
-            twins += distance < limit
+            twins += int(distance < limit)
         if not twins and count < len(kept):
             for row in range(6):
                 chosen[row, count] = marks[row, i]

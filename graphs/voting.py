@@ -110,7 +110,7 @@ def _tally(votes: Floats, starts: Longs, best: Floats) -> None:
             if votes[i, 3] < 0.4 * strongest:
                 continue
             covered[:] = 0
-            x = y = size = total = 0.0
+            x = y = size = total = np.float32(0)
             for j in range(first, stop):
                 apart = (votes[i, 0] - votes[j, 0]) ** 2 + (votes[i, 1] - votes[j, 1]) ** 2
                 apart += 0.6 * (votes[i, 2] - votes[j, 2]) ** 2

@@ -34,7 +34,7 @@ class Corpus:
         parameters = faiss.SearchParametersIVF(nprobe=lists)
         found = []
         for part, start in zip(self._parts, self._starts.tolist(), strict=False):
-            allowed = np.count_nonzero(part.allowed)
+            allowed = int(np.count_nonzero(part.allowed))
             fetch = int(count * min(part.total / max(allowed, 1), WIDEST_OVERFETCH))
             for index in part.indexes[kind] if len(probes) and allowed else []:
                 distances, ids = index.search(probes, fetch, params=parameters)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import BinaryIO
 from xml.etree import ElementTree
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from index.errors import PictureError
 
@@ -85,7 +85,7 @@ def open_image(file: BinaryIO) -> Image.Image:
         _register_heif()
     try:
         return Image.open(file, formats=[name])
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
     except Image.DecompressionBombError:
         raise PictureError(f"it is past the limit of {PIXEL_LIMIT // 10**6} megapixels") from None

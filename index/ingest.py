@@ -15,9 +15,8 @@ from index.errors import PictureError
 from index.formats import HEAD_BYTES, PICTURE_SUFFIXES, RAW_SUFFIXES, format_of, suffix_of
 from index.parallel import Item, cores, in_order, threads
 from index.pixels import RAW_REASON, read_picture
-from index.scan import stamp_of
 from index.shards import NEW_SHARD, Rows, synchronise, with_picture
-from index.store import Stamp, Store
+from index.store import Stamp, Store, stamp_of
 
 COMMIT_SECONDS = 1.0  # the most work that a kill can lose, besides the pictures in hand
 LARGE_FILE = 16_000_000  # bytes: a larger file is streamed from its path and not held in memory

@@ -68,10 +68,10 @@ def label_of(source: object) -> str:
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "<picture>"
 
 
-def read_named(source: Source) -> Picture:
+def read_named(source: Source, zoom: float = 1) -> Picture:
     """Like `read_picture`, with an error that names the picture."""
     try:
-        return read_picture(source)
+        return read_picture(source, zoom=zoom)
     except PictureError as error:
         raise PictureError(f"Cannot read {label_of(source)}: {error}.") from error
 

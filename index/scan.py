@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from index.database import DATABASE_FILE
-from index.store import Stamp
+from index.store import Stamp, stamp_of
 
 # Folders in which systems and photo tools keep thumbnails and deleted files.
 SKIPPED_FOLDERS = frozenset(
@@ -47,11 +47,6 @@ def is_online(root: bytes) -> bool:
             return any(not entry.name.startswith(b".") for entry in entries)
     except OSError:
         return False
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    """The change time gives away a new file that was given an old one's size and date."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass

@@ -20,7 +20,7 @@ _READING = {
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 }
-_SEGMENT_COLUMNS = {
+_SEGMENT_COLUMNS: dict[str, type] = {
     "segment": int,
     **dict.fromkeys(["x0", "y0", "x1", "y1", "strength", "contrast"], float),
     "chain": int,
@@ -85,7 +85,7 @@ def _unpack_tables(db: sqlite_utils.Database, store: Store, held: Holding) -> No
     graph = store.graph(held.picture)
     segments = graph.segments
     ends = ((segments.ends + 0.5) * (held.width, held.height) / graph.size).reshape(-1, 4)
-    columns = [
+    columns: list[Any] = [
         np.arange(len(ends)),
         ends.round(1),
         segments.strength,
@@ -93,7 +93,7 @@ def _unpack_tables(db: sqlite_utils.Database, store: Store, held: Holding) -> No
         segments.chain,
         segments.level,
     ]
-    tables = {
+    tables: dict[str, tuple[dict[str, Any], Any]] = {
         "segments": (_SEGMENT_COLUMNS, np.column_stack(columns).round(4)),
         "adjacency": ({"a": int, "b": int}, adjacent_pairs(segments)),
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,16 @@ class Holding(NamedTuple):
     digest: bytes
     state: str
 
+    def row(self) -> dict[str, Any]:
+        """What users are shown of it."""
+        return {
+            "id": self.picture,
+            "path": os.fsdecode(self.path),
+            "page": self.page,
+            "width": self.width,
+            "height": self.height,
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -44,6 +54,11 @@ class Record:
     graph: SceneGraph  # what `packed` unpacks to
     thumbnail: bytes | None
     embedding: bytes | None
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """The change time gives away a new file that was given an old one's size and date."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def listed(ids: Iterable[int]) -> list[str]:
@@ -97,6 +112,14 @@ class Store(Database):
     def held_at(self, path: bytes) -> list[Holding]:
         sql = "SELECT * FROM holdings WHERE path = ? ORDER BY page"
         return [Holding(*row) for row in self.rows(sql, [path])]
+
+    def is_unchanged(self, held: Holding) -> bool:
+        """Whether the file is there, and is the one that was indexed."""
+        sql = "SELECT size, modified, changed FROM files WHERE path = ? AND state = 'indexed'"
+        try:
+            return [stamp_of(os.stat(held.path))] == self.rows(sql, [held.path])
+        except OSError:
+            return False
 
     def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
         """Packed graphs in the order asked for. One that has just been removed is passed over."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from graphs.appearance import VIEWS, probe_bits, signature_likeness
 from graphs.arrays import Floats, Longs, best_first
-from graphs.photo_match import weigh_views
 from graphs.region_match import PAIRING_THRESHOLD, index_form
 from graphs.scene import Regions
 from graphs.voting import Probes, count_votes
@@ -17,6 +16,7 @@ from index.kinds import REGIONS
 MOST_POSES = 2000
 REGION_NEIGHBOURS = 60  # for each query region
 REGION_LISTS = 12  # inverted lists read for each
+RESCORING_NEIGHBOURS, RESCORING_LISTS = 300, 32  # the same, where regions are the only source
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,12 @@ class Candidates:
 
 
 def by_appearance(
-    corpus: Corpus, pool: Executor, residuals: Floats, tables: Floats, count: int
+    corpus: Corpus, pool: Executor, residuals: Floats, weights: Floats, count: int
 ) -> list[Candidates]:
-    """One ranking for each probe of (probes, 2, WORDS, 64) residuals and their likeness tables.
+    """One ranking for each probe of (probes, 2, WORDS, 64) residuals.
 
-    The `count` nearest by Hamming distance, for each probe and view, are scored by the selective kernel.
+    The `count` nearest by Hamming distance, for each probe and view, are scored by the selective kernel,
+    and the views are added with these weights.
     """
     bits = probe_bits(residuals)
     nearest = pool.map(
@@ -55,10 +56,10 @@ def by_appearance(
 
     def score(view: int) -> Floats:
         signatures = corpus.signatures(VIEWS[view], pictures)
-        return np.array([signature_likeness(table, signatures) for table in tables[:, view]])
+        return np.array([signature_likeness(probe, signatures) for probe in residuals[:, view]])
 
     likeness = np.stack(list(pool.map(score, range(2))), axis=-1)
-    return [Candidates.ranked("appearance", pictures, weigh_views(probe)) for probe in likeness]
+    return [Candidates.ranked("appearance", pictures, probe @ weights) for probe in likeness]
 
 
 def by_structures(
@@ -101,7 +102,7 @@ def by_regions(
 
 def by_embedding(corpus: Corpus, embedding: Floats, count: int) -> Candidates:
     distances, ids = corpus.nearest("embeddings", embedding[None].astype(np.float32), count, 1)
-    return Candidates("model", ids[ids >= 0], 1 - distances[ids >= 0] / 2)
+    return Candidates("model", ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
 
 
 def shortlist(*proposals: tuple[Candidates, int]) -> dict[int, set[str]]:
@@ -111,3 +112,8 @@ def shortlist(*proposals: tuple[Candidates, int]) -> dict[int, set[str]]:
         for picture in candidates.best(count):
             sources.setdefault(picture, set()).add(candidates.source)
     return sources
+
+
+def everything(corpus: Corpus, named: dict[int, set[str]]) -> dict[int, set[str]]:
+    """Every picture, with the sources that named it or else "scan"."""
+    return {picture: named.get(picture, {"scan"}) for picture in corpus.pictures().tolist()}

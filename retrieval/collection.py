@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import numpy as np
 
 from index.database import FORMAT_VERSION, under
-from index.errors import InputError
+from index.errors import InputError, PictureError
 from index.scan import canonical, is_online
 from index.store import Holding, Store
 from retrieval.options import Options, PathLike, SearchOptions
@@ -138,7 +138,7 @@ class Collection:
     def search_many(
         self, queries: Iterable["QuerySource"], top: int = 10, **options: Unpack[SearchOptions]
     ) -> Iterator["Results"]:
-        """Each query's hits, in order. Later queries are read while earlier ones run."""
+        """Each query's hits, in order. The queries run side by side, one to a core."""
         return search_collections([self], queries, top, **options)
 
     def graph(self, path: PathLike, page: int | None = None) -> "nx.Graph[str]":
@@ -204,19 +204,16 @@ class Collection:
         count: int = -1,
     ) -> builtins.list[dict[str, Any]]:
         """The pictures in order of path; or with `failed`, the files that could not be read and why."""
-        names = ["path", "reason"] if failed else ["id", "path", "page", "width", "height"]
-        table = "files WHERE state IN ('failed', 'raw')" if failed else "holdings WHERE true"
         bounds = under(canonical(inside)) if inside else ()
-        scope = "AND path >= ? AND path < ?" if inside else ""
-        order = "path" if failed else "path, page"
-        rows = self._store.rows(
-            f"SELECT {', '.join(names)} FROM {table} {scope} ORDER BY {order} LIMIT ? OFFSET ?",
-            [*bounds, count, start],
-        )
-        return [
-            dict(zip(names, row, strict=True)) | {"path": os.fsdecode(row[names.index("path")])}
-            for row in rows
-        ]
+        scope = "path >= ? AND path < ?" if inside else "true"
+        if failed:
+            sql = f"SELECT path, reason FROM files WHERE state IN ('failed', 'raw') AND {scope} ORDER BY path"
+        else:
+            sql = f"SELECT * FROM holdings WHERE {scope} ORDER BY path, page"
+        rows = self._store.rows(f"{sql} LIMIT ? OFFSET ?", [*bounds, count, start])
+        if failed:
+            return [{"path": os.fsdecode(path), "reason": reason} for path, reason in rows]
+        return [Holding(*row).row() for row in rows]
 
     def remove(self, *paths: PathLike) -> int:
         """Forget files, folders or keys, and delete their graphs. The files are not touched."""
@@ -307,23 +304,22 @@ def search_collections(
     collections: Sequence[Collection],
     queries: Iterable["QuerySource"],
     top: int = 10,
+    *,
+    on_error: Callable[[PictureError], None] | None = None,
     **options: Unpack[SearchOptions],
 ) -> Iterator["Results"]:
-    """Each query's hits in several collections, as one ranking."""
-    from index.parallel import in_order, threads
-    from retrieval.query import prepare
-    from retrieval.search import search
+    """Each query's hits in several collections, as one ranking.
+
+    A query that cannot be used raises PictureError, or is passed to `on_error` and skipped.
+    """
+    from retrieval.search import search_all
 
     chosen = Options(top, **options)
-    corpus = corpus_of(collections, chosen.folders)
     models = [collection._store.setting("model") for collection in collections]
-    # Scores with and without a model cannot share a ranking.
-    model = models[0] if all(models) else None
-    with threads() as pool:
-        for query in in_order(pool, lambda source: prepare(source, chosen), queries, ahead=1):
-            results = search(query, corpus, pool, model)
-            if any(models) and not model:
-                results.notes.append(
-                    "Searching by contours alone, since not every collection has the model."
-                )
-            yield results
+    for outcome in search_all(queries, chosen, corpus_of(collections, chosen.folders), models):
+        if not isinstance(outcome, PictureError):
+            yield outcome
+        elif on_error:
+            on_error(outcome)
+        else:
+            raise outcome

@@ -4,7 +4,7 @@ import os
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import networkx as nx
 import numpy as np
@@ -33,9 +33,11 @@ class Group:
     """Pictures that are copies of one another, or that show one scene."""
 
     kind: Literal["duplicate", "scene"]
-    paths: list[str]
-    ids: list[int]  # the picture that each path stands for
-    pages: list[int | None]
+    pictures: list[dict[str, Any]]  # as `Collection.list` gives them
+
+    @property
+    def paths(self) -> list[str]:
+        return [picture["path"] for picture in self.pictures]
 
 
 def link_new_pictures(store: Store, corpus: Corpus, pool: Executor, progress: Progress) -> None:
@@ -56,11 +58,11 @@ def link_new_pictures(store: Store, corpus: Corpus, pool: Executor, progress: Pr
 def _links(corpus: Corpus, row: tuple[int, bytes]) -> tuple[int, list[Link]]:
     picture, query = row[0], PhotoQuery.from_graph(corpus.unpack(*row))
     side, links = query.sides[0], []
-    nearest = by_appearance(corpus, Inline(), side.residuals, side.likeness, 8 * NEIGHBOURS)[0]
+    nearest = by_appearance(corpus, Inline(), side.residuals, query.view_weights, 8 * NEIGHBOURS)[0]
     for other, data in corpus.packed(nearest.without(np.array([picture])).best(NEIGHBOURS)):
         graph = corpus.unpack(other, data)
         match = match_photo(query, side, graph)
-        find = locate(query, graph, match) if match.consensus.support >= LINK_SUPPORT else None
+        find = locate(query, graph, match) if match.support >= LINK_SUPPORT else None
         if find:
             dense = match.consensus.support >= DUPLICATE_SHARE * graph.appearance.codes.shape[1]
             kind = (
@@ -121,5 +123,4 @@ def _group(store: Store, kind: Literal["duplicate", "scene"], ids: set[int]) -> 
         for held in reversed(store.holdings(sorted(ids)))
     }
     members = sorted(files.values(), key=lambda held: (held.path, held.page or 0))
-    paths = [os.fsdecode(held.path) for held in members]
-    return Group(kind, paths, [held.picture for held in members], [held.page for held in members])
+    return Group(kind, [held.row() for held in members])

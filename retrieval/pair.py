@@ -7,6 +7,7 @@ from graphs.extract import extract
 from graphs.packing import pack, unpack
 from graphs.regions import find_regions
 from graphs.shape_match import ShapeQuery
+from index.parallel import Inline
 from index.pixels import Source, label_of, read_named
 from index.store import Holding
 from retrieval import scene_search, shape_search
@@ -26,7 +27,7 @@ def match(query: QuerySource, picture: Source, **options: Unpack[SearchOptions])
         scored = compare_regions(find_regions(prepared.picture.rgb), graph, 0, sources)
     elif prepared.outline is None:
         scored = scene_search.finished(
-            scene_search.compare(prepared.photo, graph, True, True, 0, sources)
+            scene_search.compare(prepared.photo(Inline()), graph, True, True, 0, sources)
         )
     elif chosen.method == "contours":
         scored = compare_contours(

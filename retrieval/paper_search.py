@@ -14,7 +14,14 @@ from graphs.scene import Regions, SceneGraph
 from index.corpus import Corpus
 from index.errors import PictureError
 from index.parallel import in_order
-from retrieval.candidates import Candidates, by_regions
+from retrieval.candidates import (
+    RESCORING_LISTS,
+    RESCORING_NEIGHBOURS,
+    Candidates,
+    by_regions,
+    everything,
+    shortlist,
+)
 from retrieval.ranking import Scored, best_of
 from retrieval.shape_search import SEARCHED_WHOLE
 
@@ -22,17 +29,17 @@ RESCORED = 300  # pictures from the index that are matched exactly
 
 
 def _pictures(corpus: Corpus, ranking: Candidates, top: int, thorough: bool) -> dict[int, set[str]]:
-    named = dict.fromkeys(ranking.best(max(RESCORED, top + 1)), ranking.source)
-    if thorough or corpus.count <= SEARCHED_WHOLE:
-        named = {picture: named.get(picture, "scan") for picture in corpus.pictures().tolist()}
-    return {picture: {source} for picture, source in named.items()}
+    named = shortlist((ranking, max(RESCORED, top + 1)))
+    return everything(corpus, named) if thorough or corpus.count <= SEARCHED_WHOLE else named
 
 
 def search_regions(
     query: Regions, corpus: Corpus, pool: Executor, top: int, thorough: bool
 ) -> list[Scored]:
     """Candidates from the 260-d index, scored exactly by equations 7 and 8."""
-    sources = _pictures(corpus, by_regions(corpus, query, neighbours=300, lists=32), top, thorough)
+    sources = _pictures(
+        corpus, by_regions(corpus, query, RESCORING_NEIGHBOURS, RESCORING_LISTS), top, thorough
+    )
 
     def verify(row: tuple[int, bytes]) -> Scored:
         return compare_regions(query, corpus.unpack(*row), row[0], sources[row[0]])

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import cv2
@@ -15,6 +15,8 @@ from graphs.outline import Outline, make_outline
 from graphs.photo_query import PhotoQuery
 from graphs.polylines import bounds, corners, transformed
 from graphs.pyramid import working_size
+from graphs.regions import find_regions
+from graphs.scene import SceneGraph
 from index.errors import PictureError
 from index.pixels import Box, Picture, Source, label_of, read_picture
 from index.scan import canonical
@@ -27,7 +29,7 @@ SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Query:
     label: str  # the path as given, or what kind of thing it was
     mode: Literal["scene", "shape"]
@@ -35,11 +37,14 @@ class Query:
     options: Options
     file: bytes | None = None  # its real path: a query file is never its own hit
     outline: Outline | None = None  # in shape mode
+    stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
 
-    @cached_property
-    def photo(self) -> PhotoQuery:
+    def photo(self, pool: Executor) -> PhotoQuery:
+        if self.stored:
+            return PhotoQuery.from_graph(self.stored)
+        regions = pool.submit(find_regions, self.picture.rgb)
         return PhotoQuery.from_pixels(
-            self.picture.rgb, self.options.mirror, self.options.box is not None
+            self.picture.rgb, regions.result, self.options.mirror, self.options.box is not None
         )
 
 

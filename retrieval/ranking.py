@@ -43,7 +43,7 @@ def rank(query: Query, corpus: Corpus, scored: list[Scored]) -> list[Hit]:
     wanted = [entry for entry in scored if entry.verified or not query.options.confident]
     wanted.sort(key=lambda entry: -entry.score)
     offline = cache(lambda store: [root for root in store.roots() if not is_online(root)])
-    hits = []
+    hits: list[Hit] = []
     for entry, store, held in islice(_files(query, corpus, wanted), query.options.top):
         away = any(is_inside(held.path, root) for root in offline(store))
         hits.append(make_hit(entry, Origin(query, held, store), len(hits) + 1, away))

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from retrieval.candidates import (
     by_embedding,
     by_regions,
     by_structures,
+    everything,
     shortlist,
 )
 from retrieval.ranking import Scored, best_of
@@ -27,7 +29,9 @@ from retrieval.ranking import Scored, best_of
 HALF_SCORE = 8.0  # the evidence that scores 0.5
 MODEL_WEIGHT = 12.0  # evidence for an embedding's cosine
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by the selective kernel
+UNVERIFIED_WEIGHT = 14.0  # evidence for likeness alone: never more than verifying it would give
 STRUCTURE_PROBES = 64
+FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
 MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symmetric
 
 
@@ -48,6 +52,13 @@ BOXED_PART = Quota(appearance=30, small=50, mirrored=8)
 
 
 @dataclass(frozen=True, slots=True)
+class Proposal:
+    sources: dict[int, set[str]]  # the shortlist, and what named each picture
+    mirrored: set[int]  # those of it that the mirror image is tried on too
+    rankings: list[Candidates]  # each source's; the first is the whole query's appearance
+
+
+@dataclass(frozen=True, slots=True)
 class SceneSearch:
     query: PhotoQuery
     corpus: Corpus
@@ -55,78 +66,69 @@ class SceneSearch:
     embedding: Floats | None = None
     regions: bool = True  # off only to measure what regions add
 
-    def run(self, top: int, thorough: bool = False, quota: Quota | None = None) -> list[Scored]:
-        quota = quota or (BOXED_PART if self.query.partial else WHOLE_PHOTO)
-        sources, mirrored, rankings = self.propose(quota, top)
+    @property
+    def quota(self) -> Quota:
+        return BOXED_PART if self.query.partial else WHOLE_PHOTO
+
+    def run(self, top: int, thorough: bool = False) -> list[Scored]:
+        proposed = self.propose(top)
+        sources, mirrored = proposed.sources, proposed.mirrored
         if thorough:
-            sources = {
-                picture: sources.get(picture, {"scan"})
-                for picture in self.corpus.pictures().tolist()
-            }
+            sources = everything(self.corpus, sources)
             mirrored = set(sources)
-        wanted = [
-            (side, view) for side in self.query.sides[: 1 + bool(mirrored)] for view in range(2)
-        ]
+        wanted = product(self.query.sides[: 1 + bool(mirrored)], range(2))
         list(self.pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
         scored = self._verify(sources, mirrored, keep=top + 1)
-        # A scene may have more true matches than the shortlist holds: go on while they last.
-        tried, place = set(sources), quota.appearance
-        waiting = rankings[0].best(len(rankings[0].pictures))
-        while place < top + 1 and any(
-            scored[p].verified for p in waiting[max(place - 8, 0) : place] if p in scored
-        ):
-            more = {p: {"appearance"} for p in waiting[place : place + 32] if p not in tried}
-            scored |= self._verify(more, set(), keep=top + 1)
-            place += 32
-        for candidates in rankings:
+        self._follow(scored, set(sources), proposed.rankings[0].pictures.tolist(), top + 1)
+        for candidates in proposed.rankings:
             self._add_unverified(scored, candidates, top + 1)
         self._fuse_model(scored)
         return [finished(entry) for entry in scored.values()]
 
-    def propose(
-        self, quota: Quota, top: int
-    ) -> tuple[dict[int, set[str]], set[int], list[Candidates]]:
-        """The shortlist with its sources, those of it to try mirrored, and each source's ranking."""
-        sides, graph = self.query.sides, self.query.graph
-        structures = self.pool.submit(self._by_structures) if quota.structures else None
-        regions = (
-            self.pool.submit(by_regions, self.corpus, graph.regions)
-            if quota.regions and self.regions
-            else None
-        )
-        residuals, tables = (
-            np.concatenate([getattr(side, name) for side in sides])
-            for name in ("residuals", "likeness")
-        )
-        looks = by_appearance(
-            self.corpus, self.pool, residuals, tables, max(top + 1, HAMMING_NEIGHBOURS)
-        )
-        straight, turned_over = looks[: len(sides[0].residuals)], looks[len(sides[0].residuals) :]
-        # Where the mirror image looks the likelier, it gets the larger share.
-        flipped = (
-            bool(turned_over)
-            and turned_over[0].scores[:1].sum() > 1.3 * straight[0].scores[:1].sum()
-        )
-        shares, fewer = (
-            (quota.appearance, quota.small),
-            (quota.mirrored, quota.mirrored * quota.small // 16),
-        )
-        mirrors = list(zip(turned_over, shares if flipped else fewer, strict=False))
-        proposals = list(zip(straight, shares, strict=False))
-        proposals += [
-            (job.result(), count)
-            for job, count in ((structures, quota.structures), (regions, quota.regions))
-            if job
-        ]
-        if self.embedding is not None:
-            proposals.append(
-                (by_embedding(self.corpus, self.embedding, max(top + 1, quota.model)), quota.model)
+    def propose(self, top: int) -> Proposal:
+        quota = self.quota
+        jobs = [(self.pool.submit(self._by_structures), quota.structures)]
+        if self.regions:
+            jobs.append(
+                (self.pool.submit(by_regions, self.corpus, self.query.graph.regions), quota.regions)
             )
-        return (
-            shortlist(*proposals, *mirrors),
-            set(shortlist(*mirrors)),
-            [ranking for ranking, _ in proposals],
-        )
+        if self.embedding is not None:
+            count = max(top + 1, quota.model)
+            jobs.append(
+                (self.pool.submit(by_embedding, self.corpus, self.embedding, count), quota.model)
+            )
+        straight, turned_over = self._by_appearance(top)
+        shares = [quota.appearance, quota.small]
+        proposals = list(zip(straight, shares, strict=False))
+        proposals += [(job.result(), count) for job, count in jobs]
+        if (
+            not turned_over
+            or turned_over[0].scores[:1].sum() < FLIPPED * straight[0].scores[:1].sum()
+        ):
+            shares = [quota.mirrored, quota.mirrored * quota.small // 16]
+        mirrors = list(zip(turned_over, shares, strict=False))
+        rankings = [ranking for ranking, _ in proposals]
+        return Proposal(shortlist(*proposals, *mirrors), set(shortlist(*mirrors)), rankings)
+
+    def _by_appearance(self, top: int) -> tuple[list[Candidates], list[Candidates]]:
+        """A ranking for each of the query's probes, and for each of its mirror image's."""
+        sides = self.query.sides
+        residuals = np.concatenate([side.residuals for side in sides])
+        count = max(top + 1, HAMMING_NEIGHBOURS)
+        rankings = by_appearance(self.corpus, self.pool, residuals, self.query.view_weights, count)
+        return rankings[: len(sides[0].residuals)], rankings[len(sides[0].residuals) :]
+
+    def _follow(
+        self, scored: dict[int, Scored], tried: set[int], ranked: list[int], top: int
+    ) -> None:
+        """A scene may have more true matches than the shortlist holds: go on while they last."""
+        for place in range(self.quota.appearance, top, 32):
+            if not any(
+                scored[last].verified for last in ranked[place - 8 : place] if last in scored
+            ):
+                return
+            more = [picture for picture in ranked[place : place + 32] if picture not in tried]
+            scored |= self._verify({picture: {"appearance"} for picture in more}, set(), keep=top)
 
     def _by_structures(self) -> Candidates:
         graph = self.query.graph
@@ -161,7 +163,7 @@ class SceneSearch:
             for picture, score in zip(
                 candidates.best(count), candidates.scores.tolist(), strict=False
             ):
-                evidence = score if candidates.source == "appearance" else 0
+                evidence = UNVERIFIED_WEIGHT * score if candidates.source == "appearance" else 0
                 scored.setdefault(picture, Scored(picture, evidence, {candidates.source}))
 
     def _fuse_model(self, scored: dict[int, Scored]) -> None:
@@ -186,7 +188,7 @@ def compare(
         find = locate(query, graph, best)
         return [find] if find else []
 
-    verified = best.consensus.support >= VERIFIED_SUPPORT and bool(finds())
+    verified = best.support >= VERIFIED_SUPPORT and bool(finds())
     return Scored(picture, _evidence(best), sources, verified, finds)
 
 

@@ -9,7 +9,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from graphs.appearance import likeness_table
 from graphs.arrays import Floats, unit_rows
 from graphs.feedback import likeness, looks, shared_residuals, with_feedback
 from graphs.matches import Find
@@ -18,7 +17,14 @@ from graphs.shape_match import VERIFIED, ShapeQuery, Sighting
 from graphs.voting import outline_probes
 from index.corpus import Corpus
 from index.parallel import in_order
-from retrieval.candidates import Candidates, by_appearance, by_embedding, by_structures, shortlist
+from retrieval.candidates import (
+    Candidates,
+    by_appearance,
+    by_embedding,
+    by_structures,
+    everything,
+    shortlist,
+)
 from retrieval.ranking import Scored
 
 SEARCHED_WHOLE = 500  # pictures
@@ -56,12 +62,7 @@ class ShapeSearch:
     def run(self, top: int, thorough: bool = False) -> list[Scored]:
         voted = self.vote()
         if thorough or self.corpus.count <= SEARCHED_WHOLE:
-            sources = shortlist((voted, VOTED))
-            everything = {
-                picture: sources.get(picture, {"scan"})
-                for picture in self.corpus.pictures().tolist()
-            }
-            searched = self._verify(everything, voted, top)
+            searched = self._verify(everything(self.corpus, shortlist((voted, VOTED))), voted, top)
         else:
             first = [(voted, max(VOTED, top + 1 - LOOKALIKES))]
             if self.embedding is not None:
@@ -111,12 +112,11 @@ class ShapeSearch:
             )
         tried = np.array([entry.picture for entry in searched])
         residuals = shared_residuals([(entry.graph, entry.sightings[0].box) for entry in best])
-        tables = np.array([[likeness_table(view) for view in residuals]])
         proposals = [
             (
-                by_appearance(self.corpus, self.pool, residuals[None], tables, 1000)[0].without(
-                    tried
-                ),
+                by_appearance(
+                    self.corpus, self.pool, residuals[None], np.ones(2, np.float32), 1000
+                )[0].without(tried),
                 LOOKALIKES,
             )
         ]

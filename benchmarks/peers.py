@@ -1,0 +1,207 @@
+"""The other tools, as their users would run them. None is a dependency of contourdb.
+
+This file imports nothing of contourdb's, so that it can run in an environment of its own:
+
+    pip install torch transformers pillow faiss-cpu opencv-python-headless imagehash openfdcm
+
+`benchmarks/speed.py` calls it as `peers.py TOOL < job.json`, and reads its JSON.
+"""
+
+import json
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import faiss
+import numpy as np
+from PIL import Image, ImageOps
+
+CORES = len(os.sched_getaffinity(0))
+TOP = 300
+Job = dict[str, Any]
+
+
+def read(path: str, side: int) -> Image.Image:
+    """Decoded at reduced size, as contourdb does, so that only the methods differ."""
+    image = Image.open(path)
+    image.draft(
+        "RGB", (side * image.width // max(image.size), side * image.height // max(image.size))
+    )
+    return ImageOps.exif_transpose(image).convert("RGB")
+
+
+def side_by_side(work: Callable[[str], Any], paths: list[str]) -> list[Any]:
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(work, paths))
+
+
+class Dinov2:
+    """The class token of the whole frame at about 260 patches, in a flat faiss index."""
+
+    def __init__(self, job: Job) -> None:
+        import torch
+        from transformers import AutoModel
+
+        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", "bfloat16"))
+        self.model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=self.dtype).eval()
+        self.index = faiss.IndexFlatIP(384)
+
+    def embed(self, path: str) -> np.ndarray:
+        image = read(path, 280)
+        columns, rows = (
+            14 * max(round((260 * ratio) ** 0.5), 1)
+            for ratio in (image.width / image.height, image.height / image.width)
+        )
+        pixels = np.asarray(image.resize((columns, rows), Image.Resampling.BICUBIC), np.float32)
+        pixels = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+        with self.torch.inference_mode():
+            batch = self.torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.dtype)
+            vector = self.model(batch).pooler_output[0].float().numpy()
+        return vector / np.linalg.norm(vector)
+
+    def add(self, paths: list[str]) -> int:
+        self.torch.set_num_threads(1)  # a picture to a core is quicker than all cores on each
+        self.index.add(np.array(side_by_side(self.embed, paths)))
+        self.torch.set_num_threads(CORES)
+        return 4 * 384
+
+    def search(self, path: str) -> list[int]:
+        return self.index.search(self.embed(path)[None], TOP)[1][0].tolist()
+
+
+class Sift:
+    """RootSIFT, a 64-word VLAD, and a RANSAC homography on the best 40."""
+
+    def __init__(self, job: Job) -> None:
+        import cv2
+
+        self.cv2 = cv2
+        cv2.setNumThreads(1)
+        samples = side_by_side(self.features, job["training"])
+        self.words = faiss.Kmeans(128, 64, niter=10, seed=1)
+        self.words.train(np.concatenate([descriptors for _, descriptors in samples]))
+        self.index, self.stored = faiss.IndexFlatIP(64 * 128), []
+
+    def features(self, path: str) -> tuple[np.ndarray, np.ndarray]:
+        grey = np.asarray(ImageOps.contain(read(path, 512), (512, 512)).convert("L"))
+        points, found = self.cv2.SIFT_create(1000).detectAndCompute(grey, None)
+        found = np.zeros((0, 128), np.float32) if found is None else found
+        places = np.array([point.pt for point in points], np.float32).reshape(-1, 2)
+        return places, np.sqrt(found / (found.sum(axis=1, keepdims=True) + 1e-9))
+
+    def vlad(self, descriptors: np.ndarray) -> np.ndarray:
+        centres = self.words.centroids
+        nearest = (descriptors @ centres.T - 0.5 * (centres**2).sum(axis=1)).argmax(axis=1)
+        sums = (nearest == np.arange(64)[:, None]).astype(np.float32) @ (
+            descriptors - centres[nearest]
+        )
+        sums /= np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9
+        return (sums / (np.linalg.norm(sums) + 1e-9)).reshape(1, -1)
+
+    def add(self, paths: list[str]) -> int:
+        self.stored = side_by_side(self.features, paths)
+        self.index.add(np.concatenate([self.vlad(found) for _, found in self.stored]))
+        return 4 * 64 * 128 + 136 * sum(len(places) for places, _ in self.stored) // len(paths)
+
+    def inliers(self, query: tuple[np.ndarray, np.ndarray], picture: int) -> int:
+        places, found = self.stored[picture]
+        if min(len(places), len(query[0])) < 4:
+            return 0
+        distances, nearest = faiss.knn(query[1], found, 2)
+        good = distances[:, 0] < 0.64 * distances[:, 1]
+        if good.sum() < 6:
+            return 0
+        mask = self.cv2.findHomography(
+            query[0][good], places[nearest[good, 0]], self.cv2.USAC_FAST, 6
+        )[1]
+        return 0 if mask is None else len(set(nearest[good, 0][mask.ravel() > 0]))
+
+    def search(self, path: str) -> list[int]:
+        query = self.features(path)
+        order = self.index.search(self.vlad(query[1]), TOP)[1][0].tolist()
+        return (
+            sorted(order[:40], key=lambda picture: -max(self.inliers(query, picture), 8))
+            + order[40:]
+        )
+
+
+class Phash:
+    def __init__(self, job: Job) -> None:
+        import imagehash
+
+        self.bits = lambda path: np.packbits(imagehash.phash(read(path, 64)).hash)
+        self.index = faiss.IndexBinaryFlat(64)
+
+    def add(self, paths: list[str]) -> int:
+        self.index.add(np.array(side_by_side(self.bits, paths)))
+        return 8
+
+    def search(self, path: str) -> list[int]:
+        return self.index.search(self.bits(path)[None], TOP)[1][0].tolist()
+
+
+class Fdcm:
+    """OpenFDCM at 13 scales on each picture's 300 longest segments. It has no index: it scans."""
+
+    def __init__(self, job: Job) -> None:
+        import openfdcm
+
+        self.fdcm, self.lines, self.pool = openfdcm, job["lines"], openfdcm.ThreadPool(CORES)
+
+    def add(self, paths: list[str]) -> int:
+        settings = self.fdcm.Dt3CpuParameters(depth=30, dt3Coeff=5.0, padding=1.0)
+        self.scenes = [np.array(self.lines[path], np.float32).T for path in paths]
+        self.maps = [
+            self.fdcm.build_cpu_featuremap(scene, settings, self.pool) for scene in self.scenes
+        ]
+        return 0
+
+    def search(self, path: str) -> list[int]:
+        fdcm, drawing = self.fdcm, np.array(self.lines[path], np.float32).T
+        templates = [drawing * size for size in np.geomspace(50, 450, 13)]
+        steps = fdcm.DefaultMatch(), fdcm.DefaultSearch(4, 4), fdcm.BatchOptimize(10, self.pool)
+        lengths, costs = fdcm.get_template_lengths(templates), []
+        for scene, distances in zip(self.scenes, self.maps, strict=True):
+            matches = fdcm.penalize(
+                fdcm.ExponentialPenalty(1.5),
+                fdcm.search(*steps, distances, templates, scene),
+                lengths,
+            )
+            costs.append(min((match.score for match in matches), default=np.inf))
+        return np.argsort(costs).tolist()
+
+
+TOOLS = {"dinov2": Dinov2, "sift": Sift, "phash": Phash, "fdcm": Fdcm}
+
+
+def run(name: str, job: Job) -> Job:
+    """Index `pictures`, then search with `queries`. `filler` stands in for that many more pictures."""
+    tool, pictures = TOOLS[name](job), job["pictures"]
+    if job.get("filler"):  # a flat index takes as long whatever its vectors are
+        tool.index.add(np.random.default_rng(0).random((job["filler"], 384), np.float32))
+    began = time.perf_counter()
+    size = tool.add(pictures) if pictures else 0
+    indexing, rankings, times = time.perf_counter() - began, [], []
+    for query in job["queries"]:
+        began = time.perf_counter()
+        found = tool.search(query)
+        times.append(time.perf_counter() - began)
+        rankings.append(
+            [pictures[i] for i in found if 0 <= i < len(pictures) and pictures[i] != query]
+        )
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return {
+        "index_s": indexing,
+        "query_s": times,
+        "bytes": size,
+        "memory_mb": memory,
+        "rankings": rankings,
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(run(sys.argv[1], json.load(sys.stdin))))

@@ -1,0 +1,97 @@
+"""Writing pictures, graphs and reports to files, and never over one of the user's pictures."""
+
+import io
+import json
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from graphs.extract import extract
+from index.errors import InputError
+from index.formats import HEAD_BYTES, format_of
+from index.pixels import read_named
+from retrieval.collection import Collection
+from retrieval.pictures import LARGE_ZOOM, SIGNATURE, data_url, graph_svg, large_jpeg, pixels_url
+
+PICTURE_TYPES = (".png", ".svg")
+GRAPH_TYPES = (".graphml", ".json", *PICTURE_TYPES)
+REPORT_TYPES = (".html", ".htm")
+PNG_SIDE = 1400
+
+
+def check_target(path: Path, types: tuple[str, ...]) -> None:
+    """Refuse a file that should not or cannot be written, before any work is done for it."""
+    if path.suffix.lower() not in types:
+        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(types)}.")
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist.")
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(HEAD_BYTES)
+            picture = path.suffix.lower() in PICTURE_TYPES or format_of(head)
+            if head and picture and SIGNATURE.encode() not in head:
+                raise InputError(
+                    f"{path} is a picture that contourdb did not make. Choose another name."
+                )
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_file(path: Path, types: tuple[str, ...], content: bytes) -> None:
+    check_target(path, types)
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_picture(path: Path, svg: str) -> None:
+    """As SVG or PNG, by the name."""
+    write_file(path, PICTURE_TYPES, _png(svg) if path.suffix.lower() == ".png" else svg.encode())
+
+
+def write_graph(path: Path, image: str, collection: Collection | None) -> None:
+    """A picture's graph, fresh or as stored, as GraphML, node-link JSON or a drawing."""
+    check_target(path, GRAPH_TYPES)
+    if collection is None:
+        picture = read_named(image)
+        graph, size, url = (
+            extract(picture.rgb),
+            picture.size,
+            pixels_url(read_named(image, LARGE_ZOOM).rgb),
+        )
+    else:
+        store, held = collection._store, collection._held(image, None)
+        graph, size, url = (
+            store.graph(held.picture),
+            (held.width, held.height),
+            data_url(large_jpeg(store, held)),
+        )
+    if path.suffix.lower() in PICTURE_TYPES:
+        write_picture(path, graph_svg(graph, size, url))
+        return
+    import networkx as nx
+
+    from retrieval.network import as_network
+
+    network, content = as_network(graph, size), io.BytesIO()
+    if path.suffix.lower() == ".json":
+        content.write(json.dumps(nx.node_link_data(network, edges="edges")).encode())
+    else:
+        nx.write_graphml(network, content)
+    write_file(path, GRAPH_TYPES, content.getvalue())
+
+
+def _png(svg: str) -> bytes:
+    import resvg_py
+
+    drawn = resvg_py.svg_to_bytes(
+        svg, width=PNG_SIDE, height=PNG_SIDE, background="#fff", skip_system_fonts=True
+    )
+    marks, content = PngImagePlugin.PngInfo(), io.BytesIO()
+    marks.add_text("Software", SIGNATURE)
+    Image.open(io.BytesIO(drawn)).convert("RGB").save(
+        content, "PNG", pnginfo=marks, compress_level=3
+    )
+    return content.getvalue()

@@ -1,0 +1,70 @@
+"""Putting the API, the page and the guard together, and listening."""
+
+import re
+import secrets
+import socket
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+
+from index.errors import CollectionError, ContourdbError, InputError
+from retrieval.collection import Collection
+from retrieval.output import counted, printable, say
+from retrieval.web.api import Json, Service, router
+from retrieval.web.guard import Guard, is_loopback
+
+
+def make_app(collection: Collection, token: str | None = None) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the network.
+    app = FastAPI(
+        title="contourdb", version="1", docs_url=None, redoc_url=None, default_response_class=Json
+    )
+    app.state.service = Service(collection)
+    app.include_router(router)
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.add_middleware(Guard, token=token)
+
+    @app.exception_handler(ContourdbError)
+    def refuse(_: Request, error: ContourdbError) -> Json:
+        return Json(
+            {"detail": printable(str(error))}, 409 if isinstance(error, CollectionError) else 400
+        )
+
+    @app.exception_handler(RequestValidationError)
+    def explain(_: Request, error: RequestValidationError) -> Json:
+        first = error.errors()[0]
+        return Json({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}."}, 422)
+
+    return app
+
+
+def run(collection: Collection, host: str, port: int, token: str | None) -> None:
+    """Serve until interrupted."""
+    token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+    if token and not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
+        raise InputError("A token may hold only letters, digits and . _ ~ -")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {cause}. Try another --port or --host."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = make_app(collection, token)
+    app.state.service.warm_up()
+    shown = (
+        socket.gethostname()
+        if host in ("", "0.0.0.0", "::")
+        else f"[{host}]"
+        if ":" in host
+        else host
+    )
+    address = f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
+    say(f"Serving {counted(len(collection), 'picture')} at {address}  Ctrl-C stops it.")
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, ws="none")
+    uvicorn.Server(config).run([listener])
