@@ -1,5 +1,6 @@
 """The command line: parse, call `retrieval`, print. Heavy imports wait for the command that needs them."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -569,11 +570,14 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing numba makes many objects and no garbage
     try:
         app(prog_name="contourdb")
     except ContourdbError as error:
         say(str(error))
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the interpreter a last look at them all
 
 
 if __name__ == "__main__":

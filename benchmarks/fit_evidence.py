@@ -56,7 +56,7 @@ def gather(bench: Bench, name: str) -> list[Examples]:
         assert outline is not None
         query, true, false, absent = ShapeQuery(outline), [], [], []
         for picture, (graph, zoom) in graphs.items():
-            trial = query.try_poses(graph)
+            trial = next(query.try_poses(graph), None)
             if trial and picture in answers:
                 overlap = box_overlap(trial.boxes[:, None], answers[picture] * zoom).max(
                     axis=1, initial=0

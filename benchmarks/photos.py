@@ -35,7 +35,7 @@ def headline(name: str, figures: dict[str, Any]) -> float:
 def _unchained(nodes: Segments) -> Floats:
     """With no two nodes on one contour, no match gets adjacent support."""
     rows = photo_query.node_table(nodes)
-    rows[photo_query.CHAIN] = np.arange(len(nodes))
+    rows[photo_query.CHAIN] = np.arange(rows.shape[1])
     return rows
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphs.arrays import Floats, Ints, Mask
+from graphs.arrays import Floats, Ints, Mask, best_first
 from graphs.compiled import kernel, step
 from graphs.edge_table import ALONG_X, ALONG_Y, CHAIN, CHAIN_LENGTH, HALF, WEIGHT, WHOLE_CHAIN, X, Y
 from graphs.outline import Outline
@@ -18,6 +18,7 @@ CHAIN_COST = 0.3  # for changing chain
 GAP_COST = 0.3  # for leaving the contours, and again for coming back
 STIFFNESS = 0.015  # pull of the affine map toward the last one
 WARP_RADIUS = 0.13  # of the size: how far one point's displacement drags others
+SIZE_BONUS = 0.06  # for each doubling of size, when the fits to refine are chosen
 WARP_DAMPING = 0.4  # matched points' worth of staying put
 
 # Columns of a point's candidate label.
@@ -57,28 +58,28 @@ def warp_kernel(outline: Outline) -> Floats:
     return np.exp(gaps / np.float32(-2 * WARP_RADIUS**2))
 
 
-def align(outline: Outline, drag: Floats, edges: Floats, poses: Floats) -> Alignments:
-    """Refine each pose: choose contour points by Viterbi, refit the map and the warp, and repeat."""
+def align(outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int) -> Alignments:
+    """Choose contour points by Viterbi and refit the map and the warp; then again for the `kept` best."""
     shape = (len(poses), len(outline.points))
-    warped, targets = np.empty((2, *shape, 2), np.float32)
-    result = Alignments(
-        poses.copy(),
-        warped,
-        targets,
-        np.empty(shape, np.int32),
-        np.empty(shape, np.float32),
-        np.empty((len(poses), len(REACHES)), np.float32),
-        np.empty(len(poses), np.float32),
+    found = Alignments(
+        transforms=poses.copy(),
+        warped=np.zeros((*shape, 2), np.float32),
+        targets=np.zeros((*shape, 2), np.float32),
+        segment=np.empty(shape, np.int32),
+        gain=np.zeros(shape, np.float32),
+        scores=np.empty((len(poses), len(REACHES)), np.float32),
+        rivals=np.empty(len(poses), np.float32),
     )
-    _align(
-        outline.model, outline.follows, drag, edges, result.transforms, warped, targets,
-        result.segment, result.gain, result.scores, result.rivals,
-    )  # fmt: skip
-    return result
+    arrays = [getattr(found, name) for name in found.__slots__]
+    _align(outline.model, outline.follows, drag, edges, 0, *arrays)
+    best = best_first(found.scores[:, 0] + SIZE_BONUS * np.log2(found.sizes + 1), kept)
+    arrays = [array.take(best, axis=0) for array in arrays]
+    _align(outline.model, outline.follows, drag, edges, 1, *arrays)
+    return Alignments(*arrays)
 
 
 @step
-def _nearby(edges: Floats, places: Floats, size: float, near: Floats) -> int:
+def _nearby(edges: Floats, places: Floats, size: float, reach: float, near: Floats) -> int:
     """Copy the segments about these places into `near`: x, y, direction, half, worth, chain, index."""
     left = top = np.float32(1e9)
     right = bottom = np.float32(-1e9)
@@ -91,7 +92,7 @@ def _nearby(edges: Floats, places: Floats, size: float, near: Floats) -> int:
             left - edges[X, j], edges[X, j] - right, top - edges[Y, j], edges[Y, j] - bottom
         )
         whole = edges[CHAIN_LENGTH, j] / (WHOLE_CHAIN * size)
-        if outside < edges[HALF, j] + 1.3 * REACHES[0] * size and whole > 0.12:
+        if outside < edges[HALF, j] + reach and whole > 0.12:
             for row in range(HALF + 1):
                 near[row, count] = edges[row, j]
             near[WEIGHT, count] = edges[WEIGHT, j] * np.sqrt(min(whole, 1.0))
@@ -253,6 +254,7 @@ def _align(
     follows: Mask,
     drag: Floats,
     edges: Floats,
+    turn: int,
     transforms: Floats,
     warped: Floats,
     targets: Floats,
@@ -261,7 +263,7 @@ def _align(
     scores: Floats,
     rivals: Floats,
 ) -> None:
-    """See `Outline.model` for its columns."""
+    """One round. See `Outline.model` for its columns."""
     points = len(model)
     near, gains = (
         np.empty((CHAIN + 2, edges.shape[1]), np.float32),
@@ -278,32 +280,27 @@ def _align(
         size = np.sqrt(
             abs(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]) + 1e-6
         )
-        for i in range(points):
-            gain[pose, i] = targets[pose, i, 0] = targets[pose, i, 1] = 0
-        _place(model, transform, drag, targets[pose], gain[pose], pulls, places)
-        count = _nearby(edges, places, size, near)
-        for turn in range(len(REACHES)):
-            labelled = 0
-            for i in range(points):
-                for axis in range(2):
-                    tangent[axis] = (
-                        transform[axis, 0] * model[i, 2] + transform[axis, 1] * model[i, 3]
-                    )
-                length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
-                tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
-                chosen[i] = _offer(
-                    near, count, places[i], tangent, REACHES[turn] * size + 1, gains, labels[i]
-                )
-                labelled += chosen[i]
-            rivals[pose] = rivals[pose] if turn else labelled / points
-            scores[pose, turn] = _viterbi(labels, chosen, model, follows, size, best, back)
-            for i in range(points):
-                matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
-                gain[pose, i] = labels[i, _GAIN, label] if matched else 0
-                segment[pose, i] = np.int32(labels[i, _SEGMENT, label]) if matched else -1
-                for axis in range(2):
-                    targets[pose, i, axis] = places[i, axis] + (
-                        labels[i, _SHIFT_X + axis, label] if matched else 0
-                    )
-            _refit(model, targets[pose], gain[pose], transform)
+        if not turn:
             _place(model, transform, drag, targets[pose], gain[pose], pulls, places)
+        reach = REACHES[turn] * size + 1
+        count = _nearby(edges, places, size, reach, near)
+        labelled = 0
+        for i in range(points):
+            for axis in range(2):
+                tangent[axis] = transform[axis, 0] * model[i, 2] + transform[axis, 1] * model[i, 3]
+            length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
+            tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
+            chosen[i] = _offer(near, count, places[i], tangent, reach, gains, labels[i])
+            labelled += chosen[i]
+        rivals[pose] = rivals[pose] if turn else labelled / points
+        scores[pose, turn] = _viterbi(labels, chosen, model, follows, size, best, back)
+        for i in range(points):
+            matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
+            gain[pose, i] = labels[i, _GAIN, label] if matched else 0
+            segment[pose, i] = np.int32(labels[i, _SEGMENT, label]) if matched else -1
+            for axis in range(2):
+                targets[pose, i, axis] = places[i, axis] + (
+                    labels[i, _SHIFT_X + axis, label] if matched else 0
+                )
+        _refit(model, targets[pose], gain[pose], transform)
+        _place(model, transform, drag, targets[pose], gain[pose], pulls, places)

@@ -15,7 +15,9 @@ VIEWS = ("turned", "upright")
 DIMENSIONS = 64
 CODE_BYTES = 8
 WORDS = 128  # more words find smaller objects, and make every signature longer
-TABLE_UNIT = 400  # steps of a distance table in one unit of squared distance
+TABLE_UNIT = 90  # steps of a distance table in one unit of squared distance
+TABLE_LIMIT = 31  # so that the sum of CODE_BYTES entries fits a byte
+LANES = 128  # tables are padded to a multiple of this, which spares loops their slow tails
 
 _BIT_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
 _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
@@ -23,23 +25,51 @@ _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the f
 
 def project(patches: Floats) -> Floats:
     """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1."""
-    return unit_rows((patches - codebook("patch_mean")[:, None]) @ codebook("patch_projection"))
+    projection = codebook("patch_projection")
+    projected = patches @ projection
+    projected -= codebook("patch_mean")[:, None] @ projection
+    return unit_rows(projected)
 
 
 def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
-    """For (..., n, d) vectors and (..., k, d) centres, each vector's nearest centre."""
-    likeness = vectors @ centres.swapaxes(-1, -2)
-    likeness -= 0.5 * np.square(centres).sum(axis=-1)[..., None, :]
-    return cast(Longs, likeness.argmax(axis=-1))
+    """For (n, d) vectors and (k, d) centres, each vector's nearest centre; k is at most 4096.
+
+    None may be longer than 1.5.
+    """
+    nearest = np.empty(len(vectors), np.int64)
+    _least(vectors @ centres.T, 0.5 * np.einsum("ij,ij->i", centres, centres), nearest)
+    return nearest
+
+
+@kernel
+def _least(products: Floats, halves: Floats, nearest: Longs) -> None:
+    """Half the squared distance, less a constant, goes in the high bits and the centre in the low."""
+    for i in range(len(products)):
+        best = np.int32(2**31 - 1)
+        for j in range(len(halves)):
+            distance = np.int32((halves[j] - products[i, j]) * np.float32(2**17))
+            best = min(best, np.int32(distance << 12 | j))
+        nearest[i] = best & 4095
 
 
 def summed_residuals(descriptors: Floats) -> Floats:
     """(2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it (VLAD)."""
-    words = codebook("words")
-    nearest = nearest_centres(descriptors, words)
-    residuals = unit_rows(descriptors - words[np.arange(2)[:, None], nearest])
-    members = (nearest[:, None, :] == np.arange(WORDS)[:, None]).astype(np.float32)
-    return unit_rows(members @ residuals @ codebook("signature_rotation"))
+    sums = np.zeros((2, WORDS, DIMENSIONS), np.float32)
+    for view, words in enumerate(codebook("words")):
+        found = np.ascontiguousarray(descriptors[view])
+        _add_residuals(found, words, nearest_centres(found, words), sums[view])
+    return unit_rows(sums @ codebook("signature_rotation"))
+
+
+@kernel
+def _add_residuals(descriptors: Floats, words: Floats, nearest: Longs, sums: Floats) -> None:
+    for i in range(len(descriptors)):
+        word, total, power = words[nearest[i]], sums[nearest[i]], np.float32(1e-12)
+        for j in range(DIMENSIONS):
+            power += (descriptors[i, j] - word[j]) * (descriptors[i, j] - word[j])
+        scale = np.float32(1) / np.sqrt(power)
+        for j in range(DIMENSIONS):
+            total[j] += (descriptors[i, j] - word[j]) * scale
 
 
 def encode(descriptors: Floats, lab: Bytes) -> Appearance:
@@ -73,8 +103,10 @@ def probe_bits(residuals: Floats) -> Bytes:
 
 def distance_table(descriptors: Floats, view: int) -> Bytes:
     """(CODE_BYTES, 256, n): squared distance from each part of each descriptor to each code."""
-    table = np.empty((CODE_BYTES, 256, len(descriptors)), np.uint8)
-    _tabulate(np.ascontiguousarray(descriptors.T), codebook("code_centroids")[view], table)
+    columns = np.full((DIMENSIONS, -(-len(descriptors) // LANES) * LANES), 9, np.float32)
+    columns[:, : len(descriptors)] = descriptors.T
+    table = np.empty((CODE_BYTES, 256, columns.shape[1]), np.uint8)
+    _tabulate(columns, codebook("code_centroids")[view], table)
     return table
 
 
@@ -108,14 +140,24 @@ def _selective_kernel(residuals: Floats, signatures: NDArray[np.uint32], likenes
         likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
 
 
+def _shares(places: NDArray[np.float64], bins: int) -> Floats:
+    """(256, bins): how each byte is shared between the two bins beside its place."""
+    return np.maximum(1 - np.abs(places.clip(0, bins - 1)[:, None] - np.arange(bins)), 0).astype(
+        np.float32
+    )
+
+
+_CHROMA = np.arange(-128, 128)
+_LIGHT_SHARES = _shares(np.arange(256) / 85, 4)
+_CHROMA_SHARES = _shares(np.sign(_CHROMA) * np.sqrt(np.abs(_CHROMA)) / 2 + 3.5, 8)
+
+
 def palette(lab: Bytes) -> Bytes:
     """A soft 4 x 8 x 8 histogram of Lab, with finer bins near grey."""
     pixels = cv2.resize(lab, (32, 32), interpolation=cv2.INTER_NEAREST).reshape(-1, 3)
-    chroma = pixels[:, 1:].astype(np.float32) - 128
-    chroma = np.clip(np.sign(chroma) * np.sqrt(np.abs(chroma)) / 2 + 3.5, 0, 7)
-    light = np.maximum(1 - np.abs(pixels[:, :1] / 85 - np.arange(4)), 0)
-    hues = np.maximum(1 - np.abs(chroma[..., None] - np.arange(8)), 0)
-    histogram = (light[:, :, None] * hues[:, None, 0]).reshape(-1, 32).T @ hues[:, 1]
+    light, green_red = _LIGHT_SHARES.take(pixels[:, 0], 0), _CHROMA_SHARES.take(pixels[:, 1], 0)
+    blue_yellow = _CHROMA_SHARES.take(pixels[:, 2], 0)
+    histogram = (light.T[:, None] * green_red.T).reshape(32, -1) @ blue_yellow
     return cast(Bytes, np.rint(255 * np.sqrt(histogram.ravel() / len(pixels))).astype(np.uint8))
 
 
@@ -144,6 +186,8 @@ def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
                 for i in range(8):
                     gap = columns[part * 8 + i, node] - centroids[part, i, code]
                     distance += gap * gap
-                distances[node] = min(distance * np.float32(TABLE_UNIT), np.float32(255))
+                distances[node] = min(
+                    distance * np.float32(TABLE_UNIT) + np.float32(0.5), np.float32(TABLE_LIMIT)
+                )
             for node in range(len(distances)):
                 table[part, code, node] = np.int32(distances[node])

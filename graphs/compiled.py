@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,3 +50,8 @@ def step(function: Callable[..., R]) -> Callable[..., R]:
     """
     compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     return cast(Callable[..., R], compiled)
+
+
+def shared(function: Callable[P, R]) -> Callable[P, R]:
+    """Leave a function as it is for Python, and let kernels take in its body."""
+    return cast(Callable[P, R], register_jitable(inline="always")(function))

@@ -61,7 +61,7 @@ class _PaperSupport:
         self.picture, self.model = picture, model
         self.assigned: Longs = np.zeros((2, 0), np.int64)  # picture segments, model segments
 
-    def __call__(self, flat: Floats) -> Floats | None:
+    def update(self, flat: Floats) -> Floats:
         from scipy.optimize import linear_sum_assignment
 
         probability = flat.reshape(len(self.picture.segments), -1)
@@ -70,7 +70,7 @@ class _PaperSupport:
             np.array(linear_sum_assignment(probability, maximize=True)),
         )
         if np.array_equal(before, self.assigned):
-            return None
+            return flat[:0]
         ours, theirs = self.assigned
         near_ours, near_theirs = (
             self.picture.context[:, ours] * 1.0,
@@ -92,7 +92,7 @@ def match_contours(model: Network, segments: Segments, levels: tuple[int, ...]) 
         return None
     likeness = inter_shape(picture, model)
     support = _PaperSupport(picture, model)
-    relax(likeness.ravel().astype(np.float64), support, MOST_STEPS)
+    relax(likeness.ravel().astype(np.float64), _PaperSupport.update, support, MOST_STEPS)
     ours, theirs = support.assigned
     _, groups = connected_components(picture.context[np.ix_(ours, ours)], directed=False)
     largest = groups == np.bincount(groups, 1 + 1e-3 * likeness[ours, theirs]).argmax()

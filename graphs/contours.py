@@ -1,10 +1,9 @@
 """Contour segments of one pyramid level: edges, chains, straight pieces, and which to keep."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.arrays import Floats, Ints, Mask, best_first
+from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.pyramid import BINS, CELL, GRADIENT_UNIT, Level
 from graphs.scene import Segments
@@ -22,27 +21,36 @@ STEPS = 63  # strength and contrast are kept as square roots in this many steps
 NODES = (260, 260, 160, 80, 60, 40)
 OUTLINE_SEGMENTS = (520, 360, 0, 0, 0, 0)
 
+_TAN_22 = np.float32(np.tan(np.pi / 8))
+
 
 def find_segments(level: Level, depth: int) -> Segments:
     """The segments worth keeping of the level at this depth, in working pixels."""
-    low, high = (threshold * GRADIENT_UNIT for threshold in EDGE_THRESHOLDS)
-    edges = np.asarray(cv2.Canny(level.dx, level.dy, low, high, L2gradient=True))
-    points, starts = trace_chains(edges, SHORTEST_CHAIN)
+    edges, firm = np.zeros(level.dx.shape, np.uint8), np.zeros(level.dx.shape, np.bool_)
+    _ridges(level.dx, level.dy, edges, firm)
+    points, starts = trace_chains(edges, SHORTEST_CHAIN, seeds=firm)
     pieces = split_chains(points, starts, STRAIGHTNESS)
     measures = np.empty((3, len(pieces)), np.float32)
     energy = level.directions @ np.full(BINS, 1 / CELL**2, np.float32)
     _measure(points, pieces, level.dx, level.dy, level.colours, energy, measures)
     strength, contrast = from_steps(to_steps(measures[:2]))
-    ends = np.rint((points[pieces[:, :2]] + 0.5) * level.scale - 0.5).astype(np.float32)
-    length = (pieces[:, 1] - pieces[:, 0]).astype(np.float32)
-    chain = pieces[:, 2]
-    described = _top(np.minimum(length, 20) * np.sqrt(strength), NODES[depth])
-    mass = np.bincount(chain, length * np.sqrt(contrast * np.sqrt(strength)))
-    saliency = mass / np.maximum(np.bincount(chain), 1) ** 0.5
-    outline = _top(saliency[chain].astype(np.float32), OUTLINE_SEGMENTS[depth])
-    depths = np.full(len(pieces), depth, np.uint8)
-    found = Segments(ends, strength, contrast, chain, depths, measures[2] > 0, described)
-    return found[described | outline]
+    length, chain = (pieces[:, 1] - pieces[:, 0]).astype(np.float32), pieces[:, 2]
+    kept = described = _top(np.minimum(length, 20) * np.sqrt(strength), NODES[depth])
+    if OUTLINE_SEGMENTS[depth]:
+        mass = np.bincount(chain, length * np.sqrt(contrast * np.sqrt(strength)))
+        saliency = mass / np.sqrt(np.maximum(np.bincount(chain), 1))
+        kept = described | _top(saliency.astype(np.float32).take(chain), OUTLINE_SEGMENTS[depth])
+    rows = np.flatnonzero(kept)
+    tips = points.take(pieces.take(rows, axis=0)[:, :2], axis=0)
+    return Segments(
+        ends=np.rint((tips + 0.5) * level.scale - 0.5).astype(np.float32),
+        strength=strength[rows],
+        contrast=contrast[rows],
+        chain=chain[rows],
+        level=np.full(len(rows), depth, np.uint8),
+        light_right=measures[2, rows] > 0,
+        described=described[rows],
+    )
 
 
 def to_steps(values: Floats) -> NDArray[np.uint8]:
@@ -55,9 +63,37 @@ def from_steps(steps: NDArray[np.uint8]) -> Floats:
 
 
 def _top(scores: Floats, count: int) -> Mask:
-    chosen = np.zeros(len(scores), np.bool_)
-    chosen[best_first(scores, count)] = True
+    """The `count` highest; ties go to the earlier."""
+    if len(scores) <= count:
+        return np.ones(len(scores), np.bool_)
+    least = np.partition(scores, -count)[-count]
+    chosen = scores > least
+    chosen[np.flatnonzero(scores == least)[: count - np.count_nonzero(chosen)]] = True
     return chosen
+
+
+@kernel
+def _ridges(dx: NDArray[np.int16], dy: NDArray[np.int16], edges: Bytes, firm: Mask) -> None:
+    """Canny's thinning and two thresholds. Tracing from the firm pixels is his hysteresis."""
+    height, width = dx.shape
+    low, high = EDGE_THRESHOLDS
+    low, high = np.float32((low * GRADIENT_UNIT) ** 2), np.float32((high * GRADIENT_UNIT) ** 2)
+    power = np.zeros((3, width), np.float32)  # the squared gradient of three rows in turn
+    for y in range(height - 1):
+        above, here, below = power[(y + 2) % 3], power[y % 3], power[(y + 1) % 3]
+        for x in range(width):
+            gx, gy = np.float32(dx[y + 1, x]), np.float32(dy[y + 1, x])
+            below[x] = gx * gx + gy * gy
+        for i in range(width - 2):
+            gx, gy, own = np.float32(dx[y, i + 1]), np.float32(dy[y, i + 1]), here[i + 1]
+            falling = (own > above[i]) & (own > below[i + 2])
+            rising = (own > above[i + 2]) & (own > below[i])
+            across = (own > here[i]) & (own >= here[i + 2])
+            down = (own > above[i + 1]) & (own >= below[i + 1])
+            peak = rising if gx * gy < 0 else falling
+            peak = across if abs(gy) < _TAN_22 * abs(gx) else peak
+            peak = down if abs(gx) < _TAN_22 * abs(gy) else peak
+            edges[y, i + 1], firm[y, i + 1] = peak & (own > low), peak & (own > high)
 
 
 @kernel

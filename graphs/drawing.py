@@ -3,104 +3,15 @@
 import cv2
 import numpy as np
 
-from graphs.arrays import Bytes, Floats, Mask
+from graphs.arrays import Bytes, Floats
+from graphs.paper import ink_depth, ink_mask
 from graphs.skeleton import medial_axes
 from graphs.tracing import trace_chains
 
-PAPER_RANGE = 24  # grey levels: colours this near the paper's, and steps this small, are paper
-FAINTEST_INK = 8  # grey levels from clean paper; grain raises it, up to PAPER_RANGE
 PEN_RADIUS = 0.045  # of the drawing's size: ink thicker than this is a filled shape
 SPECK = 0.035  # of the largest mark: one that spans less is dirt
 SMALLEST = 0.06  # of the sheet: a smaller drawing is a dot
-MOST_INK = 22.0  # length of all lines, by the drawing's size, past which it is a page or a diagram
-MOST_MARKS = 40  # separate marks, likewise
-LEAST_PAPER = 0.93  # share of the pixels away from ink that must look like the paper
-FLAT_INK = 0.65  # share of a filled shape that must be of flat colour
 CUTTING_SIDE = 160  # pixels at which an object is cut out of a photo
-
-
-def ink_depth(rgb: Bytes) -> Floats:
-    """How far each pixel's colour is from the paper's, allowing for uneven light."""
-    height, width = rgb.shape[:2]
-    small = cv2.resize(rgb, (64, 64), interpolation=cv2.INTER_NEAREST).astype(np.float32)
-    rim = np.concatenate(
-        [small[:2], small[-2:], small[:, :2].swapaxes(0, 1), small[:, -2:].swapaxes(0, 1)]
-    )
-    paper = np.median(rim.reshape(-1, 3), axis=0)
-    # A filled shape may touch every side of a tight crop, but seldom the corners.
-    corner = np.median(small[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
-    if (np.abs(small - corner).max(axis=2) < PAPER_RANGE).mean() > 0.1:
-        paper = corner if np.abs(corner - paper).max() > 3 * PAPER_RANGE else paper
-    # Shading is smooth and ink is not: paper is what is reached from that colour without a step.
-    local = cv2.medianBlur(small.astype(np.uint8), 5)
-    steps = cv2.morphologyEx(local, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
-    _, patches = cv2.connectedComponents((steps < PAPER_RANGE).astype(np.uint8), connectivity=4)
-    like = np.abs(local - paper).max(axis=2) < PAPER_RANGE
-    known = (np.isin(patches, patches[like]) & (patches > 0)).astype(np.float32)
-    near, weight = (
-        cv2.GaussianBlur(plane, (0, 0), 1.5) for plane in (local * known[..., None], known)
-    )
-    far, reach = (
-        cv2.GaussianBlur(plane, (0, 0), 10) for plane in (local * known[..., None], known)
-    )
-    field = (near + 0.01 * far + 1e-5 * paper) / (weight + 0.01 * reach + 1e-5)[..., None]
-    difference = cv2.absdiff(rgb, cv2.resize(np.rint(field).astype(np.uint8), (width, height)))
-    red, green, blue = cv2.split(difference)
-    return np.maximum(np.maximum(red, green), blue).astype(np.float32)
-
-
-def ink_mask(depth: Floats) -> Mask:
-    """Marks, with the faint parts of a pencil line that join onto firm ones."""
-    faintest = min(FAINTEST_INK + 6 * float(np.median(depth[::5, ::5])), PAPER_RANGE)
-    marked = depth[depth > faintest]
-    if not marked.size:
-        return np.zeros(depth.shape, np.bool_)
-    firm = float(np.percentile(marked, 80))
-    count, marks = cv2.connectedComponents(
-        (depth > max(0.22 * firm, 0.7 * faintest)).astype(np.uint8)
-    )
-    kept = np.bincount(marks[depth >= max(0.35 * firm, faintest)], minlength=count) > 0
-    return np.asarray(kept[marks], np.bool_)
-
-
-def ink_bounds(rgb: Bytes) -> Floats | None:
-    """The box about all marks."""
-    x, y, width, height = cv2.boundingRect(ink_mask(ink_depth(rgb)).astype(np.uint8))
-    return np.array([x, y, x + width, y + height], np.float32) if width else None
-
-
-def is_drawing(rgb: Bytes) -> bool:
-    """A few lines or flat shapes on plain paper: not a photo of a thing on a plain ground, nor text."""
-    coarse = np.ascontiguousarray(rgb[::8, ::8, 1])
-    if (cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) < 10).mean() < 0.5:
-        return False  # most photos end here
-    depth = ink_depth(rgb)
-    ink = ink_mask(depth).astype(np.uint8)
-    if not ink.any():
-        return True
-    box = np.ones((5, 5), np.uint8)
-    around, within = cv2.dilate(ink, box) > 0, cv2.erode(ink, box)
-    if around.mean() > 0.9 or (depth[~around] < 0.6 * PAPER_RANGE).mean() < LEAST_PAPER:
-        return False
-    borders, _ = cv2.findContours(ink, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-    size, lengths = max(cv2.boundingRect(ink)[2:]), np.array([len(border) for border in borders])
-    if lengths.sum() > 2 * MOST_INK * size or (lengths > 0.04 * size).sum() > 2 * MOST_MARKS:
-        return False
-    if _soft_share(depth, ink) > 0.5:
-        return False
-    core = cv2.erode(within, np.ones((3, 3), np.uint8)) > 0
-    if core.sum() < 0.15 * ink.sum():  # lines
-        return True
-    ripple = cv2.morphologyEx(cv2.medianBlur(rgb, 3), cv2.MORPH_GRADIENT, box).max(axis=2)
-    return bool((ripple[core] <= 3).mean() > FLAT_INK)
-
-
-def _soft_share(depth: Floats, ink: Bytes) -> float:
-    """The share of the ink's edge that fades out, as a shadow or a cloud does and a pen does not."""
-    box = np.ones((5, 5), np.uint8)
-    edge = (ink - cv2.erode(ink, np.ones((3, 3), np.uint8))) > 0
-    step, peak = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, box), cv2.dilate(depth, box)
-    return float((step[edge] < 0.6 * peak[edge]).mean()) if edge.any() else 1.0
 
 
 def object_outline(rgb: Bytes, box: Floats) -> list[Floats]:

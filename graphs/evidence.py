@@ -4,7 +4,7 @@ import numpy as np
 
 from graphs.alignment import Alignments
 from graphs.arrays import Floats, Ints, Longs, Mask
-from graphs.compiled import kernel
+from graphs.compiled import kernel, step
 from graphs.edge_table import (
     ALONG_X,
     ALONG_Y,
@@ -40,19 +40,10 @@ def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Float
 
     A neighbour supports a match if it lies on the same chain and is displaced the same way.
     """
-    poses, points = found.gain.shape
-    compatibility = np.zeros((poses, points, 2 * NEIGHBOURS + 1), np.float32)
+    support, strokes = np.empty_like(found.gain), np.cumsum(~outline.follows)
     shifts = (found.targets - found.warped) / (SHIFT_TOLERANCE * found.sizes[:, None, None])
-    _compatibility(np.cumsum(~outline.follows), edges[CHAIN], found.segment, shifts, compatibility)
-
-    def support(probability: Floats) -> Floats:
-        total = np.empty_like(probability)
-        _gather(compatibility, probability, total)
-        return total
-
-    probability = relax(found.gain, support, RELAXATION_STEPS)
-    level = np.minimum(probability * points, 1) * found.gain
-    return support(level) / np.float32(2 * NEIGHBOURS)
+    _relax_poses(strokes, edges[CHAIN], found.segment, shifts, found.gain, support)
+    return support
 
 
 def gather_evidence(
@@ -75,32 +66,40 @@ def gather_evidence(
     return table
 
 
+@step
+def _compatibility(stroke: Longs, chain: Floats, segment: Ints, shifts: Floats) -> Floats:
+    """(points, 2 * NEIGHBOURS + 1): between each point and those along from it."""
+    out = np.zeros((len(segment), 2 * NEIGHBOURS + 1), np.float32)
+    for i in range(len(segment)):
+        for j in range(i + 1, min(i + NEIGHBOURS + 1, len(segment))):
+            one, other = segment[i], segment[j]
+            if min(one, other) >= 0 and stroke[i] == stroke[j] and chain[one] == chain[other]:
+                apart = (shifts[i, 0] - shifts[j, 0]) ** 2 + (shifts[i, 1] - shifts[j, 1]) ** 2
+                out[i, NEIGHBOURS + j - i] = out[j, NEIGHBOURS + i - j] = max(1 - apart, 0)
+    return out
+
+
+@step
+def _gather(compatibility: Floats, probability: Floats) -> Floats:
+    total = np.zeros(len(probability), np.float32)
+    for i in range(len(probability)):
+        for j in range(max(i - NEIGHBOURS, 0), min(i + NEIGHBOURS + 1, len(probability))):
+            total[i] += compatibility[i, NEIGHBOURS + j - i] * probability[j]
+    return total
+
+
 @kernel
-def _compatibility(
-    stroke: Longs, chain: Floats, segment: Ints, shifts: Floats, out: Floats
+def _relax_poses(
+    stroke: Longs, chain: Floats, segment: Ints, shifts: Floats, gain: Floats, out: Floats
 ) -> None:
-    poses, points = segment.shape
+    poses, points = gain.shape
     for pose in range(poses):
+        compatibility = _compatibility(stroke, chain, segment[pose], shifts[pose])
+        level = relax(gain[pose], _gather, compatibility, RELAXATION_STEPS)
         for i in range(points):
-            for j in range(i + 1, min(i + NEIGHBOURS + 1, points)):
-                one, other = segment[pose, i], segment[pose, j]
-                if min(one, other) >= 0 and stroke[i] == stroke[j] and chain[one] == chain[other]:
-                    apart = (shifts[pose, i, 0] - shifts[pose, j, 0]) ** 2
-                    apart += (shifts[pose, i, 1] - shifts[pose, j, 1]) ** 2
-                    out[pose, i, NEIGHBOURS + j - i] = out[pose, j, NEIGHBOURS + i - j] = max(
-                        1 - apart, 0
-                    )
-
-
-@kernel
-def _gather(compatibility: Floats, probability: Floats, total: Floats) -> None:
-    poses, points = probability.shape
-    for pose in range(poses):
-        for i in range(points):
-            support = np.float32(0)
-            for j in range(max(i - NEIGHBOURS, 0), min(i + NEIGHBOURS + 1, points)):
-                support += compatibility[pose, i, NEIGHBOURS + j - i] * probability[pose, j]
-            total[pose, i] = support
+            level[i] = min(level[i] * points, 1) * gain[pose, i] / (2 * NEIGHBOURS)
+        for i, support in enumerate(_gather(compatibility, level)):
+            out[pose, i] = support
 
 
 @kernel

@@ -3,12 +3,14 @@
 import struct
 import zlib
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphs.appearance import CODE_BYTES, WORDS
-from graphs.arrays import Bytes
+from graphs.arrays import Bytes, Floats, Ints
+from graphs.compiled import kernel
 from graphs.contours import from_steps, to_steps
 from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, SceneGraph, Segments
 
@@ -16,6 +18,7 @@ _HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, defla
 _CHECKSUM = struct.Struct("<I")
 _PLANES = 11  # bytes a segment, before deflating
 _NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
+_FROM_STEPS = from_steps(np.arange(256, dtype=np.uint8))
 _REGION = np.dtype(
     [
         ("centre", "<f2", 2),
@@ -63,7 +66,7 @@ def unpack(data: bytes) -> SceneGraph:
 
 def _pack_segments(segments: Segments) -> bytes:
     # Each point as a step from the last, small steps first: along a chain most steps are 0.
-    steps: NDArray[np.int16] = np.diff(
+    steps: NDArray[Any] = np.diff(
         segments.ends.reshape(-1, 2).astype(np.int16), axis=0, prepend=np.int16(0)
     )
     zigzag = ((steps << 1) ^ (steps >> 15)).astype("<u2").reshape(-1, 4)
@@ -78,20 +81,40 @@ def _pack_segments(segments: Segments) -> bytes:
 
 
 def _unpack_segments(data: Bytes) -> Segments:
-    planes = data.reshape(_PLANES, -1)
-    zigzag = np.ascontiguousarray(planes[:8].T).view("<i2").reshape(-1, 2)
-    ends = np.cumsum((zigzag >> 1) ^ -(zigzag & 1), axis=0, dtype=np.float32)
-    strength, contrast = from_steps(planes[8:10])
-    flags = planes[10]
-    return Segments(
-        ends=ends.reshape(-1, 2, 2),
-        strength=strength,
-        contrast=contrast,
-        chain=np.cumsum(flags & _NEW_CHAIN != 0, dtype=np.int32) - 1,
-        level=flags & 7,
-        light_right=flags & _LIGHT_RIGHT != 0,
-        described=flags & _DESCRIBED != 0,
-    )
+    count = len(data) // _PLANES
+    ends, chain = np.empty((count, 2, 2), np.float32), np.empty(count, np.int32)
+    measures, flags = np.empty((2, count), np.float32), np.empty((3, count), np.uint8)
+    _read_planes(data.reshape(_PLANES, count), _FROM_STEPS, ends, measures, chain, flags)
+    return Segments(ends, measures[0], measures[1], chain, flags[0], *flags[1:].view(np.bool_))
+
+
+@kernel
+def _read_planes(
+    planes: Bytes, values: Floats, ends: Floats, measures: Floats, chain: Ints, flags: Bytes
+) -> None:
+    """Every search runs this on each candidate, so it must not hold the GIL."""
+    for axis in range(2):
+        place = 0
+        for i in range(len(ends)):
+            for tip in range(2):
+                low = 4 * tip + 2 * axis
+                zigzag = np.int64(planes[low, i]) | np.int64(planes[low + 1, i]) << 8
+                place += (zigzag >> 1) ^ -(zigzag & 1)
+                ends[i, tip, axis] = place
+    chains = -1
+    for i in range(len(ends)):
+        bits = planes[10, i]
+        chains += bits & _NEW_CHAIN != 0
+        measures[0, i], measures[1, i], chain[i] = (
+            values[planes[8, i]],
+            values[planes[9, i]],
+            chains,
+        )
+        flags[0, i], flags[1, i], flags[2, i] = (
+            bits & 7,
+            bits & _LIGHT_RIGHT != 0,
+            bits & _DESCRIBED != 0,
+        )
 
 
 def _pack_regions(regions: Regions) -> bytes:

@@ -37,8 +37,8 @@ def mirror_patches(patches: Floats) -> Floats:
 
 
 @step
-def _interpolate(cells: Floats, x: float, y: float, out: Floats) -> None:
-    rows, columns, channels = cells.shape
+def _interpolate(cells: Floats, channels: int, x: float, y: float, out: Floats) -> None:
+    rows, columns, _ = cells.shape
     x, y = min(max(x, 0.0), columns - 1.001), min(max(y, 0.0), rows - 1.001)
     left, top = np.uint64(x), np.uint64(y)
     right, bottom = left + np.uint64(1), top + np.uint64(1)
@@ -63,7 +63,7 @@ def _sample(
             outward, along = cell // GRID - (GRID - 1) / 2, cell % GRID - (GRID - 1) / 2
             x = centres[node, 0] + outward * cos + along * sin
             y = centres[node, 1] + outward * sin - along * cos
-            _interpolate(directions, x, y, sample)
+            _interpolate(directions, np.int64(BINS), x, y, sample)
             for i in range(BINS + 1):
                 before = sample[(whole + i - 1) & (BINS - 1)]
                 turned[i] = before + part * (sample[(whole + i) & (BINS - 1)] - before)
@@ -71,7 +71,7 @@ def _sample(
                 energy = turned[2 * i + 1] + np.float32(0.5) * (turned[2 * i] + turned[2 * i + 2])
                 patches[node, cell * DIRECTIONS + i] = energy
                 total += energy
-            _interpolate(colours, x, y, sample)
+            _interpolate(colours, np.int64(3), x, y, sample)
             for i in range(3):
                 patches[node, GRADIENT_SIZE + cell * 3 + i] = sample[i] / np.float32(128) - 1
         for i in range(GRADIENT_SIZE):

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphs import appearance
-from graphs.arrays import Bytes, Floats
+from graphs.arrays import Bytes, Floats, Ints, Mask
+from graphs.compiled import kernel
 from graphs.extract import contour_nodes
 from graphs.patches import mirror_patches
 from graphs.pyramid import LEVEL_RATIO, to_lab
+from graphs.region_match import region_traits
 from graphs.scene import Regions, SceneGraph, Segments
 
 QUERY_LEVELS = 6  # two more than are stored, to find the query at a smaller size
@@ -17,13 +19,44 @@ GREY_TURNED = 0.3  # weight of the turned view, which compares colours, for a qu
 COARSE_FROM = 2  # the first level of the probe that looks for the query small in a larger scene
 
 # Rows of `node_table`.
-X, Y, ANGLE, SCALE, CHAIN = range(5)
+X, Y, NORMAL_X, NORMAL_Y, SCALE, CHAIN = range(6)
+_SCALES = LEVEL_RATIO ** -np.arange(8.0)
 
 
-def node_table(nodes: Segments) -> Floats:
-    """(5, n): each node's midpoint, normal angle, scale and chain."""
-    scale = np.float32(LEVEL_RATIO) ** -nodes.level.astype(np.float32)
-    return np.array([*nodes.midpoints.T, nodes.normal_angles, scale, nodes.chain], np.float32)
+def node_table(segments: Segments) -> Floats:
+    """(6, n): each described segment's midpoint, unit normal, scale and chain."""
+    table = np.empty((6, np.count_nonzero(segments.described)), np.float32)
+    _list_nodes(
+        segments.ends,
+        segments.described,
+        segments.light_right,
+        segments.level,
+        segments.chain,
+        table,
+    )
+    return table
+
+
+@kernel
+def _list_nodes(
+    ends: Floats, described: Mask, light_right: Mask, level: Bytes, chain: Ints, table: Floats
+) -> None:
+    node = 0
+    for i in range(len(ends)):
+        if described[i]:
+            side = np.float32(1 if light_right[i] else -1)
+            table[X, node], table[Y, node] = (
+                (ends[i, 0, 0] + ends[i, 1, 0]) / 2,
+                (ends[i, 0, 1] + ends[i, 1, 1]) / 2,
+            )
+            across, down = (
+                side * (ends[i, 0, 1] - ends[i, 1, 1]),
+                side * (ends[i, 1, 0] - ends[i, 0, 0]),
+            )
+            length = np.sqrt(across * across + down * down) + np.float32(1e-6)
+            table[NORMAL_X, node], table[NORMAL_Y, node] = across / length, down / length
+            table[SCALE, node], table[CHAIN, node] = _SCALES[level[i]], chain[i]
+            node += 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +64,7 @@ class Side:
     """The query as it is, or its mirror image, in which x is negated."""
 
     mirrored: bool
-    nodes: Floats  # (5, n): see `node_table`
+    nodes: Floats  # (6, n): see `node_table`
     regions: Regions
     descriptors: Floats  # (2, n, 64): by view
     residuals: Floats  # (probes, 2, WORDS, 64): the whole query, then its coarse levels alone
@@ -42,6 +75,7 @@ class PhotoQuery:
 
     def __init__(self, graph: SceneGraph, sides: list[Side], partial: bool = False) -> None:
         self.graph, self.sides, self.partial = graph, sides, partial
+        self.traits = region_traits(graph.regions)
         grey = np.square(graph.appearance.palette.reshape(4, 8, 8)[:, 3:5, 3:5] / 255).sum()
         self.colourfulness = float(np.clip(10 * (1 - grey), 0, 1))
         turned = GREY_TURNED + (1 - GREY_TURNED) * self.colourfulness
@@ -82,8 +116,8 @@ class PhotoQuery:
 
 
 def _side(graph: SceneGraph, descriptors: Floats, residuals: Floats, mirrored: bool) -> Side:
-    nodes, regions = node_table(graph.nodes), graph.regions
+    nodes, regions = node_table(graph.segments), graph.regions
     if mirrored:
-        nodes[X], nodes[ANGLE] = -nodes[X], np.pi - nodes[ANGLE]
+        nodes[[X, NORMAL_X]] *= -1
         regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
     return Side(mirrored, nodes, regions, descriptors, residuals)

@@ -43,7 +43,8 @@ def linear_map(hand: int, stretch: float, turn: float) -> Floats:
 
 def transformed(points: Floats, matrix: Floats) -> Floats:
     """(..., 2) points under the affine map in the first two rows of `matrix`."""
-    return (points @ matrix[:2, :2].T + matrix[:2, 2]).astype(np.float32)
+    moved = points.reshape(-1, 2) @ matrix[:2, :2].T + matrix[:2, 2]
+    return moved.astype(np.float32, copy=False).reshape(points.shape)
 
 
 def bounds(points: Floats) -> Floats:

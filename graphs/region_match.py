@@ -18,7 +18,7 @@ DESCRIPTOR_SIZE = 4 + CURVATURE_POINTS
 
 @dataclass(frozen=True, slots=True)
 class RegionMatch:
-    distance: float  # equation 8, for each query region: 0 is best, PAIRING_THRESHOLD is worst
+    distance: float  # equation 8, for each region: 0 is best, PAIRING_THRESHOLD is worst
     pairs: Longs  # (n, 2): query region, picture region
 
 
@@ -46,7 +46,10 @@ def distances(one: Regions, other: Regions) -> Floats:
 
 
 def pair_up(distance: Floats, threshold: float) -> RegionMatch:
-    """Equation 8: pair one to one, nearest first, and charge the unpaired the threshold."""
+    """Equation 8: pair one to one, nearest first, and charge the unpaired the threshold.
+
+    The mean is over the picture with more regions, or a cluttered one would pair with anything.
+    """
     close = np.argwhere(distance < threshold)
     pairs: dict[int, int] = {}
     for row, column in close[np.argsort(distance[tuple(close.T)], kind="stable")].tolist():
@@ -54,7 +57,7 @@ def pair_up(distance: Floats, threshold: float) -> RegionMatch:
             pairs[row] = column
     paired = np.array(list(pairs.items()), np.int64).reshape(-1, 2)
     saved = float((threshold - distance[tuple(paired.T)]).sum())
-    return RegionMatch(threshold - saved / max(len(distance), 1), paired)
+    return RegionMatch(threshold - saved / max(*distance.shape, 1), paired)
 
 
 def match_regions(query: Regions, picture: Regions) -> RegionMatch:
@@ -76,3 +79,10 @@ def _spectra(regions: Regions) -> np.ndarray[tuple[int, ...], np.dtype[np.comple
     curvature = regions.curvature.astype(np.float32)
     centred = unit_rows(curvature - curvature.mean(axis=1, keepdims=True))
     return np.fft.rfft(centred).astype(np.complex64)
+
+
+def region_traits(regions: Regions) -> Floats:
+    """(n, 4): what stays the same from view to view: colour, slenderness and straightness."""
+    span = np.hypot(*(regions.axis[:, -1] - regions.axis[:, 0]).T) + regions.width
+    slender = np.log(regions.length / np.maximum(regions.width, 1))
+    return np.column_stack([3 * colour_points(regions), 0.5 * slender, 2 * span / regions.length])

@@ -17,7 +17,7 @@ from graphs.skeleton import medial_axes
 from graphs.tracing import trace_chains
 
 SCALE = 0.5  # of the working size: larger finds thinner things, more slowly
-MOST_REGIONS = 24  # kept for each picture; each takes about 330 bytes
+MOST_REGIONS = 32  # kept for each picture; each takes about 330 bytes
 SMALLEST_AREA = 1.5 * SHORTEST  # pixels
 BESIDE = 1.5  # pixels past a border at which the surroundings are sampled
 SMOOTHING = 2  # cross-sections either way over which a border is averaged
@@ -42,9 +42,9 @@ def _ribbons(areas: bip.Segmentation) -> list[Floats]:
     large = areas.areas >= SMALLEST_AREA
     ink = ((np.cumsum(large) % 255 + 1) * large).astype(np.uint8)
     inks = np.pad(ink.take(areas.labels), 2)
-    axes, _ = medial_axes(inks)
+    axes, distance = medial_axes(inks)
     points, starts = trace_chains(axes, SHORTEST // 2)
-    sections, stretches = find_ribbons(inks, points, starts)
+    sections, stretches = find_ribbons(inks, distance, points, starts)
     sections[:, :2] -= 2
     x, y = (points[stretches[:, 0]] - 2).T
     return link_ribbons(sections, stretches, areas.labels[y, x])

@@ -1,29 +1,27 @@
 """Relaxation labelling: the one loop behind photo, drawing and published contour matching."""
 
 from collections.abc import Callable
-
-import numpy as np
+from typing import TypeVar
 
 from graphs.arrays import Floats
+from graphs.compiled import shared
 
-Support = Callable[[Floats], Floats | None]
+Context = TypeVar("Context")
 
 
-def relax(prior: Floats, support: Support, steps: int) -> Floats:
+@shared
+def relax(
+    prior: Floats, support: Callable[[Context, Floats], Floats], context: Context, steps: int
+) -> Floats:
     """Equation 5 of the contour paper: weigh each label by its support, and normalise.
 
-    The last axis of `prior` holds the labels of one problem; any others are separate problems.
-    `support` takes the current probabilities, and returns None once it finds them stable.
+    `support` takes `context` and the probabilities, and returns nothing once they are stable.
     """
-    probability = _normalised(prior)
-    for _ in range(steps):
-        supported = support(probability)
-        if supported is None:
+    probability = prior.copy()
+    for turn in range(steps + 1):
+        probability /= probability.sum() + 1e-30
+        supported = support(context, probability) if turn < steps else probability[:0]
+        if not len(supported):
             break
-        probability = _normalised(probability * supported)
+        probability *= supported
     return probability
-
-
-def _normalised(weights: Floats) -> Floats:
-    total: Floats = weights.sum(axis=-1, keepdims=True) + np.finfo(weights.dtype).tiny
-    return weights / total

@@ -18,16 +18,17 @@ REACH = 3  # axis pixels either way over which positions are smoothed and tangen
 X, Y, NORMAL_X, NORMAL_Y, LEFT, RIGHT = range(6)
 
 
-def find_ribbons(inks: Bytes, points: Ints, starts: Ints) -> tuple[Floats, Ints]:
+def find_ribbons(inks: Bytes, distance: Bytes, points: Ints, starts: Ints) -> tuple[Floats, Ints]:
     """Cross-sections at each axis point, and the (first, past last) rows of passing stretches."""
     sections = np.empty((len(points), 6), np.float32)
     stretches = np.empty((len(points) // 2 + 1, 2), np.int32)
-    _cross_sections(inks, points, starts, sections)
+    _cross_sections(inks, distance, points, starts, sections)
     return sections, stretches[: _grow(sections, starts, stretches)]
 
 
 def link_ribbons(sections: Floats, stretches: Ints, areas: Ints) -> list[Floats]:
     """Join stretches of the same area end to end, nearest ends first; keep the long enough."""
+    stretches, areas = stretches[np.argsort(areas, kind="stable")], np.sort(areas)
     tips = np.column_stack([stretches[:, 0], stretches[:, 1] - 1]).ravel()
     partner = np.full(len(tips), -1, np.int32)
     _pair_ends(sections[tips], np.repeat(areas, 2), partner)
@@ -53,8 +54,11 @@ def _reversed(sections: Floats) -> Floats:
 
 
 @step
-def _width(inks: Bytes, ink: int, x: float, y: float, step_x: float, step_y: float) -> float:
-    for half_steps in range(2 * WIDEST):
+def _width(
+    inks: Bytes, ink: int, clear: int, x: float, y: float, step_x: float, step_y: float
+) -> float:
+    """How far the area goes this way. The first `clear` pixels are known to be in it."""
+    for half_steps in range(2 * clear, 2 * WIDEST):
         reach = 0.5 * half_steps + 0.25
         if inks[int(y + reach * step_y + 0.5), int(x + reach * step_x + 0.5)] != ink:
             return 0.5 * half_steps
@@ -62,7 +66,9 @@ def _width(inks: Bytes, ink: int, x: float, y: float, step_x: float, step_y: flo
 
 
 @kernel
-def _cross_sections(inks: Bytes, points: Ints, starts: Ints, sections: Floats) -> None:
+def _cross_sections(
+    inks: Bytes, distance: Bytes, points: Ints, starts: Ints, sections: Floats
+) -> None:
     for chain in range(len(starts) - 1):
         first, last = starts[chain], starts[chain + 1] - 1
         ink = inks[points[first, 1], points[first, 0]]
@@ -81,8 +87,9 @@ def _cross_sections(inks: Bytes, points: Ints, starts: Ints, sections: Floats) -
             x, y = np.float64(points[i, 0]), np.float64(points[i, 1])
             shift = (sections[i, X] - x) * normal_x + (sections[i, Y] - y) * normal_y
             sections[i, NORMAL_X], sections[i, NORMAL_Y] = normal_x, normal_y
-            sections[i, LEFT] = _width(inks, ink, x, y, normal_x, normal_y) - shift
-            sections[i, RIGHT] = _width(inks, ink, x, y, -normal_x, -normal_y) + shift
+            clear = np.int64(distance[points[i, 1], points[i, 0]]) - 1
+            sections[i, LEFT] = _width(inks, ink, clear, x, y, normal_x, normal_y) - shift
+            sections[i, RIGHT] = _width(inks, ink, clear, x, y, -normal_x, -normal_y) + shift
 
 
 @step
@@ -130,11 +137,16 @@ def _grow(sections: Floats, starts: Ints, stretches: Ints) -> int:
 
 @kernel
 def _pair_ends(tips: Floats, areas: Ints, partner: Ints) -> None:
-    """Pair ends that are close, of like width, and face each other. Even tips are starts."""
+    """Pair ends that are close, of like width, and face each other. Even tips are starts.
+
+    They are in order of area.
+    """
     for limit in (0.4 * LINK_GAP, LINK_GAP):
         for i in range(len(tips)):
             for j in range((i | 1) + 1, len(tips)):
-                if areas[i] != areas[j] or partner[i] >= 0 or partner[j] >= 0:
+                if areas[i] != areas[j] or partner[i] >= 0:
+                    break
+                if partner[j] >= 0:
                     continue
                 gap = np.hypot(tips[i, X] - tips[j, X], tips[i, Y] - tips[j, Y])
                 facing = (

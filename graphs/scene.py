@@ -28,7 +28,8 @@ class Segments:
         return len(self.ends)
 
     def __getitem__(self, which: Mask | Longs | Ints) -> Self:
-        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+        rows = np.flatnonzero(which) if which.dtype == np.bool_ else which
+        return type(self)(*(getattr(self, name).take(rows, axis=0) for name in self.__slots__))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -1,6 +1,7 @@
 """Finding an outline in one scene graph: poses, alignment, evidence, and distinct boxes."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,8 @@ from graphs.scene import SceneGraph
 
 WEIGHTS_FILE = Path(__file__).with_name("evidence_weights.json")
 POSES = 12  # aligned in each picture at first: more finds more, in proportionally more time
-MORE_POSES = 60  # ... and in a picture that shows the outline more than once
+MORE_POSES = 32  # ... and further, in a picture that shows the outline
+JUDGED = 6  # of the first poses, the best fits that are refined and judged
 MOST_FINDS = 12  # in one picture
 BOX_MARGIN = 0.05  # of each side: the matched contour is often the inner of two
 VERIFIED = 0.0  # log-odds
@@ -66,32 +68,34 @@ class ShapeQuery:
         self.templates = make_templates(outline, mirror, any_rotation)
         self._drag = warp_kernel(outline)
 
-    def try_poses(
-        self, graph: SceneGraph, count: int = POSES, voted: Floats | None = None
-    ) -> Trial | None:
-        """The scan's best poses, and the one that the index voted for."""
+    def try_poses(self, graph: SceneGraph, voted: Floats | None = None) -> Iterator[Trial]:
+        """First the scan's best poses with the one that the index voted for; then its next best."""
         if not len(graph.segments):
-            return None
-        edges = edge_table(graph.segments)
-        poses = find_poses(self.templates, edges, graph.size, count * (1 + self.any_rotation))
-        poses = poses if voted is None else np.concatenate([poses, voted[None]])
-        if not len(poses):
-            return None
-        found = align(self.outline, self._drag, edges, poses)
-        support = drawing_support(self.outline, edges, found)
-        boxes = found.boxes
+            return
+        edges, first = edge_table(graph.segments), POSES * (1 + self.any_rotation)
+        poses = find_poses(self.templates, edges, graph.size, first + MORE_POSES)
+        if voted is not None:
+            poses = np.concatenate([voted[None], poses])
+        for some, kept in ((poses[:first], JUDGED), (poses[first:], 2 * JUDGED)):
+            if len(some):
+                yield self._trial(graph, edges, align(self.outline, self._drag, edges, some, kept))
+
+    def _trial(self, graph: SceneGraph, edges: Floats, found: Alignments) -> Trial:
+        support, boxes = drawing_support(self.outline, edges, found), found.boxes
         evidence = gather_evidence(self.outline, edges, graph.size, found, boxes, support)
         margin = np.float32(BOX_MARGIN) * (boxes[:, 2:] - boxes[:, :2])
         frame = np.array([0, 0, *graph.size], np.float32) - np.float32(0.5)
-        return Trial(
-            found, support, evidence, intersection(boxes + np.hstack([-margin, margin]), frame)
-        )
+        boxes = intersection(boxes + np.hstack([-margin, margin]), frame)
+        return Trial(found, support, evidence, boxes)
 
     def sight(self, graph: SceneGraph, voted: Floats | None = None) -> list[Sighting]:
         """The distinct places, best first."""
-        sightings = _distinct(self.try_poses(graph, POSES, voted))
-        if sightings and sightings[0].odds > VERIFIED - 1.5:  # there may be more, and smaller
-            sightings = _distinct(self.try_poses(graph, MORE_POSES, voted))
+        trials, sightings = [], []
+        for trial in self.try_poses(graph, voted):
+            trials.append(trial)
+            sightings = _distinct(trials)
+            if sightings[0].odds < VERIFIED - 1.5:  # else there may be more, and smaller
+                break
         return sightings
 
     def describe(self, graph: SceneGraph, sighting: Sighting, score: float) -> Find:
@@ -126,12 +130,15 @@ def _covered(ends: Floats, segment: Longs, points: Floats, spacing: float) -> Fl
     return covered
 
 
-def _distinct(trial: Trial | None) -> list[Sighting]:
+def _distinct(trials: list[Trial]) -> list[Sighting]:
     """Drop poses that a better one mostly covers, and let them vote on its box."""
-    if trial is None:
-        return []
     weights, bias = evidence_weights()
-    odds, boxes, areas = trial.evidence @ weights + bias, trial.boxes, box_areas(trial.boxes)
+    odds = np.concatenate([trial.evidence for trial in trials]) @ weights + bias
+    boxes = np.concatenate([trial.boxes for trial in trials])
+    areas, origins = (
+        box_areas(boxes),
+        [(trial, i) for trial in trials for i in range(len(trial.boxes))],
+    )
     common = box_areas(intersection(boxes[:, None], boxes))
     overlap = common / (areas[:, None] + areas - common + 1)
     rivals = ((common > 0.5 * np.minimum(areas[:, None], areas)) & (overlap > 0.1)).tolist()
@@ -143,4 +150,4 @@ def _distinct(trial: Trial | None) -> list[Sighting]:
             break
         if not any(rivals[pose][better] for better in kept):
             kept.append(pose)
-    return [Sighting(float(odds[pose]), voted[pose], trial, pose) for pose in kept]
+    return [Sighting(float(odds[pose]), voted[pose], *origins[pose]) for pose in kept]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from graphs.arrays import Bytes, Ints, Longs
+from graphs.arrays import Bytes, Ints, Longs, Mask
 from graphs.compiled import kernel, step
 from graphs.tracing import STEP_X, STEP_Y
 
@@ -36,10 +36,10 @@ def medial_axes(inks: Bytes) -> tuple[Bytes, Bytes]:
     areas' values, and the distances.
     """
     distance = d8_distance(inks)
-    pixels = np.flatnonzero(inks)
-    order = pixels[np.argsort(distance.ravel()[pixels], kind="stable")]
-    axes = inks.copy()
-    _thin(axes.ravel(), inks.ravel(), distance.ravel(), order, STEP_Y * inks.shape[1] + STEP_X)
+    pixels = np.flatnonzero(inks != 0)
+    order = pixels.take(np.argsort(distance.take(pixels), kind="stable"))
+    axes, peaks = inks.copy(), cv2.dilate(distance, np.ones((3, 3), np.uint8)) == distance
+    _thin(axes.ravel(), peaks.ravel(), distance.ravel(), order, STEP_Y * inks.shape[1] + STEP_X)
     return axes, distance
 
 
@@ -52,26 +52,14 @@ def _pattern(axes: Bytes, pixel: int, around: Longs) -> int:
 
 
 @step
-def _is_peak(inks: Bytes, distance: Bytes, pixel: int, around: Longs) -> bool:
-    for i in range(8):
-        beside = pixel + around[i]
-        if inks[beside] == inks[pixel] and distance[beside] > distance[pixel]:
-            return False
-    return True
-
-
-@step
-def _peel(axes: Bytes, inks: Bytes, distance: Bytes, order: Longs, around: Longs) -> int:
+def _peel(axes: Bytes, peaks: Mask, order: Longs, around: Longs) -> int:
     """Remove what can go, keeping the peaks; moves the rest to the front of `order`."""
     kept = 0
     for pixel in order:
-        if _REMOVABLE[_pattern(axes, pixel, around)] and not _is_peak(
-            inks, distance, pixel, around
-        ):
-            axes[pixel] = 0
-        else:
-            order[kept] = pixel
-            kept += 1
+        stays = (_REMOVABLE[_pattern(axes, pixel, around)] == 0) | peaks[np.uint64(pixel)]
+        axes[np.uint64(pixel)] *= stays
+        order[np.uint64(kept)] = pixel
+        kept += stays
     return kept
 
 
@@ -93,9 +81,9 @@ def _spur(axes: Bytes, distance: Bytes, pixel: int, around: Longs, path: Ints) -
 
 
 @kernel
-def _thin(axes: Bytes, inks: Bytes, distance: Bytes, order: Longs, around: Longs) -> None:
-    order = order[: _peel(axes, inks, distance, order, around)]
-    order = order[: _peel(axes, inks, distance, order, around)]
+def _thin(axes: Bytes, peaks: Mask, distance: Bytes, order: Longs, around: Longs) -> None:
+    order = order[: _peel(axes, peaks, order, around)]
+    order = order[: _peel(axes, peaks, order, around)]
     path = np.empty(64, np.int32)
     spurs = np.empty(2 * len(order), np.int32)
     for final in range(2):
@@ -103,12 +91,10 @@ def _thin(axes: Bytes, inks: Bytes, distance: Bytes, order: Longs, around: Longs
         for side in range(0, 8, 2):
             count = 0
             for pixel in order:
-                if axes[pixel] and axes[pixel + around[side]] != axes[pixel]:
-                    spurs[count] = pixel
-                    count += 1
+                spurs[count] = pixel
+                count += (axes[pixel] != 0) & (axes[pixel + around[side]] != axes[pixel])
             for pixel in spurs[:count]:
-                if _REMOVABLE[_pattern(axes, np.int64(pixel), around)] == 1:
-                    axes[pixel] = 0
+                axes[pixel] *= _REMOVABLE[_pattern(axes, np.int64(pixel), around)] != 1
         if final:
             return
         count = 0

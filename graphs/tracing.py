@@ -2,31 +2,32 @@
 
 import numpy as np
 
-from graphs.arrays import Bytes, Ints
+from graphs.arrays import Bytes, Ints, Longs, Mask
 from graphs.compiled import kernel, step
 
 STEP_X = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 STEP_Y = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 _TURNS = np.array([0, 1, -1, 2, -2, 3, -3, 4])  # straight on is tried first
+_WAYS = (np.arange(8)[:, None] + _TURNS) & 7
+# By heading and by set of 8 neighbours: the way to go.
+_ONWARD = np.take_along_axis(
+    _WAYS, (np.arange(256)[:, None] >> _WAYS[:, None] & 1).argmax(axis=2), 1
+)
 
 
 @step
 def _follow(lines: Bytes, ink: int, x: int, y: int, heading: int, points: Ints, count: int) -> int:
     """Walk from (x, y) as straight as the line allows, erasing it. Returns the new point count."""
     while True:
-        found = -1
+        around = 0
         for i in range(8):
-            way = (heading + _TURNS[i]) & 7
-            if lines[y + STEP_Y[way], x + STEP_X[way]] == ink:
-                found = way
-                break
-        if found < 0:
+            around |= (lines[np.uint64(y + STEP_Y[i]), np.uint64(x + STEP_X[i])] == ink) << i
+        if not around:
             return count
-        if found & 1:  # a diagonal step cuts a corner, whose pixel would be left as a stub
-            if lines[y, x + STEP_X[found]] == ink:
-                lines[y, x + STEP_X[found]] = 0
-            if lines[y + STEP_Y[found], x] == ink:
-                lines[y + STEP_Y[found], x] = 0
+        found = _ONWARD[heading, around]
+        # A diagonal step cuts a corner, whose pixel would be left as a stub.
+        lines[y, x + STEP_X[found]] *= lines[y, x + STEP_X[found]] != ink
+        lines[y + STEP_Y[found], x] *= lines[y + STEP_Y[found], x] != ink
         heading = found
         x, y = x + STEP_X[found], y + STEP_Y[found]
         lines[y, x] = 0
@@ -35,39 +36,40 @@ def _follow(lines: Bytes, ink: int, x: int, y: int, heading: int, points: Ints, 
 
 
 @kernel
-def _trace(lines: Bytes, shortest: int, points: Ints, starts: Ints) -> int:
-    height, width = lines.shape
-    chains = 0
-    for y in range(1, height - 1):
-        for x in range(1, width - 1):
-            ink = lines[y, x]
-            if not ink:
-                continue
-            first = np.int64(starts[chains])
-            lines[y, x] = 0
-            points[first, 0], points[first, 1] = x, y
-            count = _follow(lines, ink, x, y, np.int64(1), points, first + 1)
-            for i in range((count - first) // 2):
-                for axis in range(2):
-                    early, late = points[first + i, axis], points[count - 1 - i, axis]
-                    points[first + i, axis], points[count - 1 - i, axis] = late, early
-            count = _follow(lines, ink, x, y, np.int64(4), points, count)
-            if count - first >= shortest:
-                chains += 1
-                starts[chains] = count
+def _trace(lines: Bytes, seeds: Longs, shortest: int, points: Ints, starts: Ints) -> int:
+    chains, flat = 0, lines.reshape(-1)
+    for seed in seeds:
+        ink = flat[seed]
+        if not ink:
+            continue
+        y, x = seed // lines.shape[1], seed % lines.shape[1]
+        first = np.int64(starts[chains])
+        flat[seed], points[first, 0], points[first, 1] = 0, x, y
+        count = _follow(lines, ink, x, y, np.int64(1), points, first + 1)
+        for i in range((count - first) // 2):
+            for axis in range(2):
+                early, late = points[first + i, axis], points[count - 1 - i, axis]
+                points[first + i, axis], points[count - 1 - i, axis] = late, early
+        count = _follow(lines, ink, x, y, np.int64(4), points, count)
+        if count - first >= shortest:
+            chains += 1
+            starts[chains] = count
     return chains
 
 
-def trace_chains(lines: Bytes, shortest: int) -> tuple[Ints, Ints]:
+def trace_chains(lines: Bytes, shortest: int, seeds: Mask | None = None) -> tuple[Ints, Ints]:
     """Erase the non-zero pixels of `lines` into chains of at least `shortest` pixels.
 
     Returns (n, 2) points as x, y, and where each chain starts, with n as the last entry.
-    A chain keeps to pixels of one value. The outermost rows and columns are ignored.
+    A chain keeps to pixels of one value, and passes through one of `seeds` if they are given.
+    The outermost rows and columns are ignored.
     """
     lines[0] = lines[-1] = lines[:, 0] = lines[:, -1] = 0
     room = np.count_nonzero(lines) + 1
     points, starts = np.empty((room, 2), np.int32), np.zeros(room, np.int32)
-    chains = _trace(lines, shortest, points, starts)
+    chains = _trace(
+        lines, np.flatnonzero(lines != 0 if seeds is None else seeds), shortest, points, starts
+    )
     return points[: starts[chains]], starts[: chains + 1]
 
 

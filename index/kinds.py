@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
-from graphs.appearance import VIEWS, WORDS
+from graphs.appearance import VIEWS, WORDS, nearest_centres
 from graphs.arrays import Bytes, Floats, Longs
 from graphs.codebook import codebook
 from graphs.region_match import DESCRIPTOR_SIZE, index_form
@@ -61,8 +61,15 @@ class InvertedKind:
     def _encoder(self) -> FaissIndex:
         return self.empty()
 
-    def encode(self, vectors: Floats) -> Bytes:
-        codes: Bytes = self._encoder.sa_encode(vectors)
+    def encode(self, vectors: Floats, lists: Longs | None = None) -> Bytes:
+        """Each vector's list and residual. faiss finds the lists unless they are given."""
+        if lists is None:
+            return self._encoder.sa_encode(vectors)
+        vectors = np.ascontiguousarray(vectors, np.float32)
+        codes = np.empty((len(vectors), self._encoder.sa_code_size()), np.uint8)
+        self._encoder.encode_vectors(
+            len(vectors), *map(faiss.swig_ptr, (vectors, lists, codes)), True
+        )
         return codes
 
     def build(self, entries: Entries) -> FaissIndex:
@@ -146,12 +153,15 @@ def graph_entries(graph: SceneGraph) -> dict[str, Entries]:
     """A picture's rows in each index, with tags for ids."""
     alone = np.zeros(1, np.int64)
     structures = salient_structures(graph.segments)
+    lists = nearest_centres(
+        structures.descriptors, codebook("structure_centres")
+    )  # faiss takes 6 times as long
     return {
         **{
             name: Entries(alone, graph.appearance.signatures[view].reshape(1, -1).copy())
             for view, name in enumerate(VIEWS)
         },
-        "structures": Entries(structures.tags, STRUCTURES.encode(structures.descriptors)),
+        "structures": Entries(structures.tags, STRUCTURES.encode(structures.descriptors, lists)),
         "regions": Entries(
             np.arange(len(graph.regions)), REGIONS.encode(index_form(graph.regions))
         ),

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.drawing import find_strokes, ink_bounds, is_drawing, object_outline
+from graphs.drawing import find_strokes, object_outline
 from graphs.outline import Outline, make_outline
+from graphs.paper import ink_bounds, is_drawing, without_desk
 from graphs.photo_query import PhotoQuery
 from graphs.polylines import bounds, corners, transformed
 from graphs.pyramid import working_size
@@ -37,6 +38,7 @@ class Query:
     options: Options
     file: bytes | None = None  # its real path: a query file is never its own hit
     outline: Outline | None = None  # in shape mode
+    sheet: bool = False  # it is a picture of a drawing, which may have copies
     stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
 
     def photo(self, pool: Executor) -> PhotoQuery:
@@ -74,7 +76,11 @@ def _picture_query(label: str, source: Source, options: Options, page: int | Non
     if options.mode != "scene" and options.method != "regions":
         if is_drawing(picture.rgb):
             picture = _closer(source, picture)
-            return _shape_query(label, picture, find_strokes(picture.rgb), options, file)
+            return replace(
+                _shape_query(label, picture, find_strokes(picture.rgb), options, file), sheet=True
+            )
+        if (paper := without_desk(picture.rgb)) is not None:
+            return _shape_query(label, picture, find_strokes(paper), options, file)
         if options.mode == "shape" or options.method == "contours":
             wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), page)
             into = np.linalg.inv(to_original(wider.box, wider.rgb.shape[1::-1]))

@@ -4,7 +4,7 @@ import heapq
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 
@@ -32,6 +32,15 @@ class Scored:
     sources: set[str]
     verified: bool = False
     finds: Callable[[], list[Find]] = field(default=list)
+
+
+def rescored(entry: Scored, score: float) -> Scored:
+    """With a new score, which its best find shares."""
+
+    def finds() -> list[Find]:
+        return [find if i else replace(find, score=score) for i, find in enumerate(entry.finds())]
+
+    return replace(entry, score=score, finds=finds)
 
 
 def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:

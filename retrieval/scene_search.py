@@ -1,14 +1,15 @@
 """Search by photo: candidates from every index, relaxation on each, and one fused score."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from graphs.arrays import Floats
 from graphs.matches import Find
-from graphs.photo_match import VERIFIED_SUPPORT, PhotoMatch, locate, match_photo
+from graphs.photo_match import VERIFIED_SUPPORT, PhotoMatch, coincidence, locate, match_photo
 from graphs.photo_query import PhotoQuery
 from graphs.salient import salient_structures
 from graphs.scene import SceneGraph
@@ -24,12 +25,15 @@ from retrieval.candidates import (
     everything,
     shortlist,
 )
-from retrieval.ranking import Scored, best_of
+from retrieval.ranking import Scored, best_of, rescored
 
 HALF_SCORE = 8.0  # the evidence that scores 0.5
 MODEL_WEIGHT = 12.0  # evidence for an embedding's cosine
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by the selective kernel
 UNVERIFIED_WEIGHT = 14.0  # evidence for likeness alone: never more than verifying it would give
+RIVALS = 5  # best verified pictures that are checked for being a copy
+COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
+COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
 STRUCTURE_PROBES = 64
 FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
 MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symmetric
@@ -80,6 +84,7 @@ class SceneSearch:
         list(self.pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
         scored = self._verify(sources, mirrored, keep=top + 1)
         self._follow(scored, set(sources), proposed.rankings[0].pictures.tolist(), top + 1)
+        self._favour_copies(scored)
         for candidates in proposed.rankings:
             self._add_unverified(scored, candidates, top + 1)
         self._fuse_model(scored)
@@ -155,6 +160,18 @@ class SceneSearch:
         verified = in_order(self.pool, verify, self.corpus.packed(list(sources)))
         return {entry.picture: entry for entry in best_of(verified, keep)}
 
+    def _favour_copies(self, scored: dict[int, Scored]) -> None:
+        """Among the best verified pictures, raise those whose contours coincide with the query's."""
+        best = [entry for entry in best_of(scored.values(), 0) if entry.verified][:RIVALS]
+        for picture, data in self.corpus.packed([entry.picture for entry in best]):
+            graph, transform = (
+                self.corpus.unpack(picture, data),
+                scored[picture].finds()[0].transform,
+            )
+            scored[picture].score *= (
+                1 + COPY_BONUS * coincidence(self.query.graph, graph, transform) ** 4
+            )
+
     def _add_unverified(
         self, scored: dict[int, Scored], candidates: Candidates, count: int
     ) -> None:
@@ -172,6 +189,23 @@ class SceneSearch:
                 scored[picture].score += MODEL_WEIGHT * max(float(vector @ self.embedding), 0)
 
 
+def find_copies(query: PhotoQuery, corpus: Corpus, pool: Executor, count: int) -> list[Scored]:
+    """Pictures that hold the very same marks as a drawing does, at any size."""
+    nearest = by_appearance(
+        corpus, pool, query.sides[0].residuals[:1], query.view_weights, HAMMING_NEIGHBOURS
+    )[0]
+    copies = []
+    for picture, data in corpus.packed(nearest.best(count)):
+        graph = corpus.unpack(picture, data)
+        entry = compare(query, graph, False, True, picture, {nearest.source})
+        if (
+            entry.verified
+            and coincidence(query.graph, graph, entry.finds()[0].transform) > COPY_COINCIDENCE
+        ):
+            copies.append(finished(entry))
+    return copies
+
+
 def compare(
     query: PhotoQuery,
     graph: SceneGraph,
@@ -184,6 +218,7 @@ def compare(
     matches = [match_photo(query, side, graph, regions) for side in query.sides[: 1 + mirrored]]
     best = max(matches, key=_evidence)
 
+    @cache
     def finds() -> list[Find]:
         find = locate(query, graph, best)
         return [find] if find else []
@@ -202,7 +237,4 @@ def score_of(evidence: float) -> float:
 
 
 def finished(entry: Scored) -> Scored:
-    score = score_of(entry.score)
-    return replace(
-        entry, score=score, finds=lambda: [replace(find, score=score) for find in entry.finds()]
-    )
+    return rescored(entry, score_of(entry.score))

@@ -13,8 +13,10 @@ from index.model import load_model
 from index.parallel import Inline, cores, in_order, threads
 from retrieval.options import Options
 from retrieval.query import Query, QuerySource, prepare
-from retrieval.ranking import Scored, rank
+from retrieval.ranking import Scored, rank, rescored
 from retrieval.results import Results
+
+COPY_CANDIDATES = 8  # pictures that are checked for being a copy of a drawing
 
 
 def search_all(
@@ -83,4 +85,24 @@ def _score(
         return search_contours(
             query.outline, options.ks, shapes.vote(), corpus, pool, options.top, options.thorough
         )
-    return shapes.run(options.top, options.thorough)
+    scored = shapes.run(options.top, options.thorough)
+    return _copies_first(query, corpus, pool, scored) if query.sheet else scored
+
+
+def _copies_first(
+    query: Query, corpus: Corpus, pool: Executor, scored: list[Scored]
+) -> list[Scored]:
+    """A drawing's own copies outrank whatever only has its outline, however detailed it is."""
+    from retrieval.scene_search import find_copies
+
+    copies = find_copies(query.photo(pool), corpus, pool, COPY_CANDIDATES)
+    best, by_picture = (
+        max((entry.score for entry in scored), default=0),
+        {entry.picture: entry for entry in scored},
+    )
+    for copy in copies:
+        score, outlined = best + (1 - best) * copy.score, by_picture.get(copy.picture)
+        by_picture[copy.picture] = rescored(
+            outlined if outlined and outlined.verified else copy, score
+        )
+    return list(by_picture.values())
