@@ -1,0 +1,107 @@
+import shutil
+
+import pytest
+from fastapi.testclient import TestClient
+
+from retrieval.web import guard
+from retrieval.web.server import make_app
+from tests.tools import outline_points
+
+
+def client_of(collection, token=None, address="http://localhost:8000"):
+    return TestClient(make_app(collection, token), address)
+
+
+def test_a_drawing_gives_the_apis_hits_and_each_can_be_opened(scenes):
+    client, strokes = client_of(scenes), [outline_points("cat")]
+    found = client.post("/api/search/drawing?top=5", json={"strokes": strokes}).json()
+    assert [(hit["path"], hit["score"]) for hit in found["hits"]] == [
+        (hit.path, hit.score) for hit in scenes.search(strokes, 5)
+    ]
+    assert 'class="segments"' in client.get(f"/api/searches/{found['search']}/hits/1").text
+    for size in ("thumbnail", "image"):
+        assert (
+            client.get(f"/api/pictures/{found['hits'][0]['id']}/{size}").content[:2] == b"\xff\xd8"
+        )
+
+
+def test_it_sees_pictures_indexed_while_it_runs(small, folder, demo, cli):
+    client, photo = client_of(small), demo.scene(9).read_bytes()
+    assert client.post("/api/search/photo?confident=1", content=photo).json()["hits"] == []
+    shutil.copy(demo.scene(9), bytes(folder) + b"/caf\xe9.jpg")
+    cli("index")
+    hit = client.post("/api/search/photo", content=photo).json()["hits"][0]
+    assert (hit["path"][-8:], hit["name"][-11:]) == ("caf\udce9.jpg", r"caf\xe9.jpg")
+    assert client.get("/api/pictures").json()["total"] == 7
+
+
+def test_a_picture_with_no_file_is_searched_by_its_stored_graph(small, demo):
+    small.add(demo.scene(3), "frame")
+    client = client_of(small)
+    assert client.post("/api/search/pictures/7").json()["hits"][0]["path"].endswith("/3.jpg")
+    assert client.post("/api/search/pictures/7?box=0,0,99,99").status_code == 400
+
+
+def test_a_replaced_file_is_not_served(small, folder, demo):
+    client = client_of(small)
+    shutil.copy(demo.scene(9), folder / "0.jpg")
+    assert (
+        client.get("/api/pictures/1/image").content
+        == client.get("/api/pictures/1/thumbnail").content
+    )
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "[::1]:8000"}, 200),
+        ({"origin": "http://localhost:8000"}, 200),
+        ({"host": "example.test"}, 403),
+        ({"host": "localhost.example.test"}, 403),
+        ({"origin": "http://localhost:9000"}, 403),
+        ({"origin": "null"}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(scenes, headers, status):
+    assert client_of(scenes).get("/api/info", headers=headers).status_code == status
+
+
+def test_a_token_is_required_everywhere_once_there_is_one(scenes):
+    client = client_of(scenes, "secret", "http://archive.test:8000")
+    for path in ("/", "/?token=é", "/api/pictures/1/thumbnail", "/openapi.json"):
+        assert client.get(path).status_code == 401
+    assert client.get("/api/info", headers={"authorization": "Bearer secret"}).status_code == 200
+    assert client.get("/?token=secret").url.query == b""
+    assert client.get("/api/info").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "body", [lambda: b"x" * 1001, lambda: iter([b"x" * 600] * 2)], ids=["sized", "chunked"]
+)
+def test_an_upload_past_the_limit_is_refused(scenes, monkeypatch, body):
+    monkeypatch.setattr(guard, "UPLOAD_LIMIT", 1000)
+    response = client_of(scenes).post("/api/search/photo", content=body())
+    assert (response.status_code, "limit" in response.json()["detail"]) == (413, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("search/photo", b"", 400),
+        ("search/photo", b"/etc/hostname", 400),
+        ("search/photo?top=0", b"", 422),
+        ("search/drawing", b'{"strokes": [[[1, NaN], [2, 3]]]}', 400),
+        ("search/drawing", b"{", 422),
+        ("search/pictures/9999", b"", 404),
+        (f"search/pictures/{10**30}", b"", 422),
+    ],
+)
+def test_bad_requests_get_a_reason(scenes, path, body, status):
+    response = client_of(scenes).post(
+        f"/api/{path}", content=body, headers={"content-type": "application/json"}
+    )
+    assert (response.status_code, type(response.json()["detail"])) == (status, str)
+
+
+def test_the_api_describes_itself(scenes):
+    assert "/api/search/drawing" in client_of(scenes).get("/openapi.json").json()["paths"]

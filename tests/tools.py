@@ -1,0 +1,64 @@
+"""Small helpers that several test files share."""
+
+import io
+import json
+import os
+import sys
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from graphs.polylines import box_overlap
+from retrieval.demo import THINGS, render
+
+COMMAND = [sys.executable, "-m", "cli"]
+
+
+def names(hits):
+    return [os.path.basename(hit.path) for hit in hits]
+
+
+def listed(collection):
+    return [os.path.basename(row["path"]) for row in collection.list()]
+
+
+def ranking(hits):
+    return [(hit.path, hit.score, [match.box for match in hit.matches]) for hit in hits]
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def overlap(one, other):
+    return float(box_overlap(np.array(one, np.float32), np.array(other, np.float32)))
+
+
+def encoded(image, kind, **options):
+    image.save(content := io.BytesIO(), kind, **options)
+    return content.getvalue()
+
+
+def sheet(colour=(235, 235, 235)):
+    return np.full((384, 512, 3), colour, np.uint8)
+
+
+def thing_svg(thing, style, pose="translate(320 240) scale(3.4)", ground="#fff"):
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="480">'
+        f'<rect width="640" height="480" fill="{ground}"/>'
+        f'<path d="{THINGS[thing]}" transform="{pose}" {style}/></svg>'
+    )
+
+
+def with_thing(ground, thing, pose):
+    """A copy of a 640 x 480 picture with a dark shape on it, and the shape's box."""
+    mask = render(thing_svg(thing, 'fill="#fff"', pose, "#000")).convert("L")
+    return Image.composite(Image.new("RGB", mask.size, "#301848"), ground, mask), mask.getbbox()
+
+
+def outline_points(thing):
+    mask = np.asarray(render(thing_svg(thing, 'fill="#fff"', ground="#000")).convert("1"), np.uint8)
+    border = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0][::12, 0]
+    return [*border.tolist(), border[0].tolist()]
