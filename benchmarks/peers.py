@@ -9,7 +9,6 @@ This file imports nothing of contourdb's, so that it can run in an environment o
 
 import json
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -69,8 +68,8 @@ class Dinov2:
         self.torch.set_num_threads(CORES)
         return 4 * 384
 
-    def search(self, path: str) -> list[int]:
-        return self.index.search(self.embed(path)[None], TOP)[1][0].tolist()
+    def search(self, path: str, within: Any) -> list[int]:
+        return self.index.search(self.embed(path)[None], TOP, params=within)[1][0].tolist()
 
 
 class Sift:
@@ -120,9 +119,9 @@ class Sift:
         )[1]
         return 0 if mask is None else len(set(nearest[good, 0][mask.ravel() > 0]))
 
-    def search(self, path: str) -> list[int]:
+    def search(self, path: str, within: Any) -> list[int]:
         query = self.features(path)
-        order = self.index.search(self.vlad(query[1]), TOP)[1][0].tolist()
+        order = self.index.search(self.vlad(query[1]), TOP, params=within)[1][0].tolist()
         return (
             sorted(order[:40], key=lambda picture: -max(self.inliers(query, picture), 8))
             + order[40:]
@@ -140,8 +139,8 @@ class Phash:
         self.index.add(np.array(side_by_side(self.bits, paths)))
         return 8
 
-    def search(self, path: str) -> list[int]:
-        return self.index.search(self.bits(path)[None], TOP)[1][0].tolist()
+    def search(self, path: str, within: Any) -> list[int]:
+        return self.index.search(self.bits(path)[None], TOP, params=within)[1][0].tolist()
 
 
 class Fdcm:
@@ -160,7 +159,7 @@ class Fdcm:
         ]
         return 0
 
-    def search(self, path: str) -> list[int]:
+    def search(self, path: str, within: Any) -> list[int]:
         fdcm, drawing = self.fdcm, np.array(self.lines[path], np.float32).T
         templates = [drawing * size for size in np.geomspace(50, 450, 13)]
         steps = fdcm.DefaultMatch(), fdcm.DefaultSearch(4, 4), fdcm.BatchOptimize(10, self.pool)
@@ -186,19 +185,23 @@ def run(name: str, job: Job) -> Job:
     began = time.perf_counter()
     size = tool.add(pictures) if pictures else 0
     indexing, rankings, times = time.perf_counter() - began, [], []
-    for query in job["queries"]:
+    scopes = {
+        name: faiss.IDSelectorBatch(np.array(ids)) for name, ids in job.get("scopes", {}).items()
+    }
+    for number, query in enumerate(job["queries"]):
+        within = faiss.SearchParameters(sel=scopes[job["scope_of"][number]]) if scopes else None
         began = time.perf_counter()
-        found = tool.search(query)
+        found = tool.search(query, within)
         times.append(time.perf_counter() - began)
         rankings.append(
             [pictures[i] for i in found if 0 <= i < len(pictures) and pictures[i] != query]
         )
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    vectors = tool.index.reconstruct_n().tolist() if job.get("vectors") else None
     return {
         "index_s": indexing,
         "query_s": times,
         "bytes": size,
-        "memory_mb": memory,
+        "vectors": vectors,
         "rankings": rankings,
     }
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphs.arrays import Floats, Ints, Mask, best_first
+from graphs.arrays import Floats, Ints, Longs, Mask, best_first
 from graphs.compiled import kernel, step
 from graphs.edge_table import ALONG_X, ALONG_Y, CHAIN, CHAIN_LENGTH, HALF, WEIGHT, WHOLE_CHAIN, X, Y
 from graphs.outline import Outline
@@ -19,6 +19,7 @@ GAP_COST = 0.3  # for leaving the contours, and again for coming back
 STIFFNESS = 0.015  # pull of the affine map toward the last one
 WARP_RADIUS = 0.13  # of the size: how far one point's displacement drags others
 SIZE_BONUS = 0.06  # for each doubling of size, when the fits to refine are chosen
+SMALL_SHARE = 0.36
 WARP_DAMPING = 0.4  # matched points' worth of staying put
 
 # Columns of a point's candidate label.
@@ -40,10 +41,7 @@ class Alignments:
     @property
     def sizes(self) -> Floats:
         """(poses,): the outline's size in the picture."""
-        linear = self.transforms
-        return np.sqrt(
-            np.abs(linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0])
-        )
+        return sizes_of(self.transforms)
 
     @property
     def boxes(self) -> Floats:
@@ -52,13 +50,26 @@ class Alignments:
         return np.concatenate([points.min(axis=2), points.max(axis=2)], axis=1)
 
 
+def sizes_of(poses: Floats) -> Floats:
+    return np.sqrt(np.abs(poses[:, 0, 0] * poses[:, 1, 1] - poses[:, 0, 1] * poses[:, 1, 0]))
+
+
+def best_with_small(scores: Floats | Longs, small: Mask, count: int) -> Longs:
+    """The `count` best, of which a share is kept for small poses: large ones would crowd them out."""
+    order = best_first(scores, len(scores))
+    reserved = small[order] & (np.cumsum(small[order]) <= SMALL_SHARE * count)
+    return order[best_first(reserved * 1, count)]
+
+
 def warp_kernel(outline: Outline) -> Floats:
     """(points, points): how much each point's displacement moves each other point."""
     gaps = np.square(outline.points[:, None] - outline.points).sum(axis=2)
     return np.exp(gaps / np.float32(-2 * WARP_RADIUS**2))
 
 
-def align(outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int) -> Alignments:
+def align(
+    outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int, small: float
+) -> Alignments:
     """Choose contour points by Viterbi and refit the map and the warp; then again for the `kept` best."""
     shape = (len(poses), len(outline.points))
     found = Alignments(
@@ -72,7 +83,9 @@ def align(outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: in
     )
     arrays = [getattr(found, name) for name in found.__slots__]
     _align(outline.model, outline.follows, drag, edges, 0, *arrays)
-    best = best_first(found.scores[:, 0] + SIZE_BONUS * np.log2(found.sizes + 1), kept)
+    best = best_with_small(
+        found.scores[:, 0] + SIZE_BONUS * np.log2(found.sizes + 1), found.sizes < small, kept
+    )
     arrays = [array.take(best, axis=0) for array in arrays]
     _align(outline.model, outline.follows, drag, edges, 1, *arrays)
     return Alignments(*arrays)

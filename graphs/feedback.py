@@ -10,10 +10,13 @@ from graphs.outline import SILHOUETTE_ZOOM, Outline
 from graphs.polylines import transformed
 from graphs.scene import SceneGraph
 
-EXEMPLARS = 25  # about this many of the best finds are taken to be right
+EXEMPLARS = 5  # finds with odds like the one at this rank, or better, are taken to be right
 ROUNDS = 3
-RIDGE = 2.0  # larger trusts single dimensions of a look less
-STRENGTH = 1.1  # of the feedback, in standard deviations of the scores that it joins
+RIDGE = 6.0  # larger trusts single dimensions of a look less
+STRENGTH = 1.8  # log-odds for one standard deviation of likeness to those finds
+# A rare object's few finds must not be buried by a crowd of false ones that look alike:
+CEILING = 2.0  # ... so likeness counts up to this many deviations,
+LEAD = 2.0  # ... and a lead over the tenth best by shape alone counts this much again
 FULL_STRENGTH_AT = 100  # finds: among fewer, the best are too large a share to learn from
 NODE_GRID = 3  # cells along a side of the box, for appearance
 EDGE_GRID = 6  # ... and for the directions of contours
@@ -45,20 +48,18 @@ def likeness(descriptors: Floats) -> Floats:
     return centred @ centred.T
 
 
-def with_feedback(scores: Floats, alike: Floats, strength: float = STRENGTH) -> Floats:
-    """Add to each score what a ridge regression on all the *other* finds predicts of its rank."""
-    if len(scores) < 3:
-        return scores
-    inverse = np.linalg.inv(alike + RIDGE * np.eye(len(scores), dtype=np.float32))
-    weight = strength * scores.std() * min(len(scores) / FULL_STRENGTH_AT, 1)
-    revised = scores
+def with_feedback(odds: Floats, alike: Floats, strength: float = STRENGTH) -> Floats:
+    """Add to each find's log-odds what a ridge regression on all the *other* finds says of it."""
+    inverse = np.linalg.inv(alike + RIDGE * np.eye(len(odds), dtype=np.float32))
+    trust, revised = min(len(odds) / FULL_STRENGTH_AT, 1), odds
     for _ in range(ROUNDS):
-        rank = np.argsort(np.argsort(-revised, kind="stable"))
-        labels = np.exp(-rank / min(EXEMPLARS, len(scores) / 8)).astype(np.float32)
+        labels = np.tanh((revised - np.sort(revised)[-EXEMPLARS:][0]) / 2)
         labels -= labels.mean()
         predicted = labels - inverse @ labels / np.diag(inverse)
-        revised = scores + weight * predicted / (predicted.std() + 1e-9)
-    return revised
+        revised = odds + trust * strength * np.minimum(
+            predicted / (predicted.std() + 1e-9), CEILING
+        )
+    return revised + trust * LEAD * np.maximum(odds - np.sort(odds)[-10:][0], 0)
 
 
 def shared_residuals(finds: list[tuple[SceneGraph, Floats]]) -> Floats:

@@ -39,7 +39,7 @@ UPRIGHT_WEIGHT = 0.9  # of that view's evidence: having no angles to agree, it e
 WEAKER_VIEW = 0.25  # the share of the weaker view's evidence that is added to the stronger's
 PALETTE_WEIGHT = 2.0
 UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
-VERIFIED_SUPPORT = 7.0  # support past which unrelated pictures almost never go
+VERIFIED_SUPPORT = 8.0  # support past which unrelated pictures almost never go
 LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
 BOX_MARGIN = 10.0  # level pixels about each matched node that count as matched
 

@@ -11,8 +11,8 @@ from graphs.scene import CURVATURE_POINTS, Regions
 # Equation 7's alphas and the pairing threshold, from `benchmarks/fit_regions.py`.
 POSITION_WEIGHT = 1.0
 COLOUR_WEIGHT = 3.0
-SHAPE_WEIGHT = 1.5
-PAIRING_THRESHOLD = 1.8
+SHAPE_WEIGHT = 0.5
+PAIRING_THRESHOLD = 1.3
 DESCRIPTOR_SIZE = 4 + CURVATURE_POINTS
 
 

@@ -1,5 +1,6 @@
 """Pixels to curvilinear regions (Pérez-Lorenzo et al.): segment, thin, test, describe."""
 
+from functools import cache
 from itertools import pairwise
 from typing import cast
 
@@ -20,7 +21,7 @@ SCALE = 0.5  # of the working size: larger finds thinner things, more slowly
 MOST_REGIONS = 32  # kept for each picture; each takes about 330 bytes
 SMALLEST_AREA = 1.5 * SHORTEST  # pixels
 BESIDE = 1.5  # pixels past a border at which the surroundings are sampled
-SMOOTHING = 2  # cross-sections either way over which a border is averaged
+BORDER_DEGREE = 7  # of the polynomial that a long border is smoothed to: higher follows more bends
 FAINTEST = 2.0  # Lab distance by which a region must stand out from its two sides
 
 
@@ -69,12 +70,10 @@ def _most_distinct(ribbons: list[Floats], lab: Bytes) -> list[Floats]:
 def _describe(ribbons: list[Floats], rgb: Bytes, zoom: Floats) -> Regions:
     counts = np.array([len(ribbon) for ribbon in ribbons])
     starts, sections = offsets(counts), np.concatenate(ribbons)
-    rows = np.arange(len(sections))[:, None] + np.arange(-SMOOTHING, SMOOTHING + 1)
-    rows = rows.clip(starts[:-1].repeat(counts)[:, None], starts[1:].repeat(counts)[:, None] - 1)
-    sections[:, 2:] = sections[:, 2:][rows.T].mean(axis=0)
-    left, right = _borders(sections, 0)
     spans = [slice(first, stop) for first, stop in pairwise(starts.tolist())]
-    borders = [part for at in spans for part in (left[at], right[at][::-1], left[at][:1])]
+    both = np.hstack(_borders(sections, 0))
+    smooth = [_smoothed(both[at]) for at in spans]
+    borders = [part for two in smooth for part in (two[:, :2], two[::-1, 2:], two[:1, :2])]
     curvature, centres = curvature_functions(np.concatenate(borders), offsets(2 * counts + 1))
     colours = np.add.reduceat(_sample(rgb, sections[:, :2]), starts[:-1]) / counts[:, None]
     hsv = cv2.cvtColor(colours.astype(np.float32)[None] / 255, cv2.COLOR_RGB2HSV)[0]
@@ -91,6 +90,19 @@ def _describe(ribbons: list[Floats], rgb: Bytes, zoom: Floats) -> Regions:
         length=np.array(lengths, np.float32) + widths,  # an axis stops half a width from each end
         width=widths,
     )
+
+
+def _smoothed(borders: Floats) -> Floats:
+    """Normalising a thin region magnifies its width many times, and with it each pixel's step."""
+    basis = _polynomials(len(borders))
+    return basis @ (basis.T @ borders)
+
+
+@cache
+def _polynomials(count: int) -> Floats:
+    """(count, terms): an orthonormal basis."""
+    powers = np.vander(np.linspace(-1, 1, count), min(2 + count // 10, BORDER_DEGREE + 1))
+    return np.linalg.qr(powers)[0].astype(np.float32)
 
 
 def _borders(sections: Floats, margin: float) -> tuple[Floats, Floats]:

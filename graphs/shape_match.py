@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphs.alignment import Alignments, align, warp_kernel
+from graphs.alignment import Alignments, align, best_with_small, sizes_of, warp_kernel
 from graphs.arrays import Floats, Longs, best_first
 from graphs.edge_table import edge_table
 from graphs.evidence import EVIDENCE, drawing_support, gather_evidence
@@ -19,9 +19,11 @@ from graphs.poses import find_poses, make_templates
 from graphs.scene import SceneGraph
 
 WEIGHTS_FILE = Path(__file__).with_name("evidence_weights.json")
-POSES = 12  # aligned in each picture at first: more finds more, in proportionally more time
+POSES = 14  # aligned in each picture at first: more finds more, in proportionally more time
 MORE_POSES = 32  # ... and further, in a picture that shows the outline
-JUDGED = 6  # of the first poses, the best fits that are refined and judged
+JUDGED = 7  # of the first poses, the best fits that are refined and judged
+SCANNED = 120  # poses from which those are chosen
+SMALL = 0.25  # of the picture's long side: poses under this have places of their own
 MOST_FINDS = 12  # in one picture
 BOX_MARGIN = 0.05  # of each side: the matched contour is often the inner of two
 VERIFIED = 0.0  # log-odds
@@ -73,12 +75,16 @@ class ShapeQuery:
         if not len(graph.segments):
             return
         edges, first = edge_table(graph.segments), POSES * (1 + self.any_rotation)
-        poses = find_poses(self.templates, edges, graph.size, first + MORE_POSES)
+        poses = find_poses(self.templates, edges, graph.size, SCANNED)
         if voted is not None:
             poses = np.concatenate([voted[None], poses])
-        for some, kept in ((poses[:first], JUDGED), (poses[first:], 2 * JUDGED)):
-            if len(some):
-                yield self._trial(graph, edges, align(self.outline, self._drag, edges, some, kept))
+        small = SMALL * max(graph.size) / self.templates.long_side
+        for count, judged in ((first, JUDGED), (MORE_POSES, 2 * JUDGED)):
+            chosen = best_with_small(-np.arange(len(poses)), sizes_of(poses) < small, count)
+            if len(chosen):
+                found = align(self.outline, self._drag, edges, poses[chosen], judged, small)
+                yield self._trial(graph, edges, found)
+            poses = np.delete(poses, chosen, axis=0)
 
     def _trial(self, graph: SceneGraph, edges: Floats, found: Alignments) -> Trial:
         support, boxes = drawing_support(self.outline, edges, found), found.boxes

@@ -293,11 +293,18 @@ def corpus_of(
     from index.corpus import Corpus
 
     parts = [collection._lookup.snapshot() for collection in collections]
-    if folders is not None:
-        for i, part in enumerate(parts):
-            inside = [part.store.live(canonical(folder)) for folder in folders]
-            parts[i] = part.within(np.concatenate([np.zeros(0, np.int64), *inside]))
-    return Corpus(parts)
+    if folders is None:
+        return Corpus(parts)
+    inside = [[part.store.live(canonical(folder)) for folder in folders] for part in parts]
+    for folder, *found in zip(folders, *inside, strict=True):
+        if not any(map(len, found)) and not os.path.exists(canonical(folder)):
+            raise InputError(
+                f"{os.fspath(folder)} does not exist, and no stored picture is under it."
+            )
+    none = np.zeros(0, np.int64)
+    return Corpus(
+        [part.within(np.concatenate([none, *ids])) for part, ids in zip(parts, inside, strict=True)]
+    )
 
 
 def search_collections(

@@ -21,7 +21,7 @@ from retrieval.candidates import by_appearance
 from retrieval.scene_search import score_of
 
 NEIGHBOURS = 6  # verified for each picture; a larger group is joined up through its members
-LINK_SUPPORT = 6.0  # higher than a hit needs, since one false link joins two whole groups
+LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
 DUPLICATE_SHARE = 0.1  # support for each node, past which the same framing means the same picture
 DUPLICATE_DRIFT = 0.012  # of the long side, by which a duplicate's corners may be off
 

@@ -105,7 +105,7 @@ def remarks(hit: "Hit") -> str:
     """What a reader should know of a hit besides its score."""
     found = [
         "verified" if hit.confident else "",
-        f"{len(hit.matches)} finds" if len(hit.matches) > 1 else "",
+        f"{finds} finds" if (finds := sum(match.confident for match in hit.matches)) > 1 else "",
         f"page {hit.page}" if hit.page else "",
         "offline" if hit.offline else "",
     ]

@@ -181,7 +181,7 @@ def _finds(hit: Hit, pen: float) -> str:
 def _find(match: Match, pen: float) -> str:
     dashes = "" if match.confident else f' stroke-dasharray="{5 * pen:.3g} {3 * pen:.3g}"'
     colour = VERIFIED if match.confident else UNVERIFIED
-    box = f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" stroke-width="{1.5 * pen:.3g}"{dashes}/>'
+    box = f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" stroke-width="{2 * pen:.3g}"{dashes}/>'
     halo = _lines(match.contours, "#fff", 3 * pen, 0.8)
     return f'<g class="contours">{halo}{_lines(match.contours, CONTOUR, 1.7 * pen)}</g>{box}'
 

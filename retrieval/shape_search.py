@@ -36,10 +36,11 @@ MODEL_LOOKALIKES = 90
 EXAMPLES = 8  # best finds whose looks are searched for
 VOTES_PER_PROBE = 400
 RERANKED = 400  # finds that feedback re-ranks
+FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
-MODEL_STRENGTH = 2.5  # of the feedback, likewise
-QUERY_MODEL_WEIGHT = 0.6  # of the drawing's own embedding, in standard deviations of the odds
-SCORE_SPREAD = 3.0  # log-odds for one unit of the score's logistic
+MODEL_STRENGTH = 3.0  # of the feedback, likewise
+QUERY_MODEL_WEIGHT = 0.4  # log-odds for one deviation of likeness to the drawing's own embedding
+SCORE_SPREAD = 5.0  # the log-odds that score 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,11 +105,11 @@ class ShapeSearch:
         best = heapq.nlargest(
             EXAMPLES, (entry for entry in searched if entry.odds), key=lambda entry: entry.odds[0]
         )
-        if not best:
+        if not best:  # nothing got a vote
             return (
-                dict.fromkeys(self.corpus.pictures()[:VOTED].tolist(), {"scan"})
-                if not searched
-                else {}
+                {}
+                if searched
+                else {picture: {"scan"} for picture in self.corpus.pictures()[:VOTED].tolist()}
             )
         tried = np.array([entry.picture for entry in searched])
         residuals = shared_residuals([(entry.graph, entry.sightings[0].box) for entry in best])
@@ -129,41 +130,36 @@ class ShapeSearch:
         return shortlist(*proposals)
 
     def _rerank(self, searched: list[Searched]) -> None:
+        """Revise the odds of each picture's best find, and of the best of their further finds."""
         every = [(entry, i) for entry in searched for i in range(len(entry.sightings))]
         finds = heapq.nlargest(
             RERANKED,
             every,
-            key=lambda find: (
-                find[0].sightings[find[1]].odds
-                + 100 * (find[1] == 0 and self.embedding is not None)
-            ),
+            key=lambda find: find[0].sightings[find[1]].odds - FURTHER_HANDICAP * bool(find[1]),
         )
         if len(finds) < 3:
             return
         odds = np.array([entry.sightings[i].odds for entry, i in finds], np.float32)
         parts = zip(*(self._looks(entry, i) for entry, i in finds), strict=True)
         alike = np.mean(list(self.pool.map(lambda part: likeness(np.array(part)), parts)), axis=0)
-        pictures = np.array([entry.picture for entry, _ in finds])
-        vectors = self.corpus.embeddings(np.unique(pictures)) if self.embedding is not None else {}
-        if self.embedding is not None and vectors:
-            usual = np.mean(list(vectors.values()), axis=0)
-            embedded = np.array([vectors.get(picture, usual) for picture in pictures.tolist()])
-            cosines = embedded @ self.embedding
-            odds += (
-                QUERY_MODEL_WEIGHT
-                * odds.std()
-                * (cosines - cosines.mean())
-                / (cosines.std() + 1e-6)
-            )
-            alike = (1 - MODEL_SHARE) * alike + MODEL_SHARE * likeness(embedded)
-            revised = with_feedback(odds, alike, MODEL_STRENGTH)
-        else:
-            revised = with_feedback(odds, alike)
-        lowest = float((revised - odds).min())
+        revised = self._revise(odds, alike, [entry.picture for entry, _ in finds])
+        lowest = min(float((revised - odds).min()), 0)
         for entry, i in every:  # the finds that took no part must stay below those that did
-            entry.odds[i] = entry.sightings[i].odds + min(lowest, 0)
+            entry.odds[i] = entry.sightings[i].odds + lowest
         for (entry, i), value in zip(finds, revised.tolist(), strict=True):
             entry.odds[i] = value
+
+    def _revise(self, odds: Floats, alike: Floats, pictures: list[int]) -> Floats:
+        vectors = {} if self.embedding is None else self.corpus.embeddings(pictures)
+        if self.embedding is None or not vectors:
+            return with_feedback(odds, alike)
+        usual = np.mean(list(vectors.values()), axis=0)
+        embedded = np.array([vectors.get(picture, usual) for picture in pictures])
+        cosines = embedded @ self.embedding
+        odds = odds + QUERY_MODEL_WEIGHT * (cosines - cosines.mean()) / (cosines.std() + 1e-6)
+        return with_feedback(
+            odds, (1 - MODEL_SHARE) * alike + MODEL_SHARE * likeness(embedded), MODEL_STRENGTH
+        )
 
     def _looks(self, entry: Searched, i: int) -> list[Floats]:
         if i not in entry.looks:
@@ -183,7 +179,7 @@ def search_one(
 
 
 def scored(query: ShapeQuery, entry: Searched) -> Scored:
-    scores = [1 / (1 + math.exp(-max(odds, -100) / SCORE_SPREAD)) for odds in entry.odds]
+    scores = [0.5 + 0.5 * odds / (abs(odds) + SCORE_SPREAD) for odds in entry.odds]
     verified = any(sighting.odds >= VERIFIED for sighting in entry.sightings)
     finds = partial(_describe, query, entry.graph, zip(scores, entry.sightings, strict=True))
     return Scored(entry.picture, max(scores, default=0), entry.sources, verified, cache(finds))

@@ -12,7 +12,7 @@ import networkx as nx
 import pytest
 from PIL import Image
 
-from tests.tools import COMMAND, lines
+from tests.tools import COMMAND, clutter, lines
 
 
 def test_a_first_search_is_one_command(cli, folder, demo):
@@ -26,14 +26,15 @@ def test_a_first_search_is_one_command(cli, folder, demo):
     assert "as a drawing" in run.stderr
 
 
-def test_nothing_verified_is_said_and_is_status_one_with_confident(cli, small, demo):
-    run = cli("search", demo.scene(20))
+def test_nothing_verified_is_said_and_is_status_one_with_confident(cli, small, tmp_path):
+    clutter(0).save(absent := tmp_path / "absent.jpg")
+    run = cli("search", absent)
     assert (run.returncode, "No verified match" in run.stderr, len(run.stdout.splitlines())) == (
         0,
         True,
         7,
     )
-    run = cli("search", demo.scene(20), "--confident")
+    run = cli("search", absent, "--confident")
     assert (run.returncode, run.stdout) == (1, "")
 
 

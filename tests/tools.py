@@ -62,3 +62,12 @@ def outline_points(thing):
     mask = np.asarray(render(thing_svg(thing, 'fill="#fff"', ground="#000")).convert("1"), np.uint8)
     border = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0][0][::12, 0]
     return [*border.tolist(), border[0].tolist()]
+
+
+def clutter(seed):
+    """A heap of coloured triangles: a scene that shares nothing with any other."""
+    random, rgb = np.random.default_rng(seed), sheet()
+    for _ in range(150):
+        corners = random.integers(0, 512, 2) + random.integers(-70, 70, (3, 2))
+        cv2.fillPoly(rgb, [corners], random.integers(0, 256, 3).tolist(), cv2.LINE_AA)
+    return Image.fromarray(rgb)

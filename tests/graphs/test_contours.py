@@ -1,4 +1,5 @@
 import cv2
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -31,9 +32,11 @@ def test_a_drawn_square_has_four_segments_in_a_ring(colour):
     segments = extract(
         cv2.rectangle(sheet((200, 90, 90)), (150, 100), (350, 300), colour, -1)
     ).segments
-    finest = segments[(segments.level == 0) & (segments.lengths > 8)]
-    assert finest.lengths == pytest.approx([200] * 4, abs=5)
-    assert np.bincount(adjacent_pairs(finest).ravel()).tolist() == [2, 2, 2, 2]
+    finest = segments[segments.level == 0]
+    assert finest.lengths[finest.lengths > 8] == pytest.approx(
+        [200] * 4, abs=5
+    )  # not the corners' bevels
+    assert nx.is_biconnected(nx.Graph(adjacent_pairs(finest).tolist()))
 
 
 def test_a_blank_picture_has_an_empty_graph():

@@ -7,7 +7,7 @@ from PIL import Image
 
 from index import adding, shards
 from retrieval import Collection, InputError, search_collections
-from tests.tools import listed, names, ranking
+from tests.tools import clutter, listed, names, ranking
 
 
 def test_remove_forgets_pictures_and_leaves_the_files(small, folder, demo):
@@ -43,25 +43,25 @@ def test_rebuild_and_backup_keep_the_hits(small, demo, tmp_path):
 
 def test_two_collections_searched_as_one_rank_as_their_merger_does(small, demo, tmp_path):
     (more := tmp_path / "more").mkdir()
-    for number in range(5, 12):
+    for number in range(6, 12):
         shutil.copy(demo.scene(number), more)
     with Collection(tmp_path / "other") as other:
         other.index(more)
         together = ranking(next(search_collections([small, other], [demo.scene(5)], 20)))
         shutil.rmtree(more)
-        assert (small.merge(other), small.merge(other), len(small)) == (6, 0, 13)
+        assert (small.merge(other), small.merge(other), len(small)) == (6, 0, 12)
     assert ranking(small.search(demo.scene(5), 20)) == together
     assert small.check() == []
 
 
 def test_a_frame_is_searchable_at_once_and_its_key_can_be_reused(small, demo):
-    first, second = (np.asarray(Image.open(demo.scene(number))) for number in (8, 9))
+    first, second = (np.asarray(clutter(number)) for number in (8, 9))
     small.add(first, key="camera/1")
-    assert small.search(demo.scene(8))[0].path == "camera/1"
+    assert small.search(first)[0].path == "camera/1"
     small.add(second, key="camera/1")
     small.index(prune=True)
-    assert small.search(demo.scene(8), confident=True) == []
-    assert (small.search(demo.scene(9))[0].path, small.info()["graphs"]) == ("camera/1", 7)
+    assert small.search(first, confident=True) == []
+    assert (small.search(second)[0].path, small.info()["graphs"]) == ("camera/1", 7)
 
 
 def test_shards_are_compacted_and_large_ones_are_left_alone(empty, demo, monkeypatch):
@@ -117,6 +117,8 @@ def test_sql_changes_nothing(small, tmp_path, sql):
 
 
 def test_groups_tell_duplicates_from_scenes_and_grow_incrementally(small, folder):
+    for number in range(6):
+        clutter(number).save(folder / f"{number}.jpg")
     shutil.copy(folder / "0.jpg", folder / "0-copy.jpg")
     Image.open(folder / "1.jpg").reduce(2).save(folder / "1-small.jpg")
     small.index()
@@ -132,7 +134,7 @@ def test_groups_tell_duplicates_from_scenes_and_grow_incrementally(small, folder
         [("duplicate", ["0-copy.jpg", "0.jpg"]), ("duplicate", ["1-small.jpg", "1.jpg"])],
     )
     assert found() == duplicates
-    Image.open(folder / "2.jpg").rotate(10).crop((60, 60, 560, 420)).save(folder / "2-view.jpg")
+    Image.open(folder / "2.jpg").rotate(10).crop((50, 50, 460, 340)).save(folder / "2-view.jpg")
     small.index()
     assert found() == [*duplicates, ("scene", ["2-view.jpg", "2.jpg"])]
     assert (totals[0], totals[-1]) == (7, 1)

@@ -96,7 +96,7 @@ def test_adding_a_model_only_embeds_resumes_and_is_remembered(weights, small, de
     small.add(demo.scene(7), "frame")
     hit = small.search(demo.folder / "snapshot.jpg")[0]
     assert (hit.path, "model" in hit.sources, hit.confident) == ("frame", True, True)
-    assert "3.jpg" in names(small.search(demo.drawing("key"), 2))
+    assert set(names(small.search(demo.drawing("key"), 3))) == {"3.jpg", "4.jpg", "frame"}
 
 
 def test_without_the_extra_such_a_collection_is_searched_with_a_note(

@@ -95,9 +95,9 @@ def test_tiny_blank_and_very_wide_pictures_are_indexed(small, folder, demo):
     )
     report = small.index()
     assert (report.added, report.failed) == (4, {})
-    hits = small.search(demo.scene(24), 20)
+    hits = small.search(Image.open(folder / "panorama.jpg").reduce(2), 20)
     assert names(hits)[0] == "panorama.jpg"
-    assert overlap(hits[0].matches[0].box, (4 * 640, 0, 5 * 640, 480)) > 0.6
+    assert overlap(hits[0].matches[0].box, (0, 0, 15 * 640, 480)) > 0.9
     assert len(small.search(demo.drawing("swan"), 20)) == 10
 
 

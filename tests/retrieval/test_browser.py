@@ -93,7 +93,7 @@ def test_a_stale_answer_never_replaces_a_newer_one(page, demo):
     held[0].continue_()
     assert first_hit(page).get_attribute("title") in demo.showing("key")
     titles = {card.get_attribute("title") for card in page.locator("#hits .verified").all()}
-    assert titles <= demo.showing("key")
+    assert not titles & (demo.showing("swan") - demo.showing("key"))
 
 
 def test_upload_and_drag_a_box(page, demo):

@@ -3,8 +3,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from retrieval import InputError, PictureError, match
-from retrieval.demo import render, scene
-from tests.tools import encoded, names, overlap, ranking
+from tests.tools import clutter, encoded, names, overlap, ranking
 
 COPIES = {
     "mirrored": (ImageOps.mirror, {"mirrored": True, "angle": 0}),
@@ -42,8 +41,9 @@ def test_a_boxed_part_is_found_small_in_a_larger_scene(small, demo):
 
 
 def test_a_scene_that_is_absent_has_no_confident_hit(scenes):
-    absent = [render(scene(number)[0]) for number in range(100, 110)]
-    assert [len(hits) for hits in scenes.search_many(absent, confident=True)] == [0] * 10
+    assert [len(hits) for hits in scenes.search_many(map(clutter, range(10)), confident=True)] == [
+        0
+    ] * 10
 
 
 def test_a_query_is_never_its_own_hit_and_hits_name_their_sources(scenes, demo):
@@ -64,7 +64,8 @@ def test_many_queries_give_what_each_gives_alone(scenes, demo):
 def test_under_keeps_to_a_folder_and_not_to_its_namesakes(small, folder, demo):
     small.index(demo.pictures)
     assert len(small.search(demo.scene(9), 100, under=folder)) == 6
-    assert small.search(demo.scene(9), under=str(folder)[:-1]) == []
+    (namesake := folder.with_name("photo")).mkdir()
+    assert small.search(demo.scene(9), under=namesake) == []
 
 
 def test_by_regions_a_copy_is_first_and_a_picture_with_none_is_last(small, demo):

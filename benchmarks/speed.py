@@ -1,0 +1,277 @@
+"""contourdb beside its peers, on the same files and cores.
+
+Set PEER_PYTHON to the interpreter of an environment that has what benchmarks/peers.py needs.
+"""
+
+import json
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.common import (
+    DRAWING_MANIFESTS,
+    PHOTO_MANIFESTS,
+    Bench,
+    pictures_in,
+    run_parts,
+    stored_graphs,
+    table,
+)
+from benchmarks.large import large_collection
+from benchmarks.timing import Run, contourdb, median_ms, process, seconds
+from graphs.arrays import best_first
+from index.model import MODEL_NAME, load_model
+from index.parallel import cores, threads
+from index.pixels import read_picture
+from retrieval import Collection
+from retrieval.evaluation import average_precision
+from retrieval.options import Options
+from retrieval.query import prepare
+
+ROUNDS = 3  # the two sides take turns, and each side's median is reported
+SCANNED = 24  # pictures on which OpenFDCM is timed
+
+
+def peer(tool: str, pictures: list[Any], queries: list[Any], **job: object) -> Run:
+    job |= {"pictures": list(map(str, pictures)), "queries": list(map(str, queries))}
+    python = os.environ.get("PEER_PYTHON", sys.executable)
+    return process(python, Path(__file__).with_name("peers.py"), tool, stdin=json.dumps(job))
+
+
+def index_rate(folder: Path, **options: Any) -> float:
+    """Pictures a second into a new collection, with every index written."""
+    with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+        return 1 / seconds(lambda: collection.index(folder, **options)) * len(collection)
+
+
+def indexing(bench: Bench) -> None:
+    """Pictures a second. The peer does not pay for loading its model."""
+    index_rate(bench.data / "gardens/day_right", model=MODEL_NAME)
+    rows = []
+    for folder in (bench.data / "ukbench", bench.data / "distractors"):
+        sample = pictures_in(folder)[:: len(pictures_in(folder)) // 200]
+        rounds = [
+            [index_rate(folder), len(sample) / peer("dinov2", sample, []).json["index_s"]]
+            for _ in range(ROUNDS)
+        ]
+        ours, theirs = np.median(rounds, axis=0)
+        rows.append([folder.name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.1f}"])
+    table(["Files", "contourdb", "DINOv2-small", "Ratio"], rows)
+    folder = bench.data / "ukbench"
+    one, every = np.median(
+        [[index_rate(folder, workers=1), index_rate(folder)] for _ in range(ROUNDS)], axis=0
+    )
+    table(
+        ["One core", f"{cores()} cores", "Ratio", "With the model"],
+        [
+            [
+                f"{one:.0f}",
+                f"{every:.0f}",
+                f"{every / one:.2f}",
+                f"{index_rate(folder, model=MODEL_NAME):.0f}",
+            ]
+        ],
+    )
+
+
+def camera_files(bench: Bench) -> list[Path]:
+    """12-megapixel JPEGs of about a camera's size in bytes: enlarged photos with sensor noise."""
+    (folder := bench.work / "camera").mkdir(exist_ok=True)
+    noise = np.random.default_rng(0).normal(0, 3.5, (3000, 4000, 1)).astype(np.int16)
+    for path in pictures_in(bench.data / "ukbench")[::12]:
+        if not (folder / path.name).exists():
+            large = np.asarray(Image.open(path).resize((4000, 3000))) + noise
+            Image.fromarray(large.clip(0, 255).astype(np.uint8)).save(
+                folder / path.name, quality=92
+            )
+    return pictures_in(folder)
+
+
+def camera(bench: Bench) -> None:
+    def decode(path: Path) -> None:
+        with Image.open(path) as image:
+            image.draft("RGB", (500, 375))
+            image.load()
+
+    paths = camera_files(bench)
+    with threads() as pool:
+        rounds = [
+            [
+                1000 / index_rate(paths[0].parent),
+                1000 * seconds(lambda: list(pool.map(decode, paths))) / len(paths),
+            ]
+            for _ in range(ROUNDS + 2)
+        ]
+    ours, decoding = np.median(rounds, axis=0)
+    size = np.mean([path.stat().st_size for path in paths]) / 1e6
+    table(
+        ["MB a file", "Indexing, ms", "Decoding at 1/8, ms", "Ratio"],
+        [[f"{value:.1f}" for value in (size, ours, decoding, ours / decoding)]],
+    )
+
+
+def photo_query(bench: Bench) -> None:
+    """Among 10,000 pictures."""
+    queries, db = (
+        [path for path, _ in bench.manifest("ukbench").queries[:40]],
+        large_collection(bench, 10_000),
+    )
+    with Collection(db, create=False) as collection:
+        warm = [
+            [
+                median_ms(collection.search, queries),
+                1000
+                * statistics.median(peer("dinov2", [], queries, filler=10_000).json["query_s"]),
+            ]
+            for _ in range(ROUNDS)
+        ]
+    whole = [
+        [
+            1000 * contourdb("search", query, "--db", db).seconds,
+            1000 * peer("dinov2", [], [query], filler=10_000).seconds,
+        ]
+        for query in queries[:ROUNDS]
+    ]
+    rows = {"Warm": np.median(warm, axis=0), "Whole process": np.median(whole, axis=0)}
+    table(
+        ["Photo query", "contourdb, ms", "DINOv2-small, ms", "Ratio"],
+        (
+            [name, round(ours), round(theirs), f"{theirs / ours:.1f}"]
+            for name, (ours, theirs) in rows.items()
+        ),
+    )
+
+
+def drawing_query(bench: Bench) -> None:
+    """On ethz-crowded. OpenFDCM is timed on a sample, with its distance maps already built."""
+    manifest, lines = bench.manifest("ethz-crowded"), {}
+    queries = [path for path, _ in manifest.queries]
+    with bench.collection("ethz-crowded") as collection:
+        graphs = stored_graphs(collection, manifest.folders)
+        ours = median_ms(
+            lambda query: collection.search(query, under=manifest.folders), queries * ROUNDS
+        )
+    sample = list(graphs)[:: len(graphs) // SCANNED]
+    for path in sample:
+        segments = graphs[path][0].segments
+        segments = segments[segments.level == 0]
+        lines[path] = segments.ends[best_first(segments.lengths, 300)].reshape(-1, 4).tolist()
+    for path in queries:
+        outline = prepare(path, Options()).outline
+        assert outline is not None
+        lines[path] = (outline.segments(200, 2).ends / 200).reshape(-1, 4).tolist()
+    theirs = (
+        statistics.median(peer("fdcm", sample, queries, lines=lines).json["query_s"])
+        * len(graphs)
+        / len(sample)
+    )
+    table(
+        ["contourdb, ms", "OpenFDCM, s", "Ratio"],
+        [[round(ours), f"{theirs:.1f}", round(1000 * theirs / ours)]],
+    )
+
+
+def embedding(bench: Bench) -> None:
+    """Our quantised graph against the reference: agreement in float32, and speed in bfloat16."""
+    paths, model = (
+        pictures_in(bench.data / "ukbench")[::10] + pictures_in(bench.data / "distractors")[::30],
+        load_model(MODEL_NAME),
+    )
+    exact = np.array(peer("dinov2", paths, [], dtype="float32", vectors=True).json["vectors"])
+
+    def embed_all() -> list[Any]:
+        with threads() as pool:
+            return list(pool.map(lambda path: model.embed(read_picture(path).rgb), paths))
+
+    cosines = (exact * embed_all()).sum(axis=1)
+    ours, theirs = (
+        1000 * cores() * took / len(paths)
+        for took in (seconds(embed_all), peer("dinov2", paths, []).json["index_s"])
+    )
+    table(
+        ["Mean cosine", "Least cosine", "Ours, ms a core", "Reference, ms a core", "Ratio"],
+        [[cosines.mean(), cosines.min(), round(ours), round(theirs), f"{theirs / ours:.1f}"]],
+    )
+
+
+def peer_accuracy(bench: Bench) -> None:
+    """mAP, or top-1 for the gardens; then pictures a second, query time, bytes a picture and memory."""
+    manifests = {name: bench.manifest(name) for name in (*PHOTO_MANIFESTS, *DRAWING_MANIFESTS)}
+    inside = {
+        name: {str(path) for folder in manifest.folders for path in pictures_in(Path(folder))}
+        for name, manifest in manifests.items()
+    }
+    pictures = sorted(set().union(*inside.values()))
+    asked = [
+        (name, path, answers)
+        for name, manifest in manifests.items()
+        for path, answers in manifest.queries
+    ]
+    scopes = {
+        name: [i for i, path in enumerate(pictures) if path in paths]
+        for name, paths in inside.items()
+    }
+
+    def row(tool: str) -> list[object]:
+        training = list(map(str, pictures_in(bench.data / "distractors")[::15]))
+        run = peer(
+            tool,
+            pictures,
+            [path for _, path, _ in asked],
+            training=training,
+            scopes=scopes,
+            scope_of=[name for name, *_ in asked],
+        )
+        result, figures = run.json, {name: [] for name in manifests}
+        for (name, _, answers), ranking in zip(asked, result["rankings"], strict=True):
+            ranks = [rank for rank, path in enumerate(ranking) if path in answers]
+            figures[name].append(
+                ranks[:1] == [0]
+                if name.startswith("gardens")
+                else average_precision(ranks, len(answers))
+            )
+        costs = (
+            len(pictures) / result["index_s"],
+            1000 * statistics.median(result["query_s"]),
+            result["bytes"],
+            run.memory_mb,
+        )
+        return [tool, *(float(np.mean(values)) for values in figures.values()), *map(round, costs)]
+
+    table(
+        ["Peer", *manifests, "Pictures/s", "Query ms", "Bytes", "MB"],
+        map(row, ("dinov2", "sift", "phash")),
+    )
+
+
+def first_run(bench: Bench) -> None:
+    """The demo, which indexes and runs both kinds of search, with nothing compiled and then again."""
+    with tempfile.TemporaryDirectory() as scratch:
+        times = [
+            process(
+                "env",
+                f"NUMBA_CACHE_DIR={scratch}/cache",
+                sys.executable,
+                "-m",
+                "cli",
+                "demo",
+                f"{scratch}/{name}",
+            ).seconds
+            for name in ("first", "second")
+        ]
+    table(
+        ["First, s", "Second, s", "Compiling, s"],
+        [[f"{value:.1f}" for value in (*times, times[0] - times[1])]],
+    )
+
+
+if __name__ == "__main__":
+    run_parts(
+        __doc__, indexing, camera, photo_query, drawing_query, embedding, peer_accuracy, first_run
+    )
