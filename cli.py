@@ -1,4 +1,4 @@
-"""The command line: parse, call `retrieval`, print. Heavy imports wait for the command that needs them."""
+"""The command line: parse, call `retrieval`, print. Heavy imports wait until they are needed."""
 
 import gc
 import os
@@ -166,7 +166,7 @@ def _open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
 def index(
     folders: Annotated[
         list[str] | None,
-        Argument(metavar="[FOLDER]...", help="Default: the folders indexed before."),
+        Argument(metavar="FOLDER", help="Default: the folders indexed before."),
     ] = None,
     db: Db = None,
     workers: Annotated[
@@ -192,7 +192,7 @@ def index(
 
 @command("search sketch.png --in ~/Pictures --report hits.html")
 def search(
-    queries: Annotated[list[str], Argument(metavar="QUERY...", help="Photos or drawings.")],
+    queries: Annotated[list[str], Argument(metavar="QUERY", help="Photos or drawings.")],
     db: Annotated[
         list[str] | None,
         Option("--db", metavar="DIR", help=_DB_HELP + " Repeat it to search several as one."),
@@ -403,7 +403,7 @@ def serve(
 
 @command("demo")
 def demo(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to put it.")] = Path(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put it.")] = Path(
         "contourdb-demo"
     ),
     db: Annotated[
@@ -476,7 +476,7 @@ def sql(
 
 @command("remove ~/Pictures/old")
 def remove(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders or keys.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Files, folders or keys.")],
     db: Db = None,
     json: Json = False,
 ) -> None:
@@ -536,7 +536,7 @@ def backup(
 
 @command("merge laptop.contourdb --db archive.contourdb")
 def merge(
-    others: Annotated[list[str], Argument(metavar="OTHER...", help="Collections to copy from.")],
+    others: Annotated[list[str], Argument(metavar="OTHER", help="Collections to copy from.")],
     db: Db = None,
     json: Json = False,
 ) -> None:

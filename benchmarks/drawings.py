@@ -1,4 +1,4 @@
-"""Accuracy of search by drawing: the manifests, the paper's Table 1, the shortlist and the forms."""
+"""Accuracy of search by drawing: manifests, the paper's Table 1, the shortlist and forms."""
 
 import io
 from collections.abc import Callable
@@ -84,7 +84,7 @@ def paper_table(bench: Bench) -> None:
 
 
 def shortlist(bench: Bench) -> None:
-    """True pictures of ethz-crowded among the structure index's best 300, and among those verified."""
+    """True pictures of ethz-crowded among the 300 with most votes, and the 300 verified."""
     manifest, rows = bench.manifest("ethz-crowded"), []
     with bench.collection("ethz-crowded") as collection:
         corpus, paths = (
@@ -147,7 +147,8 @@ def _silhouette(strokes: list[Floats]) -> Bytes:
 
 def _svg(strokes: list[Floats]) -> bytes:
     path = "".join("M" + " ".join(map(str, stroke.ravel().tolist())) for stroke in strokes)
-    return f'<svg viewBox="-20 -20 560 560"><path d="{path}" fill="none" stroke="navy"/></svg>'.encode()
+    drawn = f'<path d="{path}" fill="none" stroke="navy"/>'
+    return f'<svg viewBox="-20 -20 560 560">{drawn}</svg>'.encode()
 
 
 FORMS: dict[str, Callable[[list[Floats]], Any]] = {

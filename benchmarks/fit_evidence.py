@@ -80,7 +80,7 @@ def gather(bench: Bench, name: str) -> list[Examples]:
 
 
 def fit(queries: list[Examples]) -> tuple[Floats, float]:
-    """Rank each true object's best pose above its query's false poses; each class counts once a set."""
+    """Rank each true object's best pose above its query's false ones; classes count alike."""
     everything = np.concatenate([query.false for query in queries])
     mean, spread = everything.mean(axis=0), everything.std(axis=0)
     crowd = Counter((query.manifest, query.label) for query in queries)

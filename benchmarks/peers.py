@@ -178,7 +178,7 @@ TOOLS = {"dinov2": Dinov2, "sift": Sift, "phash": Phash, "fdcm": Fdcm}
 
 
 def run(name: str, job: Job) -> Job:
-    """Index `pictures`, then search with `queries`. `filler` stands in for that many more pictures."""
+    """Index `pictures`, then search with `queries`. `filler` adds that many vectors."""
     tool, pictures = TOOLS[name](job), job["pictures"]
     if job.get("filler"):  # a flat index takes as long whatever its vectors are
         tool.index.add(np.random.default_rng(0).random((job["filler"], 384), np.float32))

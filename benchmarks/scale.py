@@ -147,13 +147,12 @@ def upkeep(bench: Bench) -> None:
                 "Thumbnail KB": f"{thumbnails / size / 1000:.1f}",
             }
             if size == SIZES[-1]:  # the folders hold just this collection's files
+                folders = [bench.work / "made", *real_folders(bench, size)]
                 figures["Re-index, API"] = (
                     f"{median_ms(lambda _: collection.index(), range(3)) / 1000:.2f}"
                 )
                 figures["Re-index, CLI"] = f"{contourdb('index', '--db', db).seconds:.2f}"
-                figures["A bare walk"] = (
-                    f"{median_ms(_bare_walk, [[bench.work / 'made', *real_folders(bench, size)]] * 3) / 1000:.2f}"
-                )
+                figures["A bare walk"] = f"{median_ms(_bare_walk, [folders] * 3) / 1000:.2f}"
         figures["`check`"] = f"{contourdb('check', '--db', db).seconds:.1f}"
         if size < SIZES[-1]:
             with tempfile.TemporaryDirectory(dir=bench.work) as copy:

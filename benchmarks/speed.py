@@ -201,7 +201,7 @@ def embedding(bench: Bench) -> None:
 
 
 def peer_accuracy(bench: Bench) -> None:
-    """mAP, or top-1 for the gardens; then pictures a second, query time, bytes a picture and memory."""
+    """mAP, or top-1 for the gardens; then what each peer costs."""
     manifests = {name: bench.manifest(name) for name in (*PHOTO_MANIFESTS, *DRAWING_MANIFESTS)}
     inside = {
         name: {str(path) for folder in manifest.folders for path in pictures_in(Path(folder))}
@@ -251,7 +251,7 @@ def peer_accuracy(bench: Bench) -> None:
 
 
 def first_run(bench: Bench) -> None:
-    """The demo, which indexes and runs both kinds of search, with nothing compiled and then again."""
+    """The demo, which indexes and searches both ways: with nothing compiled, and again."""
     with tempfile.TemporaryDirectory() as scratch:
         times = [
             process(

@@ -18,7 +18,7 @@ CHAIN_COST = 0.3  # for changing chain
 GAP_COST = 0.3  # for leaving the contours, and again for coming back
 STIFFNESS = 0.015  # pull of the affine map toward the last one
 WARP_RADIUS = 0.13  # of the size: how far one point's displacement drags others
-SIZE_BONUS = 0.06  # for each doubling of size, when the fits to refine are chosen
+SIZE_BONUS = 0.06  # for each doubling of size, when fits are compared
 SMALL_SHARE = 0.36
 WARP_DAMPING = 0.4  # matched points' worth of staying put
 
@@ -43,6 +43,10 @@ class Alignments:
         """(poses,): the outline's size in the picture."""
         return sizes_of(self.transforms)
 
+    def fits(self, turn: int) -> Floats:
+        """(poses,): that round's scores, allowing for small poses fitting by chance more often."""
+        return np.asarray(self.scores[:, turn] + SIZE_BONUS * np.log2(self.sizes + 1), np.float32)
+
     @property
     def boxes(self) -> Floats:
         """(poses, 4)."""
@@ -55,7 +59,7 @@ def sizes_of(poses: Floats) -> Floats:
 
 
 def best_with_small(scores: Floats | Longs, small: Mask, count: int) -> Longs:
-    """The `count` best, of which a share is kept for small poses: large ones would crowd them out."""
+    """The `count` best, with a share kept for small poses, which large ones would crowd out."""
     order = best_first(scores, len(scores))
     reserved = small[order] & (np.cumsum(small[order]) <= SMALL_SHARE * count)
     return order[best_first(reserved * 1, count)]
@@ -70,7 +74,7 @@ def warp_kernel(outline: Outline) -> Floats:
 def align(
     outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int, small: float
 ) -> Alignments:
-    """Choose contour points by Viterbi and refit the map and the warp; then again for the `kept` best."""
+    """Choose contour points by Viterbi and refit each pose; then again for the `kept` best."""
     shape = (len(poses), len(outline.points))
     found = Alignments(
         transforms=poses.copy(),
@@ -83,9 +87,7 @@ def align(
     )
     arrays = [getattr(found, name) for name in found.__slots__]
     _align(outline.model, outline.follows, drag, edges, 0, *arrays)
-    best = best_with_small(
-        found.scores[:, 0] + SIZE_BONUS * np.log2(found.sizes + 1), found.sizes < small, kept
-    )
+    best = best_with_small(found.fits(0), found.sizes < small, kept)
     arrays = [array.take(best, axis=0) for array in arrays]
     _align(outline.model, outline.follows, drag, edges, 1, *arrays)
     return Alignments(*arrays)
@@ -93,7 +95,7 @@ def align(
 
 @step
 def _nearby(edges: Floats, places: Floats, size: float, reach: float, near: Floats) -> int:
-    """Copy the segments about these places into `near`: x, y, direction, half, worth, chain, index."""
+    """Copy the segments about these places to `near`: rows X to CHAIN, then their index."""
     left = top = np.float32(1e9)
     right = bottom = np.float32(-1e9)
     for i in range(len(places)):

@@ -43,7 +43,7 @@ def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
 
 @kernel
 def _least(products: Floats, halves: Floats, nearest: Longs) -> None:
-    """Half the squared distance, less a constant, goes in the high bits and the centre in the low."""
+    """The distance goes in the high bits of one number, and the centre in the low."""
     for i in range(len(products)):
         best = np.int32(2**31 - 1)
         for j in range(len(halves)):

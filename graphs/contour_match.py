@@ -84,7 +84,7 @@ class _PaperSupport:
 
 
 def match_contours(model: Network, segments: Segments, levels: tuple[int, ...]) -> Find | None:
-    """The largest connected set of matched segments, scored by its share of the model's likeness."""
+    """The largest connected set of matched segments, scored by its likeness to the model."""
     from scipy.sparse.csgraph import connected_components
 
     picture = build_network(segments[segments.level == PICTURE_LEVEL], levels)

@@ -76,8 +76,8 @@ def _top(scores: Floats, count: int) -> Mask:
 def _ridges(dx: NDArray[np.int16], dy: NDArray[np.int16], edges: Bytes, firm: Mask) -> None:
     """Canny's thinning and two thresholds. Tracing from the firm pixels is his hysteresis."""
     height, width = dx.shape
-    low, high = EDGE_THRESHOLDS
-    low, high = np.float32((low * GRADIENT_UNIT) ** 2), np.float32((high * GRADIENT_UNIT) ** 2)
+    low = np.float32((EDGE_THRESHOLDS[0] * GRADIENT_UNIT) ** 2)
+    high = np.float32((EDGE_THRESHOLDS[1] * GRADIENT_UNIT) ** 2)
     power = np.zeros((3, width), np.float32)  # the squared gradient of three rows in turn
     for y in range(height - 1):
         above, here, below = power[(y + 2) % 3], power[y % 3], power[(y + 1) % 3]

@@ -14,7 +14,7 @@ X, Y, ALONG_X, ALONG_Y, HALF, WEIGHT, CHAIN, CHAIN_LENGTH, LEVEL, STRENGTH, CONT
 
 
 def edge_weights(segments: Segments) -> Floats:
-    """0 to 1, against the picture's own strong edges, so that a dim one competes with a bright one."""
+    """0 to 1, against the picture's own strong edges, so that a dim picture can compete."""
     weight = segments.strength**STRENGTH_POWER * segments.contrast**CONTRAST_POWER
     strong = np.sort(weight)[len(weight) * 9 // 10 :][:1].max(initial=0.5)
     return np.asarray(np.minimum(weight / strong, 1), np.float32)

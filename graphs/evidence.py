@@ -40,7 +40,7 @@ def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Float
 
     A neighbour supports a match if it lies on the same chain and is displaced the same way.
     """
-    support, strokes = np.empty_like(found.gain), np.cumsum(~outline.follows)
+    support, strokes = np.empty_like(found.gain), np.cumsum(~outline.follows, dtype=np.int64)
     shifts = (found.targets - found.warped) / (SHIFT_TOLERANCE * found.sizes[:, None, None])
     _relax_poses(strokes, edges[CHAIN], found.segment, shifts, found.gain, support)
     return support
@@ -191,7 +191,7 @@ def _judge_fit(
 
 @kernel
 def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: Floats) -> None:
-    """How the picture's other contours lie against the silhouette, whose signed distance is `depth`.
+    """How the other contours lie against the silhouette, whose signed distance is `depth`.
 
     An object's outline is crossed by few contours, and encloses many whole.
     """

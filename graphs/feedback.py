@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphs.appearance import CODE_BYTES, DIMENSIONS, decode, summed_residuals
+from graphs.appearance import CODE_BYTES, DIMENSIONS
 from graphs.arrays import Bytes, Floats, Mask, unit_rows
 from graphs.codebook import codebook
 from graphs.compiled import kernel
@@ -24,7 +24,7 @@ EDGE_DIRECTIONS = 6
 
 
 def looks(outline: Outline, graph: SceneGraph, transform: Floats) -> list[Floats]:
-    """What a find looks like in the outline's own frame: two views of its nodes, and its contours."""
+    """A find's looks in the outline's own frame: two views of its nodes, and its contours."""
     segments = graph.segments
     ends = transformed(segments.ends, _inverse(transform))
     nodes = np.zeros((2, NODE_GRID + 1, NODE_GRID + 1, DIMENSIONS), np.float32)
@@ -60,16 +60,6 @@ def with_feedback(odds: Floats, alike: Floats, strength: float = STRENGTH) -> Fl
             predicted / (predicted.std() + 1e-9), CEILING
         )
     return revised + trust * LEAD * np.maximum(odds - np.sort(odds)[-10:][0], 0)
-
-
-def shared_residuals(finds: list[tuple[SceneGraph, Floats]]) -> Floats:
-    """(2, WORDS, DIMENSIONS): one probe for the appearance index, from the nodes in these boxes."""
-    total = []
-    for graph, box in finds:
-        places = graph.nodes.midpoints
-        inside = ((places >= box[:2]) & (places <= box[2:])).all(axis=1)
-        total.append(summed_residuals(decode(graph.appearance.codes[:, inside])))
-    return unit_rows(np.sum(total, axis=0))
 
 
 def _inverse(transform: Floats) -> Floats:

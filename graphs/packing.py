@@ -94,7 +94,7 @@ def _read_planes(
 ) -> None:
     """Every search runs this on each candidate, so it must not hold the GIL."""
     for axis in range(2):
-        place = 0
+        place = np.int64(0)
         for i in range(len(ends)):
             for tip in range(2):
                 low = 4 * tip + 2 * axis

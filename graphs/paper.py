@@ -66,7 +66,7 @@ def ink_bounds(rgb: Bytes) -> Floats | None:
 
 
 def is_drawing(rgb: Bytes) -> bool:
-    """A few lines or flat shapes on plain paper: not a photo of a thing on a plain ground, nor text."""
+    """A few lines or flat shapes on plain paper: not a photographed thing, nor text."""
     coarse = np.ascontiguousarray(rgb[::8, ::8, 1])
     if (cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) < 10).mean() < 0.5:
         return False  # most photos end here
@@ -94,7 +94,7 @@ def is_drawing(rgb: Bytes) -> bool:
 
 
 def _is_paper(rgb: Bytes, ink: Bytes, around: Mask) -> bool:
-    """Paper is one flat colour. In a photo it may be shaded, but the ink then stays clear of the frame."""
+    """Paper is one flat colour. In a photo it may be shaded, if no ink touches the frame."""
     ground = rgb[::3, ::3][~around[::3, ::3]].astype(np.float32)
     if not len(ground):
         return False
@@ -134,7 +134,7 @@ def without_desk(rgb: Bytes) -> Bytes | None:
 
 
 def _soft_share(depth: Floats, ink: Bytes) -> float:
-    """The share of the ink's edge that fades out, as a shadow or a cloud does and a pen does not."""
+    """The share of the ink's edge that fades out, as a shadow does and a pen does not."""
     box = np.ones((5, 5), np.uint8)
     edge = (ink - cv2.erode(ink, np.ones((3, 3), np.uint8))) > 0
     step, peak = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, box), cv2.dilate(depth, box)

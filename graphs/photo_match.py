@@ -135,7 +135,7 @@ def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> fl
     x, y = picture.segments.midpoints[picture.segments.level == 0].astype(np.int32).T
     places = y * picture.size[0] + x
     inside = covered.take(places, mode="clip") > 0
-    chance = min(np.count_nonzero(drawn) / max(np.count_nonzero(covered), 1), 0.9)
+    chance = min(np.count_nonzero(drawn) / (np.count_nonzero(covered) + 1), 0.9)
     share = np.count_nonzero(drawn.take(places[inside], mode="clip")) / (inside.sum() + 5)
     return float(max((share - chance) / (1 - chance), 0))
 

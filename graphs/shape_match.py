@@ -25,9 +25,9 @@ JUDGED = 7  # of the first poses, the best fits that are refined and judged
 SCANNED = 120  # poses from which those are chosen
 SMALL = 0.25  # of the picture's long side: poses under this have places of their own
 MOST_FINDS = 12  # in one picture
-BOX_MARGIN = 0.05  # of each side: the matched contour is often the inner of two
+BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
 VERIFIED = 0.0  # log-odds
-WEAKEST_FURTHER_FIND = -4.5  # log-odds below which only a picture's best find is kept
+WEAKEST_FURTHER_FIND = -5.5  # log-odds below which only a picture's best find is kept
 
 
 @cache
@@ -78,13 +78,20 @@ class ShapeQuery:
         poses = find_poses(self.templates, edges, graph.size, SCANNED)
         if voted is not None:
             poses = np.concatenate([voted[None], poses])
+        first_judged = JUDGED if self.mirror else 2 * JUDGED  # with the time that the scan saved
         small = SMALL * max(graph.size) / self.templates.long_side
-        for count, judged in ((first, JUDGED), (MORE_POSES, 2 * JUDGED)):
+        for count, judged in ((first, first_judged), (MORE_POSES, 2 * JUDGED)):
             chosen = best_with_small(-np.arange(len(poses)), sizes_of(poses) < small, count)
             if len(chosen):
                 found = align(self.outline, self._drag, edges, poses[chosen], judged, small)
                 yield self._trial(graph, edges, found)
             poses = np.delete(poses, chosen, axis=0)
+
+    def glance(self, graph: SceneGraph, pose: Floats) -> float:
+        """How well the outline fits at one pose."""
+        return float(
+            align(self.outline, self._drag, edge_table(graph.segments), pose[None], 1, 0).fits(1)[0]
+        )
 
     def _trial(self, graph: SceneGraph, edges: Floats, found: Alignments) -> Trial:
         support, boxes = drawing_support(self.outline, edges, found), found.boxes

@@ -1,4 +1,4 @@
-"""Looking after a collection: removing, relocating, checking, rebuilding, backing up and merging."""
+"""Looking after a collection: remove, relocate, check, rebuild, backup and merge."""
 
 import os
 import shutil
@@ -93,7 +93,8 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
             moved[table] = len(rows)
         if not any(moved.values()):
             raise InputError(
-                f"The collection has nothing under {os.fsdecode(old)}. `contourdb info` lists its folders."
+                f"The collection has nothing under {os.fsdecode(old)}. "
+                "`contourdb info` lists its folders."
             )
         if not any(is_inside(new, root) for root in store.roots()) and not moved["roots"]:
             db.execute("INSERT INTO roots VALUES (?)", [new])
@@ -155,7 +156,8 @@ def rebuild(store: Store, progress: Progress) -> None:
 
 def _synchronise(store: Store, stage: str, progress: Progress) -> None:
     total = store.value(
-        "SELECT (SELECT count(*) FROM graphs) + (SELECT count(*) FROM embeddings) - (SELECT total(pictures) FROM shards)"
+        "SELECT (SELECT count(*) FROM graphs) + (SELECT count(*) FROM embeddings) "
+        "- (SELECT total(pictures) FROM shards)"
     )
     done: list[int] = []
 
@@ -239,14 +241,15 @@ def _merge_file(store: Store, other: Store, row: tuple[Any, ...]) -> int:
     ours = store.rows("SELECT changed, digest, state FROM files WHERE path = ?", [path])
     if ours and state == "added" and ours[0][1] != digest:
         raise InputError(
-            f"Both collections have the key {os.fsdecode(path)}, for different pictures. Remove one and merge again."
+            f"Both collections have the key {os.fsdecode(path)}, for different pictures. "
+            "Remove one and merge again."
         )
     if ours and (ours[0][0] or 0) > (changed or 0):
         return 0
     known = dict(store.rows("SELECT page, id FROM contents WHERE digest = ?", [digest]))
     pages = other.rows(
-        "SELECT contents.id, page, width, height, data, vector FROM contents JOIN graphs USING (id) "
-        "LEFT JOIN embeddings ON picture = contents.id WHERE digest = ?",
+        "SELECT contents.id, page, width, height, data, vector FROM contents "
+        "JOIN graphs USING (id) LEFT JOIN embeddings ON picture = contents.id WHERE digest = ?",
         [digest],
     )
     for picture, page, width, height, data, vector in pages:

@@ -35,7 +35,10 @@ def find_changes(store: Store, roots: list[bytes]) -> Changes:
 def _compare(
     store: Store, walk: Walk, changes: Changes, walked: set[bytes], others: list[bytes]
 ) -> None:
-    sql = "SELECT path, size, modified, changed, state FROM files WHERE path >= ? AND path < ? AND state != 'gone'"
+    sql = (
+        "SELECT path, size, modified, changed, state FROM files WHERE path >= ? AND path < ? "
+        "AND state != 'gone'"
+    )
     known = {row[0]: row for row in store.rows(sql, under(walk.root))}
     for folder, files in walk.folders():
         walked.add(folder)

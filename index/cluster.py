@@ -1,4 +1,4 @@
-"""Analysing pictures on a Dask distributed cluster. Workers get bytes, so they need no shared disk."""
+"""Analysing pictures on a Dask cluster. Workers get bytes, so they need no shared disk."""
 
 from collections.abc import Iterator
 from concurrent.futures import Executor

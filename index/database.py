@@ -1,4 +1,4 @@
-"""A collection's SQLite file: creating, opening and locking it, and turning its errors into ours."""
+"""A collection's SQLite file: creating, opening and locking it, and explaining its errors."""
 
 import errno
 import os
@@ -132,11 +132,17 @@ class Database:
             errno.EDQUOT,
             errno.EFBIG,
         ):
-            return f"No room to write to {where}: is the disk full? What was stored is sound. Free some space and run this again."
+            return (
+                f"No room to write to {where}: is the disk full? What was stored is sound. "
+                "Free some space and run this again."
+            )
         if code.startswith("SQLITE_READONLY") or number in (errno.EACCES, errno.EPERM, errno.EROFS):
             return f"Cannot write to {where}: it is read-only."
         if number in (errno.EEXIST, errno.ENOTDIR):
-            return f"{self.folder} cannot hold a collection: it is a file, and a collection is a folder."
+            return (
+                f"{self.folder} cannot hold a collection: it is a file, "
+                "and a collection is a folder."
+            )
         return f"Cannot use {where}: {getattr(error, 'strerror', None) or error}."
 
     def _missing(self) -> CollectionError:

@@ -1,4 +1,4 @@
-"""The ingest pipeline: hash in threads, analyse in threads or on a cluster, and write in one place."""
+"""The ingest pipeline: hash, analyse in threads or on a cluster, and write in one place."""
 
 import hashlib
 import os
@@ -223,7 +223,7 @@ def _mark_gone(store: Store, changes: Changes) -> int:
 
 
 def _embed_missing(store: Store, pool: Executor, model: str, progress: Progress) -> int:
-    """Give an embedding to each stored picture that has none, if its file is there and unchanged."""
+    """Embed each stored picture that has no embedding, if its file is there and unchanged."""
     missing = store.rows(
         "SELECT id, path, page, size, modified, changed FROM contents JOIN files USING (digest) "
         "WHERE state = 'indexed' AND id NOT IN (SELECT picture FROM embeddings) GROUP BY id"

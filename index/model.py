@@ -113,13 +113,15 @@ def _weights_file(name: str, download: bool) -> Path:
         return Path(cached)
     if not download:
         raise InputError(
-            f"The weights of {MODEL_NAME} are not on this machine: run `contourdb index` to fetch them."
+            f"The weights of {MODEL_NAME} are not on this machine: "
+            "run `contourdb index` to fetch them."
         )
     try:
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, WEIGHTS_FILE))
     except Exception as error:  # the hub client raises its transport's errors as well as its own
         raise InputError(
-            f"Could not download {REPOSITORY} from Hugging Face ({type(error).__name__}). Nothing was changed. "
+            f"Could not download {REPOSITORY} from Hugging Face ({type(error).__name__}). "
+            "Nothing was changed. "
             f"Try again, or give --model a folder that holds its {WEIGHTS_FILE}."
         ) from error
 

@@ -200,7 +200,7 @@ class Store(Database):
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def drop_pictures(self, ids: Ids) -> None:
-        """Delete graphs that no file holds. Their ids stay as tombstones until the shards drop them."""
+        """Delete graphs that no file holds. Their ids stay until the shards drop them."""
         rows = self.rows(
             f"SELECT digest, page FROM contents WHERE digest NOT NULL AND id {AMONG}", listed(ids)
         )

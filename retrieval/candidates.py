@@ -13,7 +13,8 @@ from graphs.voting import Probes, count_votes
 from index.corpus import Corpus
 from index.kinds import REGIONS
 
-MOST_POSES = 2000
+MOST_POSES = 20_000
+RANK_OFFSET = 10  # larger makes a first place in one ranking count for less
 REGION_NEIGHBOURS = 60  # for each query region
 REGION_LISTS = 12  # inverted lists read for each
 RESCORING_NEIGHBOURS, RESCORING_LISTS = 300, 32  # the same, where regions are the only source
@@ -33,7 +34,7 @@ class Candidates:
 
     def without(self, pictures: Longs) -> "Candidates":
         kept = ~np.isin(self.pictures, pictures)
-        return Candidates(self.source, self.pictures[kept], self.scores[kept])
+        return Candidates(self.source, self.pictures[kept], self.scores[kept], self.poses)
 
     def best(self, count: int) -> list[int]:
         pictures: list[int] = self.pictures[:count].tolist()
@@ -45,8 +46,8 @@ def by_appearance(
 ) -> list[Candidates]:
     """One ranking for each probe of (probes, 2, WORDS, 64) residuals.
 
-    The `count` nearest by Hamming distance, for each probe and view, are scored by the selective kernel,
-    and the views are added with these weights.
+    The `count` nearest by Hamming distance, for each probe and view, are scored by the selective
+    kernel, and the views are added with these weights.
     """
     bits = probe_bits(residuals)
     nearest = pool.map(
@@ -103,6 +104,20 @@ def by_regions(
 def by_embedding(corpus: Corpus, embedding: Floats, count: int) -> Candidates:
     distances, ids = corpus.nearest("embeddings", embedding[None].astype(np.float32), count, 1)
     return Candidates("model", ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
+
+
+def fused(rankings: list[Candidates]) -> Candidates:
+    """By the product of ranks. A picture that a ranking lacks is taken to be just past its end."""
+    gains = [
+        np.log((len(one.pictures) + RANK_OFFSET) / (np.arange(len(one.pictures)) + RANK_OFFSET))
+        for one in rankings
+    ]
+    pictures, member = np.unique(
+        np.concatenate([one.pictures for one in rankings]), return_inverse=True
+    )
+    return Candidates.ranked(
+        "", pictures, np.bincount(member, np.concatenate(gains)).astype(np.float32)
+    )
 
 
 def shortlist(*proposals: tuple[Candidates, int]) -> dict[int, set[str]]:

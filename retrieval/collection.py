@@ -113,7 +113,7 @@ class Collection:
         return model, []
 
     def add(self, image: "Source", key: str) -> None:
-        """Store a picture that has no file, in place of any with this key. It is searchable at once."""
+        """Store a picture that has no file, replacing any with this key."""
         from index.adding import add_picture
 
         if (
@@ -151,7 +151,7 @@ class Collection:
     def groups(
         self, *, update: bool = True, progress: "Progress" = _quiet
     ) -> builtins.list["Group"]:
-        """Duplicates and pictures of one scene. `update` first matches the pictures that are new."""
+        """Duplicates and pictures of one scene. `update` first matches the new pictures."""
         from index.parallel import threads
         from retrieval.groups import link_new_pictures, list_groups
 
@@ -203,11 +203,14 @@ class Collection:
         start: int = 0,
         count: int = -1,
     ) -> builtins.list[dict[str, Any]]:
-        """The pictures in order of path; or with `failed`, the files that could not be read and why."""
+        """The pictures in order of path; with `failed`, the unreadable files and why."""
         bounds = under(canonical(inside)) if inside else ()
         scope = "path >= ? AND path < ?" if inside else "true"
         if failed:
-            sql = f"SELECT path, reason FROM files WHERE state IN ('failed', 'raw') AND {scope} ORDER BY path"
+            sql = (
+                f"SELECT path, reason FROM files WHERE state IN ('failed', 'raw') AND {scope} "
+                "ORDER BY path"
+            )
         else:
             sql = f"SELECT * FROM holdings WHERE {scope} ORDER BY path, page"
         rows = self._store.rows(f"{sql} LIMIT ? OFFSET ?", [*bounds, count, start])
@@ -259,7 +262,10 @@ class Collection:
             raise InputError("The path is empty.")
         absolute = os.path.abspath(os.fsencode(os.path.expanduser(path)))
         folder, name = os.path.split(absolute)
-        sql = "SELECT 1 FROM (SELECT path FROM files UNION ALL SELECT path FROM roots) WHERE path >= ? AND path < ? OR path = ? LIMIT 1"
+        sql = (
+            "SELECT 1 FROM (SELECT path FROM files UNION ALL SELECT path FROM roots) "
+            "WHERE path >= ? AND path < ? OR path = ? LIMIT 1"
+        )
         if self._store.value("SELECT 1 FROM files WHERE path = ?", [os.fsencode(path)]):
             return os.fsencode(path)
         for spelling in (absolute, os.path.join(os.path.realpath(folder), name)):

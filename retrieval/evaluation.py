@@ -148,7 +148,7 @@ def evaluate(
     progress: Progress = lambda *_: None,
     **options: Unpack[SearchOptions],
 ) -> dict[str, Any]:
-    """Index a manifest's folders, in `db` or a temporary collection, and average over its queries."""
+    """Index a manifest's folders, in `db` or a temporary collection, and run its queries."""
     path = Path(benchmark).expanduser()
     manifest = Manifest([os.path.realpath(path)], []) if path.is_dir() else read_manifest(path)
     for folder in manifest.folders:
@@ -166,7 +166,8 @@ def evaluate(
             answer for _, answers in queries for answer in answers if answer not in paths
         ):
             raise InputError(
-                f"{answer} is listed as relevant, but is not a readable picture in the manifest's folders."
+                f"{answer} is listed as relevant, "
+                "but is not a readable picture in the manifest's folders."
             )
         options["under"] = manifest.folders
         figures = []

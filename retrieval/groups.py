@@ -89,7 +89,8 @@ def picture_network(store: Store) -> "nx.Graph[int]":
     network: nx.Graph[int] = nx.Graph()
     network.add_nodes_from(store.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1"))
     links = store.rows(
-        "SELECT a, b, kind FROM links JOIN contents one ON a = one.id JOIN contents other ON b = other.id "
+        "SELECT a, b, kind FROM links JOIN contents one ON a = one.id "
+        "JOIN contents other ON b = other.id "
         "WHERE one.live AND other.live"
     )
     network.add_edges_from((a, b, {"kind": kind}) for a, b, kind in links)
@@ -97,7 +98,7 @@ def picture_network(store: Store) -> "nx.Graph[int]":
 
 
 def list_groups(store: Store) -> list[Group]:
-    """Duplicates, then scenes; the largest first. A scene group holds at least two distinct pictures."""
+    """Duplicates, then scenes; the largest first. A scene holds two distinct pictures or more."""
     network = picture_network(store)
     copies = nx.subgraph_view(
         network, filter_edge=lambda a, b: network[a][b]["kind"] == "duplicate"

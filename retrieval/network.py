@@ -19,7 +19,7 @@ def picture_graph(picture: Source) -> "nx.Graph[str]":
 
 
 def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
-    """Nodes have `kind` segment, structure or region; edges have `kind` adjacent, member or borders.
+    """A node's `kind` is segment, structure or region; an edge's adjacent, member or borders.
 
     Every attribute is a plain number or string, so that any format can hold it.
     """

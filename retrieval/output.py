@@ -184,7 +184,8 @@ def print_index_report(report: "IndexReport") -> None:
         )
     for root in report.offline:
         say(
-            f"{root} is missing, empty or unreadable, so it counts as offline. Nothing was forgotten."
+            f"{root} is missing, empty or unreadable, so it counts as offline. "
+            "Nothing was forgotten."
         )
     for note in report.notes:
         say(note)

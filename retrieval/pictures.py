@@ -89,7 +89,8 @@ def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
         points = points[:: -(-len(points) // MOST_LINKS)]
         lines = np.hstack([transformed(points[:, :2], left), transformed(points[:, 2:], right)])
         dots = np.tile(lines.reshape(-1, 2), 2)
-        body += f'<g class="links">{_lines(lines.tolist(), LINK, 1.1, 0.7)}{_lines(dots.tolist(), LINK, 6)}</g>'
+        links = _lines(lines.tolist(), LINK, 1.1, 0.7) + _lines(dots.tolist(), LINK, 6)
+        body += f'<g class="links">{links}</g>'
     return document((0, 0, left_width + GUTTER + right_width, height), body)
 
 
@@ -98,22 +99,6 @@ def graph_svg(graph: SceneGraph, size: Sequence[int], url: str | None) -> str:
     frame = (0, 0, *size)
     shade = f'<rect width="{size[0]}" height="{size[1]}" opacity=".4"/>'
     return document(frame, _image(frame, url) + shade + _graph_layers(graph, size))
-
-
-def sheet_svg(query: Query, hits: Sequence[Hit], columns: int = 4) -> str:
-    """The query and its hits on one grid."""
-    cells = [query_svg(query), *(hit_svg(hit, hit_url(hit, large=True)) for hit in hits)]
-    width, height, gap = 320, 240, 10
-    body = "".join(
-        cell.replace(
-            "<svg",
-            f'<svg x="{i % columns * (width + gap)}" y="{i // columns * (height + gap)}" width="{width}" height="{height}"',
-            1,
-        )
-        for i, cell in enumerate(cells)
-    )
-    rows = -(-len(cells) // columns)
-    return document((0, 0, columns * (width + gap) - gap, rows * (height + gap) - gap), body)
 
 
 def document(box: Sequence[float], body: str) -> str:
@@ -136,7 +121,8 @@ def _placement(box: Sequence[float]) -> tuple[np.ndarray, float]:
 
 
 def _placed(matrix: np.ndarray, body: str) -> str:
-    return f'<g transform="matrix({" ".join(f"{value:.7g}" for value in matrix.T.ravel())})">{body}</g>'
+    numbers = " ".join(f"{value:.7g}" for value in matrix.T.ravel())
+    return f'<g transform="matrix({numbers})">{body}</g>'
 
 
 def _rectangle(box: Sequence[float]) -> str:
@@ -181,7 +167,10 @@ def _finds(hit: Hit, pen: float) -> str:
 def _find(match: Match, pen: float) -> str:
     dashes = "" if match.confident else f' stroke-dasharray="{5 * pen:.3g} {3 * pen:.3g}"'
     colour = VERIFIED if match.confident else UNVERIFIED
-    box = f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" stroke-width="{2 * pen:.3g}"{dashes}/>'
+    box = (
+        f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" '
+        f'stroke-width="{2 * pen:.3g}"{dashes}/>'
+    )
     halo = _lines(match.contours, "#fff", 3 * pen, 0.8)
     return f'<g class="contours">{halo}{_lines(match.contours, CONTOUR, 1.7 * pen)}</g>{box}'
 

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from typing import Any
 
 from retrieval.output import say
@@ -25,7 +26,7 @@ class _Bar:
             self._stage, self._began = stage, self._began if done else now
         rate = done / max(now - self._began, 1e-3)
         left = round((total - done) / rate) if done else 0
-        text = f"{done:,}/{total:,}  {rate:.0f}/s  {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+        text = f"{done:,}/{total:,}  {rate:.0f}/s  {timedelta(seconds=left)} left"
         if sys.stderr.isatty():
             self._draw(stage, done, total, text if done else "")
         elif done and now - self._logged > LOG_SECONDS:

@@ -44,7 +44,7 @@ def rescored(entry: Scored, score: float) -> Scored:
 
 
 def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
-    """A bounded part of a scan's results, since each holds its graph; a shortlist's are all kept."""
+    """A bounded part of a scan's results, since each holds its graph. A shortlist fits."""
     return heapq.nlargest(max(count, 500), scored, key=lambda entry: entry.score)
 
 

@@ -161,7 +161,7 @@ class SceneSearch:
         return {entry.picture: entry for entry in best_of(verified, keep)}
 
     def _favour_copies(self, scored: dict[int, Scored]) -> None:
-        """Among the best verified pictures, raise those whose contours coincide with the query's."""
+        """Raise those of the best pictures whose contours coincide with the query's."""
         best = [entry for entry in best_of(scored.values(), 0) if entry.verified][:RIVALS]
         for picture, data in self.corpus.packed([entry.picture for entry in best]):
             graph, transform = (

@@ -9,8 +9,9 @@ from functools import cache, partial
 
 import numpy as np
 
+from graphs.appearance import signature_residuals
 from graphs.arrays import Floats, unit_rows
-from graphs.feedback import likeness, looks, shared_residuals, with_feedback
+from graphs.feedback import likeness, looks, with_feedback
 from graphs.matches import Find
 from graphs.scene import SceneGraph
 from graphs.shape_match import VERIFIED, ShapeQuery, Sighting
@@ -23,18 +24,23 @@ from retrieval.candidates import (
     by_embedding,
     by_structures,
     everything,
+    fused,
     shortlist,
 )
 from retrieval.ranking import Scored
 
 SEARCHED_WHOLE = 500  # pictures
-# In a larger collection: pictures verified in order of their votes, then for their likeness to
-# the best finds so far. Each costs about 4 ms on one core.
-VOTED = 170
-LOOKALIKES = 70
-MODEL_LOOKALIKES = 90
-EXAMPLES = 8  # best finds whose looks are searched for
-VOTES_PER_PROBE = 400
+# In a larger collection, pictures are verified in order of their votes, and then in an order that
+# adds their likeness to the best finds so far. Each costs about 4 ms on one core.
+VOTED = 100
+FOLLOWED = 120
+EXAMPLES = 16  # best finds whose looks are searched for
+LOOKALIKES = 2000  # pictures that each index ranks for that
+# Before each of the two, pictures get a glance at the voted pose alone, for an eighth of the cost.
+GLANCED_SHARE = 0.04  # of the collection past its first GLANCED_FROM pictures
+GLANCED_FROM = 2000
+MOST_GLANCED = 700
+VOTES_PER_PROBE = (400, 1600)  # in a small collection, and in one of 100,000
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
@@ -65,11 +71,16 @@ class ShapeSearch:
         if thorough or self.corpus.count <= SEARCHED_WHOLE:
             searched = self._verify(everything(self.corpus, shortlist((voted, VOTED))), voted, top)
         else:
-            first = [(voted, max(VOTED, top + 1 - LOOKALIKES))]
+            rankings = [voted]
             if self.embedding is not None:
-                first.append((by_embedding(self.corpus, self.embedding, 30), 30))
-            searched = self._verify(shortlist(*first), voted, top)
-            searched += self._verify(self._lookalikes(searched), voted, top)
+                rankings.append(by_embedding(self.corpus, self.embedding, LOOKALIKES))
+            searched = self._verify(self._choose(rankings, VOTED), voted, top)
+            tried = np.array([entry.picture for entry in searched])
+            rankings = [ranking.without(tried) for ranking in (voted, *self._lookalikes(searched))]
+            more = self._choose(rankings, max(FOLLOWED, top + 1 - len(searched)))
+            if not searched:  # nothing got a vote
+                more = {picture: {"scan"} for picture in self.corpus.pictures()[:FOLLOWED].tolist()}
+            searched += self._verify(more, voted, top)
         self._rerank(searched)
         return [scored(self.query, entry) for entry in searched]
 
@@ -78,9 +89,36 @@ class ShapeSearch:
         outline = self.query.outline
         probes = outline_probes(outline, self.query.mirror, self.query.any_rotation)
         lists = 4 if self.corpus.count < 20_000 else 2  # longer lists hold enough near neighbours
+        votes = int(np.interp(np.log10(self.corpus.count), (3.3, 5), VOTES_PER_PROBE))
         return by_structures(
-            self.corpus, probes, VOTES_PER_PROBE, lists, 45 / outline.extent.max(), self.pool
+            self.corpus, probes, votes, lists, 45 / outline.extent.max(), self.pool
         )
+
+    def _choose(self, rankings: list[Candidates], count: int) -> dict[int, set[str]]:
+        """The pictures that are best in all the rankings together; the first is the votes."""
+        order, poses = fused(rankings), rankings[0].poses
+        glances = int(np.clip(GLANCED_SHARE * (self.corpus.count - GLANCED_FROM), 0, MOST_GLANCED))
+        if glances:
+            rows = self.corpus.packed(
+                [picture for picture in order.best(count + glances) if picture in poses]
+            )
+            fits = dict(
+                in_order(
+                    self.pool,
+                    lambda row: (
+                        row[0],
+                        self.query.glance(self.corpus.unpack(*row), poses[row[0]]),
+                    ),
+                    rows,
+                )
+            )
+            glanced = Candidates.ranked(
+                "", np.array(list(fits), np.int64), np.array(list(fits.values()), np.float32)
+            )
+            order = fused([*rankings, glanced])
+        chosen = order.best(count)
+        named = shortlist(*((ranking, LOOKALIKES) for ranking in rankings))
+        return {picture: named.get(picture, {"scan"}) for picture in chosen}
 
     def _verify(self, sources: dict[int, set[str]], voted: Candidates, top: int) -> list[Searched]:
         def verify(row: tuple[int, bytes]) -> Searched:
@@ -99,35 +137,27 @@ class ShapeSearch:
             key=lambda entry: max(entry.odds, default=-math.inf),
         )
 
-    def _lookalikes(self, searched: list[Searched]) -> dict[int, set[str]]:
-        """Untried pictures that look like the best finds. This crosses from drawing to photo."""
+    def _lookalikes(self, searched: list[Searched]) -> list[Candidates]:
+        """Pictures that look like the best finds. This crosses from drawing to photo."""
         self._rerank(searched)
         best = heapq.nlargest(
             EXAMPLES, (entry for entry in searched if entry.odds), key=lambda entry: entry.odds[0]
         )
-        if not best:  # nothing got a vote
-            return (
-                {}
-                if searched
-                else {picture: {"scan"} for picture in self.corpus.pictures()[:VOTED].tolist()}
-            )
-        tried = np.array([entry.picture for entry in searched])
-        residuals = shared_residuals([(entry.graph, entry.sightings[0].box) for entry in best])
-        proposals = [
-            (
-                by_appearance(
-                    self.corpus, self.pool, residuals[None], np.ones(2, np.float32), 1000
-                )[0].without(tried),
-                LOOKALIKES,
-            )
-        ]
-        vectors = list(self.corpus.embeddings([entry.picture for entry in best]).values())
+        if not best:
+            return []
+        signatures = np.array([entry.graph.appearance.signatures for entry in best])
+        residuals = unit_rows(signature_residuals(signatures).sum(axis=0, keepdims=True))
+        rankings = by_appearance(
+            self.corpus, self.pool, residuals, np.ones(2, np.float32), LOOKALIKES
+        )
+        vectors = self.corpus.embeddings([entry.picture for entry in best])
         if self.embedding is not None and vectors:
-            nearest = by_embedding(
-                self.corpus, unit_rows(np.sum(vectors, axis=0)), len(tried) + MODEL_LOOKALIKES
+            rankings.append(
+                by_embedding(
+                    self.corpus, unit_rows(np.sum(list(vectors.values()), axis=0)), LOOKALIKES
+                )
             )
-            proposals.append((nearest.without(tried), MODEL_LOOKALIKES))
-        return shortlist(*proposals)
+        return rankings
 
     def _rerank(self, searched: list[Searched]) -> None:
         """Revise the odds of each picture's best find, and of the best of their further finds."""

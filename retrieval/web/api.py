@@ -68,7 +68,7 @@ class Found(BaseModel):
     mode: str
     notes: list[str]
     hits: list[dict[str, Any]] = Field(
-        description="As `search --json`, with `name` and `remarks` for display and `svg`, the hit drawn"
+        description="As `search --json`, with `name`, `remarks` and `svg` for display"
     )
 
 

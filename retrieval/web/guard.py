@@ -64,7 +64,8 @@ class Guard:
         if not self.token and not is_loopback(name):
             return _refusal(
                 403,
-                "This server answers only to localhost. Start it with --host to reach it by another name.",
+                "This server answers only to localhost. "
+                "Start it with --host to reach it by another name.",
             )
         if request.headers.get("origin", f"//{host}").partition("//")[2] != host:
             return _refusal(403, "Pages from other sites may not use this server.")
@@ -86,7 +87,8 @@ class Guard:
             return None
         return _refusal(
             401,
-            "This server needs its token. Open the address that `contourdb serve` printed, or send `Authorization: Bearer TOKEN`.",
+            "This server needs its token. Open the address that `contourdb serve` printed, "
+            "or send `Authorization: Bearer TOKEN`.",
         )
 
 

@@ -101,7 +101,12 @@ def test_mirroring_and_rotation_can_be_chosen():
 
 
 def test_a_large_collection_is_searched_by_votes_within_a_budget(scenes, demo, monkeypatch):
-    for name, value in {"SEARCHED_WHOLE": 10, "VOTED": 22, "LOOKALIKES": 3}.items():
+    for name, value in {
+        "SEARCHED_WHOLE": 10,
+        "VOTED": 22,
+        "FOLLOWED": 3,
+        "GLANCED_FROM": 0,
+    }.items():
         monkeypatch.setattr(shape_search, name, value)
     tried, search_one = [], shape_search.search_one
     monkeypatch.setattr(
