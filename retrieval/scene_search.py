@@ -28,9 +28,9 @@ from retrieval.candidates import (
 from retrieval.ranking import Scored, best_of, rescored
 
 HALF_SCORE = 8.0  # the evidence that scores 0.5
-MODEL_WEIGHT = 12.0  # evidence for an embedding's cosine
+MODEL_WEIGHT = 5.0  # evidence for an embedding's cosine
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by the selective kernel
-UNVERIFIED_WEIGHT = 14.0  # evidence for likeness alone: never more than verifying it would give
+UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
 RIVALS = 5  # best verified pictures that are checked for being a copy
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains

@@ -96,7 +96,7 @@ def test_adding_a_model_only_embeds_resumes_and_is_remembered(weights, small, de
     small.add(demo.scene(7), "frame")
     hit = small.search(demo.folder / "snapshot.jpg")[0]
     assert (hit.path, "model" in hit.sources, hit.confident) == ("frame", True, True)
-    assert set(names(small.search(demo.drawing("key"), 3))) == {"3.jpg", "4.jpg", "frame"}
+    assert set(names(small.search(demo.drawing("key"), 4))) == {"0.jpg", "3.jpg", "4.jpg", "frame"}
 
 
 def test_without_the_extra_such_a_collection_is_searched_with_a_note(
