@@ -4,8 +4,9 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,6 +65,11 @@ Model = Annotated[
         help="Add the learned channel: dinov2-small, or a folder of its weights.",
     ),
 ]
+
+
+def _home_path(text: str) -> Path:
+    """A shell leaves the ~ in --option=~/file alone."""
+    return Path(os.path.expanduser(text))
 
 
 def command(
@@ -198,8 +204,12 @@ def search(
         Option("--db", metavar="DIR", help=_DB_HELP + " Repeat it to search several as one."),
     ] = None,
     inside: Annotated[
-        str | None,
-        Option("--in", metavar="FOLDER", help="Index this folder first, and search only there."),
+        list[str] | None,
+        Option(
+            "--in",
+            metavar="FOLDER",
+            help="Index this folder first, and search only there. May be repeated.",
+        ),
     ] = None,
     top: Annotated[int, Option(metavar="N", help="Hits for each query.")] = 10,
     mode: ModeOption = "auto",
@@ -221,7 +231,10 @@ def search(
     paths: Paths = False,
     null: Null = False,
     report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write the hits, drawn, to one file.")
+        Path | None,
+        Option(
+            parser=_home_path, metavar="FILE.html", help="Also write the hits, drawn, to one file."
+        ),
     ] = None,
 ) -> None:
     """Find the pictures that match a photo, part of a photo, or a drawing."""
@@ -241,12 +254,10 @@ def search(
 
     with ExitStack() as stack:
         folders: Sequence[str | None] = db or [None]
-        if inside is not None:
-            from retrieval.query import prepare
-
-            prepare(queries[0], chosen)  # fail before indexing, which may be long
-            with _open_for_indexing(folders[0], [inside]) as collection:
-                _index(collection, [inside])
+        if inside:
+            _require_a_query(queries, chosen)
+            with _open_for_indexing(folders[0], inside) as collection:
+                _index(collection, inside)
         collections = [stack.enter_context(_open(folder)) for folder in folders]
         kept, found = [], 0
         for i, results in enumerate(
@@ -260,16 +271,25 @@ def search(
     raise typer.Exit(2 if failures else int(confident and not found))
 
 
-def _scope(inside: str | None, under: list[str] | None) -> list[str] | None:
+def _require_a_query(queries: list[str], options: Options) -> None:
+    """Fail before indexing, which may be long, if there would be nothing to search with."""
+    from retrieval.query import prepare
+
+    for query in queries[1:]:
+        with suppress(retrieval.PictureError):
+            prepare(query, options)
+            return
+    prepare(queries[0], options)
+
+
+def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | None:
     """With both --in and --under, the pictures that are in both."""
-    if inside is None or not under:
-        return under or (None if inside is None else [inside])
-    outer, *inner = (Path(folder).expanduser().resolve() for folder in (inside, *under))
-    return [
-        str(max(outer, path))
-        for path in inner
-        if path.is_relative_to(outer) or outer.is_relative_to(path)
-    ]
+    if not inside or not under:
+        return inside or under or None
+    pairs = product(
+        *([_home_path(folder).resolve() for folder in folders] for folders in (inside, under))
+    )
+    return [str(max(pair)) for pair in pairs if max(pair).is_relative_to(min(pair))]
 
 
 def _write_report(path: Path, searches: "list[Results]") -> None:
@@ -285,7 +305,8 @@ def match(
     query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
     target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
     picture: Annotated[
-        Path | None, Option(metavar="FILE.png", help="Draw the match, as PNG or SVG.")
+        Path | None,
+        Option(parser=_home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG."),
     ] = None,
     mode: ModeOption = "auto",
     box: BoxOption = None,
@@ -310,7 +331,10 @@ def match(
 @command("graph photo.jpg --out photo-graph.svg")
 def graph(
     image: Annotated[str, Argument(metavar="IMAGE")],
-    out: Annotated[Path, Option(metavar="FILE", help="Ends in .graphml, .json, .svg or .png.")],
+    out: Annotated[
+        Path,
+        Option(parser=_home_path, metavar="FILE", help="Ends in .graphml, .json, .svg or .png."),
+    ],
     db: Annotated[
         str | None,
         Option(
@@ -451,7 +475,7 @@ def list_pictures(
     """List the pictures in a collection."""
     form = _form(json=json, paths=paths, null=null)
     with _open(db) as collection:
-        _print_rows(collection.list(failed=failed, inside=under), form)
+        _print_rows(collection.list(failed=failed, under=under), form)
 
 
 @command('sql "SELECT path, width FROM pictures LIMIT 5"')

@@ -60,7 +60,7 @@ def stored_graphs(
     collection: Collection, folders: list[str]
 ) -> dict[str, tuple[SceneGraph, float]]:
     """By path: the graph, and its working pixels for each original pixel."""
-    rows = [row for folder in folders for row in collection.list(inside=folder)]
+    rows = [row for folder in folders for row in collection.list(under=folder)]
     graphs = [collection._store.graph(row["id"]) for row in rows]
     return {
         row["path"]: (graph, graph.size[0] / row["width"])

@@ -62,7 +62,7 @@ def paper_table(bench: Bench) -> None:
     }
     rows: list[list[Any]] = []
     with bench.collection("ethz") as collection:
-        count = len(collection.list(inside=manifest.folders[0]))
+        count = len(collection.list(under=manifest.folders[0]))
         for label, options in (runs | {"default": {}}).items():
             rows += (
                 [[f"Published, {label}", *(f"{rate:.0f}" for rate in PAPER_TABLE[label]), ""]]

@@ -117,7 +117,7 @@ def held_out(bench: Bench, queries: list[Examples]) -> None:
     with bench.collection(*DRAWING_MANIFESTS) as collection:
         for name, mirror in runs:
             manifest = bench.manifest(name)
-            pictures = sum(len(collection.list(inside=folder)) for folder in manifest.folders)
+            pictures = sum(len(collection.list(under=folder)) for folder in manifest.folders)
             for path, answers in manifest.queries:
                 with mock.patch.object(
                     shape_match, "evidence_weights", return_value=fits[label_of(answers)]

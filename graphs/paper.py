@@ -12,6 +12,7 @@ MOST_MARKS = 40  # separate marks, likewise
 LEAST_PAPER = 0.93  # share of the pixels away from ink that must look like the paper
 FLAT_INK = 0.65  # share of a filled shape that must be of flat colour
 MOST_STAIN = 0.06  # by which the colour of photographed paper may vary, apart from its shading
+LEAST_RULES = 8  # long straight lines, for ruled paper
 LEAST_SHEET = 0.3  # of the frame, for a sheet on a desk
 
 
@@ -108,7 +109,7 @@ def _is_paper(rgb: Bytes, ink: Bytes, around: Mask) -> bool:
     return bool(rim < 0.01 and stained < MOST_STAIN and darkest > max(0.4 * lightest, 25))
 
 
-def without_desk(rgb: Bytes) -> Bytes | None:
+def _without_desk(rgb: Bytes) -> Bytes | None:
     """For a photo of a drawing that shows what the sheet lies on: the same with paper there."""
     small = np.ascontiguousarray(rgb[::5, ::5])
     blank = cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
@@ -116,7 +117,12 @@ def without_desk(rgb: Bytes) -> Bytes | None:
     borders, _ = cv2.findContours(light, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     border = max(borders, key=cv2.contourArea, default=np.zeros((1, 1, 2), np.int32))
     area = cv2.contourArea(border)
-    if area < LEAST_SHEET * light.size or area < 0.96 * cv2.contourArea(cv2.convexHull(border)):
+    whole = (light.shape[0] - 1) * (light.shape[1] - 1)
+    if not LEAST_SHEET * whole < area < 0.97 * whole or area < 0.96 * cv2.contourArea(
+        cv2.convexHull(border)
+    ):
+        return None
+    if len(cv2.approxPolyDP(border, 0.012 * cv2.arcLength(border, True), True)) > 6:
         return None
     sheet = cv2.erode(cv2.fillPoly(np.zeros_like(light), [border], 1), np.ones((5, 5), np.uint8))
     if (
@@ -127,10 +133,46 @@ def without_desk(rgb: Bytes) -> Bytes | None:
         return None
     size = rgb.shape[1::-1]
     paper = cv2.resize(cv2.inpaint(cv2.medianBlur(blank, 3), 1 - sheet, 2, cv2.INPAINT_TELEA), size)
-    cleared = np.where(cv2.resize(sheet, size)[..., None] > 0, rgb, paper)
-    ink = ink_bounds(cleared)
-    large = ink is not None and (ink[2:] - ink[:2]).max() > 0.2 * max(size)
-    return cleared if large and is_drawing(cleared) else None
+    return np.where(cv2.resize(sheet, size)[..., None] > 0, rgb, paper)
+
+
+def _without_ruling(rgb: Bytes) -> Bytes | None:
+    """For lined or squared paper: just the marks that are firmer than the lines, on white."""
+    coarse = rgb[::8, ::8].reshape(-1, 3).T
+    least, most = np.minimum.reduce(coarse), np.maximum.reduce(coarse)
+    if ((least > 100) & (most - least < 50)).mean() < 0.85:
+        return None
+    depth = ink_depth(rgb) / cv2.blur(rgb.max(axis=2), (41, 41)).clip(1)
+    marked = (depth > 0.04).astype(np.uint8)
+    lines = (
+        cv2.HoughLinesP(
+            marked, 1, np.pi / 360, 150, minLineLength=0.55 * min(marked.shape), maxLineGap=6
+        )
+        if marked.mean() < 0.45
+        else None
+    )
+    if lines is None or len(lines) < LEAST_RULES:
+        return None
+    ruled = cv2.polylines(np.zeros_like(marked), lines.reshape(-1, 2, 2), False, 1, 5) > 0
+    firm = depth > 1.2 * np.percentile(depth[ruled & (marked > 0)], 90)
+    if (ruled | (cv2.dilate(firm.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0))[
+        marked > 0
+    ].mean() < 0.85:
+        return None
+    _, marks, boxes, _ = cv2.connectedComponentsWithStats(firm.astype(np.uint8))
+    drawn = firm & (boxes[:, 2:4].max(axis=1) > 10)[marks]  # not where two lines cross
+    return np.repeat(255 * ~drawn[..., None], 3, axis=2).astype(np.uint8)
+
+
+def bare_sheet(rgb: Bytes) -> Bytes | None:
+    """A photographed drawing without the desk and the paper's ruling; None if it shows neither."""
+    sheet = None
+    for clear in (_without_desk, _without_ruling):
+        cleared = clear(rgb if sheet is None else sheet)
+        sheet = sheet if cleared is None else cleared
+    if sheet is None or not is_drawing(sheet) or (ink := ink_bounds(sheet)) is None:
+        return None
+    return sheet if (ink[2:] - ink[:2]).max() > 0.2 * max(rgb.shape) else None
 
 
 def _soft_share(depth: Floats, ink: Bytes) -> float:

@@ -40,6 +40,8 @@ WEAKER_VIEW = 0.5  # the share of the weaker view's evidence that is added to th
 PALETTE_WEIGHT = 2.0
 UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
 VERIFIED_SUPPORT = 8.0  # support past which unrelated pictures almost never go
+LEAST_COINCIDENCE = 0.09  # ... except for pages of text and the like, whose contours then disagree
+SURE_SUPPORT = 20.0  # past this they need not agree: a solid thing's move with the viewpoint
 LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
 BOX_MARGIN = 10.0  # level pixels about each matched node that count as matched
 
@@ -109,14 +111,17 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
         return None
     nodes = np.flatnonzero(picture.segments.described)
     contours = picture.segments.ends[nodes[matches[NODE, inliers].astype(np.int64)]]
-    box = bounds(transformed(corners(_frame(query.graph)), transform))
+    box = bounds(transformed(corners(query.graph.frame), transform))
     if not query.partial:
         margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
         box = intersection(box, bounds(np.array([contours - margin, contours + margin])))
-    verified = match.support >= VERIFIED_SUPPORT
+    verified = match.support >= SURE_SUPPORT or (
+        match.support >= VERIFIED_SUPPORT
+        and coincidence(query.graph, picture, transform) >= LEAST_COINCIDENCE
+    )
     pairs = np.stack([source[inliers], target[inliers]], axis=1)
     return Find(
-        match.evidence, verified, intersection(box, _frame(picture)), transform, pairs, contours
+        match.evidence, verified, intersection(box, picture.frame), transform, pairs, contours
     )
 
 
@@ -129,7 +134,7 @@ def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> fl
     ends = np.rint(transformed(query.segments.ends[query.segments.level < 3], transform))
     cv2.polylines(drawn, ends.astype(np.int32), False, 1)
     cv2.fillConvexPoly(
-        covered, np.rint(transformed(corners(_frame(query)), transform)).astype(np.int32), 1
+        covered, np.rint(transformed(corners(query.frame), transform)).astype(np.int32), 1
     )
     drawn = cv2.dilate(drawn, np.ones((3, 3), np.uint8))
     x, y = picture.segments.midpoints[picture.segments.level == 0].astype(np.int32).T
@@ -138,10 +143,6 @@ def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> fl
     chance = min(np.count_nonzero(drawn) / (np.count_nonzero(covered) + 1), 0.9)
     share = np.count_nonzero(drawn.take(places[inside], mode="clip")) / (inside.sum() + 5)
     return float(max((share - chance) / (1 - chance), 0))
-
-
-def _frame(graph: SceneGraph) -> Floats:
-    return np.array([0, 0, *graph.size], np.float32) - np.float32(0.5)
 
 
 def _consensus(matches: Floats) -> Consensus:

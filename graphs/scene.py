@@ -126,3 +126,8 @@ class SceneGraph:
     def nodes(self) -> Segments:
         """The segments that carry appearance, in the order of its codes."""
         return self.segments[self.segments.described]
+
+    @property
+    def frame(self) -> Floats:
+        """The box about the whole picture. A pixel's centre is at whole coordinates."""
+        return np.array([0, 0, *self.size], np.float32) - np.float32(0.5)

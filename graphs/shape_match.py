@@ -97,8 +97,7 @@ class ShapeQuery:
         support, boxes = drawing_support(self.outline, edges, found), found.boxes
         evidence = gather_evidence(self.outline, edges, graph.size, found, boxes, support)
         margin = np.float32(BOX_MARGIN) * (boxes[:, 2:] - boxes[:, :2])
-        frame = np.array([0, 0, *graph.size], np.float32) - np.float32(0.5)
-        boxes = intersection(boxes + np.hstack([-margin, margin]), frame)
+        boxes = intersection(boxes + np.hstack([-margin, margin]), graph.frame)
         return Trial(found, support, evidence, boxes)
 
     def sight(self, graph: SceneGraph, voted: Floats | None = None) -> list[Sighting]:

@@ -1,5 +1,6 @@
 """Looking after a collection: remove, relocate, check, rebuild, backup and merge."""
 
+import logging
 import os
 import shutil
 import sqlite3
@@ -10,14 +11,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from index.database import DATABASE_FILE, under
+from index.database import DATABASE_FILE, bounds_of
 from index.errors import DamageError, InputError
 from index.ingest import Progress
-from index.kinds import KINDS
 from index.scan import is_inside, is_online
-from index.shards import FAMILIES, GRAPH, damage, list_shards, open_index, synchronise
+from index.shards import (
+    FAMILIES,
+    DamagedShardError,
+    Family,
+    Shard,
+    derive_again,
+    list_shards,
+    open_index,
+    synchronise,
+)
 from index.store import Record, Store
 
 _AT_OR_UNDER = "(path >= ? AND path < ? OR path = ?)"
@@ -28,8 +35,11 @@ def remove(store: Store, paths: list[bytes]) -> int:
     with store.writing():
         digests, forgotten = set(), 0
         with store.transaction() as db:
-            for path in paths:
-                bounds = [*under(path), path]
+            for path in dict.fromkeys(paths):
+                bounds = [
+                    *(bounds_of(path) if os.path.isabs(path) else (b"", b"")),
+                    path,
+                ]  # a key is no folder
                 digests |= set(
                     store.column(f"SELECT digest FROM files WHERE {_AT_OR_UNDER}", bounds)
                 )
@@ -78,11 +88,16 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
     """Record that a folder has moved. Returns how many files' paths changed."""
     if not os.path.isdir(new):
         raise InputError(f"{os.fsdecode(new)} is not a folder.")
+    held = store.column(f"SELECT path FROM holdings WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
+    if held and not any(
+        os.path.exists(os.path.join(new, os.path.relpath(path, old))) for path in held
+    ):
+        raise InputError(f"None of the pictures under {os.fsdecode(old)} is in {os.fsdecode(new)}.")
     with store.transaction() as db:
         moved = {}
         for table in ("files", "roots"):
-            rows = store.rows(f"SELECT * FROM {table} WHERE {_AT_OR_UNDER}", [*under(old), old])
-            db.execute(f"DELETE FROM {table} WHERE {_AT_OR_UNDER}", [*under(old), old])
+            rows = store.rows(f"SELECT * FROM {table} WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
+            db.execute(f"DELETE FROM {table} WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
             for path, *rest in rows:
                 path = os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
                 # What was indexed at the new place is newer knowledge than a gone file's row.
@@ -130,31 +145,41 @@ def check(store: Store, progress: Progress) -> list[str]:
 
 
 def _shard_problems(store: Store) -> list[str]:
-    problems = []
-    for family in FAMILIES:
-        for shard in list_shards(store, family):
-            problem = damage(store, shard, verify=True)
-            if not problem and family is GRAPH:
-                index = open_index(store, shard, "turned")
-                stored = store.column(
-                    "SELECT id FROM graphs WHERE id BETWEEN ? AND ?", [shard.first, shard.last]
-                )
-                if not np.isin(stored, KINDS["turned"].dump(index).ids).all():
-                    problem = f"{shard.name} lacks pictures that it should hold"
-            if problem and shard in list_shards(store, family):  # else a writer has just merged it
-                problems.append(problem)
-    return problems
+    found = [
+        (family, shard, _shard_problem(store, family, shard))
+        for family in FAMILIES
+        for shard in list_shards(store, family)
+    ]
+    # A shard that is no longer listed has just been merged by a writer.
+    return [
+        problem
+        for family, shard, problem in found
+        if problem and shard in list_shards(store, family)
+    ]
+
+
+def _shard_problem(store: Store, family: Family, shard: Shard) -> str | None:
+    try:
+        indexes = [open_index(store, shard, kind, verify=True) for kind in family.kinds]
+    except DamagedShardError as error:
+        return str(error)
+    sql = f"SELECT count(*) FROM {family.table} WHERE id BETWEEN ? AND ?"
+    lacking = store.value(sql, [shard.first, shard.last]) > indexes[0].ntotal
+    return f"{shard.name} lacks pictures that it should hold" if lacking else None
 
 
 def rebuild(store: Store, progress: Progress) -> None:
-    """Derive every faiss file again from SQLite."""
+    """Derive every faiss file again from SQLite, a shard at a time."""
     with store.writing():
-        with store.transaction() as db:
-            db.execute("DELETE FROM shards")
-        _synchronise(store, "Rebuilding", progress)
+        shards = [(family, shard) for family in FAMILIES for shard in list_shards(store, family)]
+        done, total = 0, sum(shard.pictures for _, shard in shards)
+        for family, shard in shards:
+            derive_again(store, family, shard)
+            progress("Rebuilding", done := done + shard.pictures, total)
+        synchronise(store)
 
 
-def _synchronise(store: Store, stage: str, progress: Progress) -> None:
+def _synchronise(store: Store, progress: Progress) -> None:
     total = store.value(
         "SELECT (SELECT count(*) FROM graphs) + (SELECT count(*) FROM embeddings) "
         "- (SELECT total(pictures) FROM shards)"
@@ -163,7 +188,7 @@ def _synchronise(store: Store, stage: str, progress: Progress) -> None:
 
     def count(pictures: int) -> None:
         done.append(pictures)
-        progress(stage, sum(done), int(total))
+        progress("Indexing", sum(done), int(total))
 
     synchronise(store, report=count)
 
@@ -227,12 +252,28 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
         if (model := other.setting("model")) and not store.setting("model"):
             store.set_setting("model", model)
         store.add_roots(other.roots())
+        _warn_of_clashes(store, files)
         for start in range(0, len(files), 256):
             with store.transaction():
                 added += sum(_merge_file(store, other, row) for row in files[start : start + 256])
             progress("Merging", min(start + 256, len(files)), len(files))
-        _synchronise(store, "Indexing", progress)
+        _synchronise(store, progress)
     return added
+
+
+def _warn_of_clashes(store: Store, files: list[Any]) -> None:
+    sql = "SELECT 1 FROM files WHERE path = ? AND state = 'indexed' AND digest != ?"
+    clashes = [
+        row[0] for row in files if row[1] == "indexed" and store.value(sql, [row[0], row[5]])
+    ]
+    if clashes:
+        logging.getLogger("contourdb").warning(
+            "Paths with a different picture in each collection: %d, such as %a. "
+            "The later file is kept. If they are two drives with one mount point, "
+            "`relocate` one and merge again.",
+            len(clashes),
+            os.fsdecode(clashes[0]),
+        )
 
 
 def _merge_file(store: Store, other: Store, row: tuple[Any, ...]) -> int:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from index.database import under
+from index.database import bounds_of
 from index.scan import Walk, is_inside, is_online
 from index.store import Stamp, Store
 
@@ -39,7 +39,7 @@ def _compare(
         "SELECT path, size, modified, changed, state FROM files WHERE path >= ? AND path < ? "
         "AND state != 'gone'"
     )
-    known = {row[0]: row for row in store.rows(sql, under(walk.root))}
+    known = {row[0]: row for row in store.rows(sql, bounds_of(walk.root))}
     for folder, files in walk.folders():
         walked.add(folder)
         for path, stamp in files.items():

@@ -13,7 +13,7 @@ from index.kinds import KINDS, SIGNATURES
 from index.lookup import Snapshot
 from index.store import Holding, Ids, Store
 
-WIDEST_OVERFETCH = 32  # times the neighbours asked for, when most pictures are out of scope
+MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
 
 
 class Corpus:
@@ -30,27 +30,17 @@ class Corpus:
 
     def nearest(self, kind: str, probes: Floats, count: int, lists: int) -> tuple[Floats, Longs]:
         """(probes, count) squared distances and ids, nearest first; a missing id is -1."""
-        shift, shape = KINDS[kind].shift, (len(probes), count)
-        parameters = faiss.SearchParametersIVF(nprobe=lists)
-        found = []
+        shift, parameters = KINDS[kind].shift, faiss.SearchParametersIVF(nprobe=lists)
+        best = faiss.ResultHeap(len(probes), count)
         for part, start in zip(self._parts, self._starts.tolist(), strict=False):
             allowed = int(np.count_nonzero(part.allowed))
-            fetch = int(count * min(part.total / max(allowed, 1), WIDEST_OVERFETCH))
+            fetch = max(count, min(count * part.total // max(allowed, 1), MOST_FETCHED))
             for index in part.indexes[kind] if len(probes) and allowed else []:
                 distances, ids = index.search(probes, fetch, params=parameters)
-                usable = (ids >= 0) & part.allowed.take(ids >> shift, mode="clip")
-                found.append(
-                    (
-                        np.where(usable, distances, np.inf),
-                        np.where(usable, ids + (start << shift), -1),
-                    )
-                )
-        if len(found) == 1 and self.count == sum(part.total for part in self._parts):
-            return found[0]
-        found.append((np.full(shape, np.inf, np.float32), np.full(shape, -1)))
-        distances, ids = (np.hstack(column) for column in zip(*found, strict=True))
-        order = np.argsort(distances, axis=1, kind="stable")[:, :count]
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+                distances[(ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")] = np.inf
+                best.add_result(distances, ids + (start << shift))
+        best.finalize()
+        return best.D, best.I
 
     def nearest_signatures(self, kind: str, probes: Bytes, count: int) -> Longs:
         """The pictures that are among the nearest by Hamming distance to any of the probes."""

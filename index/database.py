@@ -34,6 +34,7 @@ class Database:
         self._commits = 0
         with self.plain_errors():
             if create:
+                self._check_vacant()
                 folder.mkdir(parents=True, exist_ok=True)
             elif not (folder / DATABASE_FILE).is_file():
                 raise self._missing()
@@ -143,9 +144,19 @@ class Database:
                 f"{self.folder} cannot hold a collection: it is a file, "
                 "and a collection is a folder."
             )
-        return f"Cannot use {where}: {getattr(error, 'strerror', None) or error}."
+        return f"Cannot use {where}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}."
+
+    def _check_vacant(self) -> None:
+        """A user's folder with one of our names would be written into, and left out of scans."""
+        taken = [name for name in ("thumbnails", "faiss") if (self.folder / name).exists()]
+        if taken and not (self.folder / DATABASE_FILE).exists():
+            raise CollectionError(
+                f"{self.folder} is no collection, yet it has {taken[0]} in it. Choose a new folder."
+            )
 
     def _missing(self) -> CollectionError:
+        if self.folder.is_file():
+            return CollectionError(f"No collection at {self.folder}: name a folder, not a file.")
         return CollectionError(
             f"No collection at {self.folder}. Create one: contourdb index FOLDER"
         )
@@ -176,7 +187,7 @@ class Database:
             )
 
 
-def under(folder: bytes) -> tuple[bytes, bytes]:
+def bounds_of(folder: bytes) -> tuple[bytes, bytes]:
     """Bounds for `path >= ? AND path < ?` that select everything inside a folder."""
     separator = os.fsencode(os.sep)
     stem = folder.rstrip(separator)

@@ -17,7 +17,9 @@ HEAD_BYTES = 1024
 
 PICTURE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .jp2 .j2k .j2c .jpf .jpx .bmp .gif "
-    ".heic .heif .hif .avif .svg .pbm .pgm .ppm .pnm .psd .jxl .exr".split()
+    ".heic .heif .hif .avif .svg .pbm .pgm .ppm .pnm .psd "
+    # These are not read, but a user would miss them, so they are reported.
+    ".jxl .exr .pdf .eps .ai .djvu .ico .tga .xcf .dcm".split()
 )
 RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf "
@@ -123,10 +125,12 @@ def _render_svg(file: BinaryIO) -> Image.Image:
         root.set("xmlns", "http://www.w3.org/2000/svg")
     for element in root.iter():  # an SVG must not pull in other files from this machine
         for key, value in list(element.attrib.items()):
-            if key.rpartition("}")[2] == "href" and not value.startswith(("#", "data:image/")):
+            # An image element takes even "#name" for a file's name.
+            inner = (
+                ("data:image/",) if element.tag.lower().endswith("image") else ("#", "data:image/")
+            )
+            if key.rpartition("}")[2] == "href" and not value.startswith(inner):
                 del element.attrib[key]
-            elif key.rpartition("}")[2] == "href" and element.tag.lower().endswith("image"):
-                element.attrib[key] = value if value.startswith("data:") else ""
     rendered = resvg_py.svg_to_bytes(
         ElementTree.tostring(root, encoding="unicode"),
         width=SVG_SIDE,
@@ -148,4 +152,6 @@ def _svg_size(root: ElementTree.Element) -> tuple[int, int] | None:
     lengths = [float(side[1]) * _PIXELS_PER_UNIT[side[2]] for side in sides if side]
     if len(lengths) < 2:
         lengths = [float(side) for side in re.findall(number, root.get("viewBox", ""))[2:4]]
-    return (max(round(lengths[0]), 1), max(round(lengths[1]), 1)) if len(lengths) == 2 else None
+    if len(lengths) < 2 or max(lengths) > PIXEL_LIMIT:
+        return None
+    return max(round(lengths[0]), 1), max(round(lengths[1]), 1)

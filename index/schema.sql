@@ -56,6 +56,8 @@ CREATE TABLE links (
     PRIMARY KEY (a, b)
 ) WITHOUT ROWID;
 
+CREATE INDEX links_by_b ON links (b);
+
 CREATE TABLE shards (
     name TEXT PRIMARY KEY,
     family TEXT NOT NULL,

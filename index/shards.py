@@ -7,7 +7,7 @@ import secrets
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import faiss
@@ -15,6 +15,7 @@ import numpy as np
 
 from graphs.appearance import VIEWS
 from graphs.arrays import Longs
+from index.errors import DamageError
 from index.kinds import KINDS, Entries, FaissIndex, embedding_entries, graph_entries
 from index.parallel import in_order, threads
 from index.store import AMONG, Store, listed
@@ -124,13 +125,16 @@ def replay(store: Store, family: Family, ids: list[int]) -> dict[int, Rows]:
         for start in range(0, len(ids), 64):
             yield from store.rows(sql, listed(ids[start : start + 64]))
 
-    def derive(row: tuple[int, int, bytes]) -> tuple[int, Rows]:
-        return row[0], with_picture(family.derive(store, row[1], row[2]), row[1])
+    def derive(row: tuple[int, int, bytes]) -> tuple[int, Rows | None]:
+        try:
+            return row[0], with_picture(family.derive(store, row[1], row[2]), row[1])
+        except DamageError:  # `check` names it; it must not keep the rest from being searched
+            return row[0], None
 
     if not ids:
         return {}
     with threads() as pool:
-        return dict(in_order(pool, derive, stored()))
+        return {row: rows for row, rows in in_order(pool, derive, stored()) if rows}
 
 
 def with_picture(rows: Rows, picture: int) -> Rows:
@@ -161,13 +165,20 @@ def synchronise(
         for family in FAMILIES:
             for shard in list_shards(store, family):
                 if damage(store, shard):
-                    _swap(store, family, [shard], None)
+                    derive_again(store, family, shard)
                 elif len(deleted) and np.isin(deleted, _pictures(store, family, shard)).any():
                     _merge(store, family, [shard], deleted)
+                else:
+                    _refresh_dates(store, family, shard)
             for run in uncovered(store, family, list_shards(store, family)):
                 for start in range(0, len(run), SMALL_SHARDS):
                     ids = run[start : start + SMALL_SHARDS]
-                    _add(store, family, ids, (ready or {}) if family is GRAPH else {})
+                    _swap(
+                        store,
+                        family,
+                        [],
+                        _derived(store, family, ids, ready if family is GRAPH else None),
+                    )
                     _compact(store, family, ids[-1])
                     report(len(ids))
         if len(deleted):
@@ -182,16 +193,34 @@ def _pictures(store: Store, family: Family, shard: Shard) -> Longs:
     return KINDS[kind].dump(index).ids.copy()
 
 
-def _add(store: Store, family: Family, ids: list[int], ready: dict[int, Rows]) -> None:
-    rows = ready | replay(store, family, [row for row in ids if row not in ready])
-    shard = _write(
-        store,
-        family,
-        ids[0],
-        ids[-1],
-        lambda kind: build_index(kind, [rows[row][kind] for row in ids]),
+def derive_again(store: Store, family: Family, shard: Shard) -> None:
+    """Replace a shard in one step, so that readers never lack it and no gap is left."""
+    ids = store.column(
+        f"SELECT id FROM {family.table} WHERE id BETWEEN ? AND ?", [shard.first, shard.last]
     )
-    _swap(store, family, [], shard)
+    _swap(store, family, [shard], _derived(store, family, ids, None))
+
+
+def _derived(
+    store: Store, family: Family, ids: list[int], ready: dict[int, Rows] | None
+) -> Shard | None:
+    rows = (ready or {}) | replay(store, family, [row for row in ids if row not in (ready or {})])
+    sound = [rows[row] for row in ids if row in rows]
+    if not sound:
+        return None
+    return _write(
+        store, family, ids[0], ids[-1], lambda kind: build_index(kind, [row[kind] for row in sound])
+    )
+
+
+def _refresh_dates(store: Store, family: Family, shard: Shard) -> None:
+    """A sound file that was copied has a new date, and would be checksummed at every opening."""
+    files = {
+        kind: [size, shard.path(store, kind).stat().st_mtime_ns, checksum]
+        for kind, (size, _, checksum) in shard.files.items()
+    }
+    if files != shard.files:
+        _swap(store, family, [shard], replace(shard, files=files))
 
 
 def _compact(store: Store, family: Family, last: int) -> None:
@@ -216,9 +245,9 @@ def _merge(store: Store, family: Family, shards: list[Shard], deleted: Longs) ->
 
     # Damage must not be copied into a file with a fresh checksum.
     damaged = [shard for shard in shards if damage(store, shard, verify=True)]
-    if damaged:
-        _swap(store, family, damaged, None)
-    else:
+    for shard in damaged:
+        derive_again(store, family, shard)
+    if not damaged:
         _swap(
             store, family, shards, _write(store, family, shards[0].first, shards[-1].last, merged)
         )

@@ -49,8 +49,9 @@ def run_query(
         connection.set_authorizer(_authorise)
         try:
             cursor = connection.execute(sql, parameters)
-            return [dict(zip(_names(cursor), row, strict=True)) for row in cursor]
-        except (sqlite3.Error, UnicodeError) as error:
+            names = _names(cursor)
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except (sqlite3.Error, UnicodeError, OverflowError) as error:
             raise InputError(_explain(error)) from error
 
 
@@ -62,7 +63,7 @@ def _authorise(action: int, table: str | None, *_: str | None) -> int:
 
 def _names(cursor: sqlite3.Cursor) -> list[str]:
     """Column names, with a number after any that is used again."""
-    names = [column[0] for column in cursor.description]
+    names = [column[0] for column in cursor.description or ()]
     return [
         f"{name}_{names[: i + 1].count(name)}" if name in names[:i] else name
         for i, name in enumerate(names)

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphs.arrays import Floats, Longs
 from graphs.scene import SceneGraph
-from index.database import DATABASE_FILE, Database, under
+from index.database import DATABASE_FILE, Database, bounds_of
 from index.errors import CollectionError, DamageError
 
 BATCH = 64  # graphs read in one statement
@@ -58,7 +58,8 @@ class Record:
 
 def stamp_of(status: os.stat_result) -> Stamp:
     """The change time gives away a new file that was given an old one's size and date."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    # A broken clock can date a file past what SQLite's integers hold.
+    return status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63
 
 
 def listed(ids: Iterable[int]) -> list[str]:
@@ -103,7 +104,7 @@ class Store(Database):
         if inside is None:
             return np.array(self.column("SELECT id FROM contents WHERE live"), np.int64)
         sql = "SELECT id FROM holdings WHERE path >= ? AND path < ? OR path = ?"
-        return np.unique(np.array(self.column(sql, [*under(inside), inside]), np.int64))
+        return np.unique(np.array(self.column(sql, [*bounds_of(inside), inside]), np.int64))
 
     def holdings(self, ids: Ids) -> list[Holding]:
         sql = f"SELECT * FROM holdings WHERE id {AMONG} ORDER BY path"
@@ -134,7 +135,8 @@ class Store(Database):
         try:
             return unpack(data)
         except DamagedGraphError as error:
-            paths = " ".join(os.fsdecode(held.path) for held in self.holdings([picture]))
+            sql = "SELECT path FROM files JOIN contents USING (digest) WHERE id = ?"
+            paths = " ".join(map(os.fsdecode, self.column(sql, [picture])))
             raise DamageError(
                 f"The stored graph of picture {picture} ({paths}) is damaged: {error}. "
                 "Run `contourdb remove` on it, then index it again."

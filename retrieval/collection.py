@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -10,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from index.database import FORMAT_VERSION, under
+from index.database import FORMAT_VERSION, bounds_of
 from index.errors import InputError, PictureError
-from index.scan import canonical, is_online
+from index.scan import canonical, is_online, spellings
 from index.store import Holding, Store
 from retrieval.options import Options, PathLike, SearchOptions
 
@@ -120,7 +121,7 @@ class Collection:
             not isinstance(key, str)
             or not key
             or os.path.isabs(key)
-            or "\0" in key
+            or re.search("[\0\ud800-\udc7f\udd00-\udfff]", key)
             or len(key) > LONGEST_KEY
         ):
             raise InputError(
@@ -199,13 +200,13 @@ class Collection:
         self,
         *,
         failed: bool = False,
-        inside: PathLike | None = None,
+        under: PathLike | None = None,
         start: int = 0,
         count: int = -1,
     ) -> builtins.list[dict[str, Any]]:
         """The pictures in order of path; with `failed`, the unreadable files and why."""
-        bounds = under(canonical(inside)) if inside else ()
-        scope = "path >= ? AND path < ?" if inside else "true"
+        bounds = bounds_of(self._stored_path(under)) if under else ()
+        scope = "path >= ? AND path < ?" if under else "true"
         if failed:
             sql = (
                 f"SELECT path, reason FROM files WHERE state IN ('failed', 'raw') AND {scope} "
@@ -258,9 +259,9 @@ class Collection:
 
     def _stored_path(self, path: PathLike) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""
+        absolute = spellings(path)[-1]
         if not os.fspath(path):
             raise InputError("The path is empty.")
-        absolute = os.path.abspath(os.fsencode(os.path.expanduser(path)))
         folder, name = os.path.split(absolute)
         sql = (
             "SELECT 1 FROM (SELECT path FROM files UNION ALL SELECT path FROM roots) "
@@ -269,7 +270,7 @@ class Collection:
         if self._store.value("SELECT 1 FROM files WHERE path = ?", [os.fsencode(path)]):
             return os.fsencode(path)
         for spelling in (absolute, os.path.join(os.path.realpath(folder), name)):
-            if self._store.value(sql, [*under(spelling), spelling]):
+            if self._store.value(sql, [*bounds_of(spelling), spelling]):
                 return spelling
         return canonical(path)
 
@@ -301,7 +302,10 @@ def corpus_of(
     parts = [collection._lookup.snapshot() for collection in collections]
     if folders is None:
         return Corpus(parts)
-    inside = [[part.store.live(canonical(folder)) for folder in folders] for part in parts]
+    inside = [
+        [np.concatenate(list(map(part.store.live, spellings(folder)))) for folder in folders]
+        for part in parts
+    ]
     for folder, *found in zip(folders, *inside, strict=True):
         if not any(map(len, found)) and not os.path.exists(canonical(folder)):
             raise InputError(
@@ -328,6 +332,10 @@ def search_collections(
     from retrieval.search import search_all
 
     chosen = Options(top, **options)
+    if isinstance(queries, str | bytes | os.PathLike):
+        raise InputError("Give a list of queries, or call `search` with one.")
+    if not all(isinstance(collection, Collection) for collection in collections):
+        raise InputError("Give a list of Collection objects.")
     models = [collection._store.setting("model") for collection in collections]
     for outcome in search_all(queries, chosen, corpus_of(collections, chosen.folders), models):
         if not isinstance(outcome, PictureError):

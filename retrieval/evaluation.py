@@ -159,7 +159,7 @@ def evaluate(
         )
         collection.index(*manifest.folders, model=model, progress=progress)
         paths = {
-            row["path"] for folder in manifest.folders for row in collection.list(inside=folder)
+            row["path"] for folder in manifest.folders for row in collection.list(under=folder)
         }
         queries = manifest.queries or folder_queries(manifest.folders[0], paths)
         for answer in (

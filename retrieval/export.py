@@ -1,4 +1,4 @@
-"""Writing pictures, graphs and reports to files, and never over one of the user's pictures."""
+"""Writing pictures, graphs and reports to files, and never over one of the user's own."""
 
 import io
 import json
@@ -8,7 +8,7 @@ from PIL import Image, PngImagePlugin
 
 from graphs.extract import extract
 from index.errors import InputError
-from index.formats import HEAD_BYTES, format_of
+from index.formats import HEAD_BYTES
 from index.pixels import read_named
 from retrieval.collection import Collection
 from retrieval.pictures import LARGE_ZOOM, SIGNATURE, data_url, graph_svg, large_jpeg, pixels_url
@@ -29,10 +29,9 @@ def check_target(path: Path, types: tuple[str, ...]) -> None:
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(HEAD_BYTES)
-            picture = path.suffix.lower() in PICTURE_TYPES or format_of(head)
-            if head and picture and SIGNATURE.encode() not in head:
+            if head and SIGNATURE.encode() not in head:
                 raise InputError(
-                    f"{path} is a picture that contourdb did not make. Choose another name."
+                    f"{path} exists, and contourdb did not make it. Choose another name."
                 )
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
@@ -77,10 +76,13 @@ def write_graph(path: Path, image: str, collection: Collection | None) -> None:
 
     network, content = as_network(graph, size), io.BytesIO()
     if path.suffix.lower() == ".json":
-        content.write(json.dumps(nx.node_link_data(network, edges="edges")).encode())
+        content.write(
+            json.dumps({"comment": SIGNATURE} | nx.node_link_data(network, edges="edges")).encode()
+        )
     else:
         nx.write_graphml(network, content)
-    write_file(path, GRAPH_TYPES, content.getvalue())
+    signed = content.getvalue().replace(b"<graphml", f"<!--{SIGNATURE}-->\n<graphml".encode(), 1)
+    write_file(path, GRAPH_TYPES, signed)
 
 
 def _png(svg: str) -> bytes:

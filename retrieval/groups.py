@@ -6,23 +6,28 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+import cv2
 import networkx as nx
 import numpy as np
 
+from graphs.arrays import Floats
 from graphs.photo_match import locate, match_photo
 from graphs.photo_query import PhotoQuery
 from graphs.polylines import corners, transformed
 from graphs.scene import SceneGraph
 from index.corpus import Corpus
+from index.errors import PictureError
 from index.ingest import Progress, in_batches
 from index.parallel import Inline, in_order
+from index.pixels import read_picture
 from index.store import Store
 from retrieval.candidates import by_appearance
 from retrieval.scene_search import score_of
 
 NEIGHBOURS = 6  # verified for each picture; a larger group is joined up through its members
 LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
-DUPLICATE_SHARE = 0.1  # support for each node, past which the same framing means the same picture
+# Between two duplicates' blurred thumbnails: in lightness anywhere, in a channel, and on average.
+DUPLICATE_DIFFERENCES = (34, 70, 8)
 DUPLICATE_DRIFT = 0.012  # of the long side, by which a duplicate's corners may be off
 
 Link = tuple[int, int, str, float]
@@ -63,25 +68,58 @@ def _links(corpus: Corpus, row: tuple[int, bytes]) -> tuple[int, list[Link]]:
         graph = corpus.unpack(other, data)
         match = match_photo(query, side, graph)
         find = locate(query, graph, match) if match.support >= LINK_SUPPORT else None
-        if find:
-            dense = match.consensus.support >= DUPLICATE_SHARE * graph.appearance.codes.shape[1]
-            kind = (
-                "duplicate"
-                if dense and _same_frame(query.graph, graph, find.transform)
-                else "scene"
+        if find and find.verified:
+            same = _same_frame(query.graph, graph, find.transform) and _same_pixels(
+                corpus, picture, other, query.graph, graph, find.transform
             )
+            kind = "duplicate" if same else "scene"
             links.append(
                 (min(picture, other), max(picture, other), kind, round(score_of(match.evidence), 4))
             )
     return picture, links
 
 
-def _same_frame(one: SceneGraph, other: SceneGraph, transform: np.ndarray) -> bool:
-    ours, theirs = (
-        corners(np.array([0, 0, *graph.size], np.float32) - 0.5) for graph in (one, other)
-    )
+def _same_frame(one: SceneGraph, other: SceneGraph, transform: Floats) -> bool:
+    ours, theirs = (corners(graph.frame) for graph in (one, other))
     gaps = np.linalg.norm(transformed(ours, transform)[:, None] - theirs, axis=2)
     return bool(gaps.min(axis=1).max() <= DUPLICATE_DRIFT * max(other.size))
+
+
+def _same_pixels(
+    corpus: Corpus,
+    picture: int,
+    other: int,
+    ours: SceneGraph,
+    theirs: SceneGraph,
+    transform: Floats,
+) -> bool:
+    """People delete duplicates, and graphs alone would miss another name on the same form."""
+    files = {
+        held_id: store.thumbnail(held.digest, held.page)
+        for held_id, store, held in corpus.holdings([picture, other])
+    }
+    if not (one := files.get(picture)) or not (two := files.get(other)):
+        return False
+    ends = [corners(graph.frame) for graph in (ours, theirs)]
+    nearest = np.linalg.norm(transformed(ends[0], transform)[:, None] - ends[1], axis=2).argmin(
+        axis=1
+    )
+    exact = cv2.getAffineTransform(ends[0][:3], ends[1][nearest[:3]])
+    try:
+        first, second = (
+            cv2.resize(read_picture(file).rgb, graph.size)
+            for file, graph in ((one, ours), (two, theirs))
+        )
+    except PictureError:
+        return False
+    first = cv2.warpAffine(first, exact, theirs.size, borderMode=cv2.BORDER_REPLICATE)
+    difference = cv2.GaussianBlur(first.astype(np.float32) - second, (0, 0), 2.5)
+    seen = (
+        np.abs(difference.mean(axis=2)).max(),
+        np.abs(difference).max(),
+        np.abs(difference).mean(),
+    )
+    return bool(np.less_equal(seen, DUPLICATE_DIFFERENCES).all())
 
 
 def picture_network(store: Store) -> "nx.Graph[int]":
@@ -118,10 +156,11 @@ def list_groups(store: Store) -> list[Group]:
 
 
 def _group(store: Store, kind: Literal["duplicate", "scene"], ids: set[int]) -> Group:
-    """A link to a file is not a copy of it: deleting "the other one" would lose the picture."""
+    """A link to a file is no copy of it, nor is a missing file: deleting the rest would lose it."""
     files = {
         (os.path.realpath(held.path), held.page): held
         for held in reversed(store.holdings(sorted(ids)))
+        if held.state == "added" or os.path.exists(held.path)
     }
     members = sorted(files.values(), key=lambda held: (held.path, held.page or 0))
     return Group(kind, [held.row() for held in members])

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, TypedDict, get_args
@@ -58,7 +58,11 @@ class Options:
                 raise InputError(
                     f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)}."
                 )
-        if not len(self.levels) or not set(self.levels) <= {2, 3, 4}:
+        if (
+            not isinstance(self.levels, Iterable)
+            or not set(self.levels)
+            or not set(self.levels) <= {2, 3, 4}
+        ):
             raise InputError("levels must be one or more of 2, 3 and 4.")
         if self.box is not None and not _is_box(self.box):
             raise InputError("A box is four numbers: X0,Y0,X1,Y1.")
@@ -71,7 +75,9 @@ class Options:
     def folders(self) -> list[PathLike] | None:
         if self.under is None:
             return None
-        return [self.under] if isinstance(self.under, str | os.PathLike) else list(self.under)
+        return (
+            [self.under] if isinstance(self.under, str | bytes | os.PathLike) else list(self.under)
+        )
 
 
 def _is_box(box: Sequence[float]) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,7 +46,10 @@ def say(message: str) -> None:
 def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
     """JSON Lines in ASCII, from which `os.fsencode` restores any path."""
     for row in rows:
-        print(json.dumps(row, default=bytes.hex))
+        finite = {
+            name: None if value in (math.inf, -math.inf) else value for name, value in row.items()
+        }
+        print(json.dumps(finite, default=bytes.hex))
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], header: bool = True) -> None:
@@ -185,7 +189,7 @@ def print_index_report(report: "IndexReport") -> None:
     for root in report.offline:
         say(
             f"{root} is missing, empty or unreadable, so it counts as offline. "
-            "Nothing was forgotten."
+            "Nothing was forgotten. If it has moved, run `contourdb relocate`."
         )
     for note in report.notes:
         say(note)

@@ -12,7 +12,7 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.drawing import find_strokes, object_outline
 from graphs.outline import Outline, make_outline
-from graphs.paper import ink_bounds, is_drawing, without_desk
+from graphs.paper import bare_sheet, ink_bounds, is_drawing
 from graphs.photo_query import PhotoQuery
 from graphs.polylines import bounds, corners, transformed
 from graphs.pyramid import working_size
@@ -26,6 +26,7 @@ from retrieval.options import Options, Strokes
 QuerySource = Source | Strokes | Sequence[Sequence[Sequence[float]]]
 
 MOST_STROKE_POINTS = 200_000
+BLANK = "it is blank, or only a dot. Draw an outline"
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
 
@@ -74,13 +75,13 @@ def _picture_query(label: str, source: Source, options: Options, page: int | Non
     box = None if options.box is None else _as_box(options.box)
     picture = read_picture(source, box, page)
     if options.mode != "scene" and options.method != "regions":
+        if (paper := bare_sheet(picture.rgb)) is not None:
+            return _shape_query(label, picture, find_strokes(paper), options, file)
         if is_drawing(picture.rgb):
             picture = _closer(source, picture)
             return replace(
                 _shape_query(label, picture, find_strokes(picture.rgb), options, file), sheet=True
             )
-        if (paper := without_desk(picture.rgb)) is not None:
-            return _shape_query(label, picture, find_strokes(paper), options, file)
         if options.mode == "shape" or options.method == "contours":
             wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), page)
             into = np.linalg.inv(to_original(wider.box, wider.rgb.shape[1::-1]))
@@ -96,7 +97,7 @@ def _shape_query(
 ) -> Query:
     outline = make_outline(strokes)
     if outline is None:
-        raise PictureError("it is blank, or only a dot. Draw an outline")
+        raise PictureError(BLANK)
     if options.method == "regions":
         return Query(label, "scene", picture, options, file)
     return Query(label, "shape", picture, options, file, outline)
@@ -138,7 +139,10 @@ def render_strokes(lines: Sequence[Sequence[Sequence[float]]]) -> Picture:
     if sum(map(len, strokes)) > MOST_STROKE_POINTS:
         raise PictureError(f"it has more than {MOST_STROKE_POINTS:,} points")
     points = np.concatenate([*strokes] or [np.zeros((1, 2))])
-    margin = 0.08 * np.ptp(points, axis=0).max() or 1
+    span = np.ptp(points, axis=0).max()
+    if span <= 1e-4 * np.abs(points).max():  # or too small, so far out, for float32 to place
+        raise PictureError(BLANK)
+    margin = 0.08 * span
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     size = working_size(*np.ceil(1000 * (high - low) / (high - low).max()).astype(int).tolist())
     sheet = np.full((size[1], size[0], 3), 255, np.uint8)

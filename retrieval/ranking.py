@@ -3,6 +3,7 @@
 import heapq
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -15,7 +16,7 @@ from graphs.matches import Find
 from graphs.polylines import transformed
 from graphs.pyramid import working_size
 from index.corpus import Corpus
-from index.scan import canonical, is_inside, is_online
+from index.scan import is_inside, is_online, spellings
 from index.store import BATCH, Holding, Store
 from retrieval.query import Query, to_original
 from retrieval.results import Hit, Match, Origin
@@ -51,20 +52,23 @@ def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
 def rank(query: Query, corpus: Corpus, scored: list[Scored]) -> list[Hit]:
     wanted = [entry for entry in scored if entry.verified or not query.options.confident]
     wanted.sort(key=lambda entry: -entry.score)
-    offline = cache(lambda store: [root for root in store.roots() if not is_online(root)])
-    hits: list[Hit] = []
-    for entry, store, held in islice(_files(query, corpus, wanted), query.options.top):
-        away = any(is_inside(held.path, root) for root in offline(store))
-        hits.append(make_hit(entry, Origin(query, held, store), len(hits) + 1, away))
-    return hits
+    files = islice(_files(query, corpus, wanted), query.options.top)
+    return [
+        make_hit(entry, Origin(query, held, store), rank, is_offline(held))
+        for rank, (entry, store, held) in enumerate(files, 1)
+    ]
+
+
+def is_offline(held: Holding) -> bool:
+    return held.state == "indexed" and not is_online(os.path.dirname(held.path))
 
 
 def _files(
     query: Query, corpus: Corpus, scored: list[Scored]
 ) -> Iterator[tuple[Scored, Store, Holding]]:
-    """Each real file once, by score and then by path, without the query's own."""
+    """Each real file but the query's once: by score, then the online ones, then by path."""
     folders = query.options.folders
-    scope = None if folders is None else [canonical(folder) for folder in folders]
+    scope = None if folders is None else [path for folder in folders for path in spellings(folder)]
     real = cache(os.path.realpath)
     seen, start = set(), 0
     while start < len(scored):
@@ -76,8 +80,15 @@ def _files(
             (entries[picture], store, held)
             for picture, store, held in corpus.holdings(list(entries))
         ]
+        copies = Counter(entry.picture for entry, _, _ in found)
         for entry, store, held in sorted(
-            found, key=lambda row: (-row[0].score, row[2].path, row[2].page or 0)
+            found,
+            key=lambda row: (
+                -row[0].score,
+                copies[row[0].picture] > 1 and is_offline(row[2]),
+                row[2].path,
+                row[2].page or 0,
+            ),
         ):
             if scope is not None and not any(is_inside(held.path, folder) for folder in scope):
                 continue

@@ -223,7 +223,7 @@ def compare(
         find = locate(query, graph, best)
         return [find] if find else []
 
-    verified = best.support >= VERIFIED_SUPPORT and bool(finds())
+    verified = best.support >= VERIFIED_SUPPORT and any(find.verified for find in finds())
     return Scored(picture, _evidence(best), sources, verified, finds)
 
 

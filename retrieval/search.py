@@ -43,7 +43,9 @@ def search(query: Query, corpus: Corpus, pool: Executor, models: list[str | None
     """`models` has each collection's. Scores with and without one cannot share a ranking."""
     notes: list[str] = []
     if not corpus.count:
-        return Results([], query, ["There are no pictures to search."])
+        return Results(
+            [], query, ["There are no indexed pictures to search. `--in FOLDER` indexes one first."]
+        )
     embedding = None
     if any(models) and query.options.method == "best" and query.stored is None:
         try:

@@ -57,6 +57,7 @@ def test_nothing_verified_is_said_and_is_status_one_with_confident(cli, small, t
         ("sql nonsense", "SQL error"),
         ("eval text.jpg", "not a manifest"),
         ("graph photos/0.jpg --out missing/a.svg", "folder does not exist"),
+        ("search photos/0.jpg --report own.html", "did not make it"),
         ("merge nowhere", "No collection at"),
         ("demo photos", "already holds other files"),
     ],
@@ -66,6 +67,7 @@ def test_a_wrong_call_gets_one_line_and_status_two(
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty.jpg").touch()
+    (tmp_path / "own.html").write_text("mine")
     (tmp_path / "text.jpg").write_text("words")
     run = cli(*arguments.split())
     assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (2, "", 1)

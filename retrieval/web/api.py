@@ -4,8 +4,10 @@ import json
 import os
 import secrets
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
@@ -19,6 +21,7 @@ from index.parallel import threads
 from index.pixels import Picture, read_named, read_picture
 from index.store import Holding, Store
 from retrieval.collection import Collection, corpus_of
+from retrieval.groups import Group
 from retrieval.options import Method, Mode, Options, Strokes, parse_numbers
 from retrieval.output import printable, remarks
 from retrieval.pictures import LARGE_ZOOM, hit_svg, large_jpeg, pair_svg, pixels_url
@@ -28,6 +31,7 @@ from retrieval.search import search
 from retrieval.web.guard import UPLOAD_LIMIT
 
 REMEMBERED = 16  # searches whose hits can still be opened
+GROUPS_SECONDS = 30
 LARGEST_ID = 2**62
 
 router = APIRouter(prefix="/api")
@@ -78,6 +82,7 @@ class Service:
     def __init__(self, collection: Collection) -> None:
         self.collection, self.store = collection, collection._store
         self.recent: OrderedDict[str, Results] = OrderedDict()
+        self._groups = lru_cache(1)(lambda _: collection.groups(update=False))
         self.turn = threading.Lock()  # a search uses every core, so more at once only use memory
 
     def search(self, read: Callable[[], Query]) -> Json:
@@ -96,6 +101,10 @@ class Service:
         """Load the indexes and the compiled code, so that the first stroke is answered quickly."""
         self.search(lambda: prepare(Strokes([[(0, 0), (9, 0), (5, 8), (0, 0)]]), Options(1)))
 
+    def groups(self) -> list[Group]:
+        """Listed again only when the collection has changed, or for the sake of moved files."""
+        return self._groups((self.store.version(), time.monotonic() // GROUPS_SECONDS))
+
     def held(self, picture: int) -> Holding:
         """Of the files that hold a picture, one that can still be read if there is any."""
         holdings = self.store.holdings([picture])
@@ -109,6 +118,8 @@ async def _service(request: Request) -> Service:
 
 
 async def _upload(request: Request) -> bytes:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InputError("Send the picture file itself as the body, not a form.")
     return await request.body()
 
 
@@ -174,7 +185,7 @@ def _jpeg(content: bytes | None) -> Response:
 @router.get("/groups")
 def groups(service: Shared, start: Start = 0, count: Count = 30) -> Json:
     """The groups found so far. `waiting` counts the pictures that have not been matched yet."""
-    found = service.collection.groups(update=False)
+    found = service.groups()
     waiting = service.store.value("SELECT count(*) FROM contents WHERE live AND NOT linked")
     shown = [
         {"kind": group.kind, "pictures": _named(group.pictures)}

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -138,3 +139,38 @@ def test_groups_tell_duplicates_from_scenes_and_grow_incrementally(small, folder
     small.index()
     assert found() == [*duplicates, ("scene", ["2-view.jpg", "2.jpg"])]
     assert (totals[0], totals[-1]) == (7, 1)
+
+
+def test_a_key_is_no_folder(empty, demo):
+    for number, key in enumerate(["cam", "cam/1"]):
+        empty.add(demo.scene(number), key)
+    assert (empty.remove("cam", "cam"), [row["path"] for row in empty.list()]) == (1, ["cam/1"])
+
+
+def test_the_only_copy_of_a_moved_picture_is_no_duplicate(small, folder, demo):
+    folder.rename(moved := folder.with_name("renamed"))
+    small.index(moved)
+    assert [group for group in small.groups() if group.kind == "duplicate"] == []
+    assert [hit.offline for hit in small.search(demo.scene(0), 2)] == [False, True]
+
+
+def test_one_form_with_two_names_on_it_is_no_duplicate(empty):
+    for name in ("Alice Smith", "Robert Jones"):
+        form = cv2.rectangle(np.array(clutter(0)), (20, 170), (300, 215), (255, 255, 255), -1)
+        empty.add(
+            cv2.putText(form, name, (30, 200), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 0, 90), 2), name
+        )
+    assert [group.kind for group in empty.groups()] == ["scene"]
+
+
+def test_relocating_to_the_wrong_folder_is_refused(small, folder, demo):
+    with pytest.raises(InputError, match="None of the pictures"):
+        small.relocate(folder, demo.pictures)
+
+
+def test_merging_two_pictures_of_one_path_is_reported(small, folder, demo, tmp_path, caplog):
+    shutil.copy(demo.scene(9), folder / "0.jpg")
+    with Collection(tmp_path / "later") as later:
+        later.index(folder)
+        later.merge(small)
+    assert "a different picture in each collection: 1" in caplog.text

@@ -192,3 +192,21 @@ def test_a_damaged_database_is_damage_and_no_traceback(small, cli):
     small.close()
     (small.path / database.DATABASE_FILE).write_bytes(b"rubbish" * 999)
     assert (cli("check").returncode, cli("info").returncode) == (1, 2)
+
+
+def test_damage_that_only_a_merge_notices_loses_no_picture(small, folder, demo, monkeypatch):
+    monkeypatch.setattr(shards, "ALWAYS_VERIFIED", 0)
+    status = (path := next(small.path.glob("faiss/*.turned.faiss"))).stat()
+    flip_a_bit(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    for number in (8, 9):
+        shutil.copy(demo.scene(number), folder)
+        small.index()
+    assert (len(small.search(demo.scene(0), 20)), small.check()) == (8, [])
+
+
+def test_rebuild_passes_over_a_damaged_graph(small, demo):
+    with closing(sqlite3.connect(small.path / database.DATABASE_FILE)) as db, db:
+        db.execute("UPDATE graphs SET data = substr(data, 2) WHERE id = 1")
+    small.rebuild()
+    assert (len(small.search(demo.scene(3))), "0.jpg" in small.check()[0]) == (5, True)

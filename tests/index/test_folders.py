@@ -157,3 +157,27 @@ def test_a_missing_folder_is_an_error_and_is_not_remembered(empty, tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         empty.index(tmp_path / "typo")
     assert empty.info()["roots"] == []
+
+
+def test_a_date_or_a_size_past_any_integer_does_not_stop_indexing(small, folder):
+    os.utime(folder / "0.jpg", (2**33 + 2**32, 2**33 + 2**32))
+    (folder / "vast.svg").write_text(f'<svg width="{10**19}" height="{10**19}" viewBox="0 0 9 9"/>')
+    (folder / "scan.pdf").write_text("%PDF-1.4")
+    assert str(folder / "scan.pdf") in small.index().failed
+    assert set(SIX) <= set(listed(small))
+
+
+def test_links_lose_no_pictures_and_can_be_searched_under(empty, folder, demo, tmp_path):
+    (root := tmp_path / "root/.annex").mkdir(parents=True)
+    (folder / "year").mkdir()
+    (folder / "0.jpg").rename(folder / "year/0.jpg")
+    (folder / "1.jpg").rename(root / "object")
+    for name, target in {"a": folder / "year", "b": folder, "1.jpg": root / "object"}.items():
+        (root.parent / name).symlink_to(target)
+    empty.index(root.parent)
+    assert sorted(listed(empty)) == SIX
+    assert names(empty.search(demo.scene(0), under=root.parent / "a")) == ["0.jpg"]
+    assert len(empty.list(under=root.parent / "b")) == 4
+    folder.rename(tmp_path / "unplugged")
+    folder.mkdir()
+    assert (empty.index(prune=True).pruned, empty.search(demo.scene(3))[0].offline) == (0, True)

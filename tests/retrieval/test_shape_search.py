@@ -16,11 +16,13 @@ def pen(width, colour="#000", ground="#fff", **pose):
     )
 
 
-def pencil_photo(desk=False):
+def pencil_photo(desk=False, ruled=False):
     random, sheet = (
         np.random.default_rng(0),
         np.array(render(pen(0.7, "#777", "#faf3e4", pose="translate(320 240) scale(2.6)")), float),
     )
+    if ruled:
+        sheet[::22] = sheet[:, ::22] = np.minimum(sheet[0, 0], (190, 205, 228))
     if desk:
         paper = cv2.fillPoly(
             np.zeros((480, 640), np.uint8),
@@ -44,6 +46,7 @@ FORMS = {
     "transparent svg": lambda: pen(1, ground="none").encode(),
     "pencil photo": pencil_photo,
     "pencil photo with the desk": lambda: pencil_photo(desk=True),
+    "pencil photo on squared paper": lambda: pencil_photo(ruled=True),
     "strokes": lambda: Strokes([outline_points("swan")]),
 }
 
