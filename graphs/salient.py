@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphs.arrays import Floats, Ints, Longs, best_first
-from graphs.compiled import kernel
+from graphs.compiled import kernel, shared
 from graphs.edge_table import edge_weights
 from graphs.polylines import spread_evenly
 from graphs.scene import Segments
@@ -35,15 +35,15 @@ class Curves:
         return (x << _PLACE_BITS | y) << _SIZE_BITS | size.clip(1, 2**_SIZE_BITS - 1)
 
 
-def places_of(ids: Longs) -> Floats:
-    """(n, 3): the places in the low 32 bits of these ids."""
-    place = ids >> _SIZE_BITS
-    fields = [
-        place >> _PLACE_BITS & 2**_PLACE_BITS - 1,
-        place & 2**_PLACE_BITS - 1,
-        ids & 2**_SIZE_BITS - 1,
-    ]
-    return np.column_stack(fields).astype(np.float32)
+@shared
+def place_of(tagged: int) -> tuple[float, float, float]:
+    """The x, y and size in the low 32 bits of an id."""
+    place, mask = tagged >> _SIZE_BITS, (1 << _PLACE_BITS) - 1
+    return (
+        float(place >> _PLACE_BITS & mask),
+        float(place & mask),
+        float(tagged & (1 << _SIZE_BITS) - 1),
+    )
 
 
 def describe_curves(points: Floats) -> Curves:

@@ -8,7 +8,7 @@ from graphs.arrays import Floats, Longs
 from graphs.compiled import kernel
 from graphs.outline import Outline
 from graphs.polylines import linear_map, resample
-from graphs.salient import CURVE_POINTS, TAG_BITS, Curves, describe_curves, places_of
+from graphs.salient import CURVE_POINTS, TAG_BITS, Curves, describe_curves, place_of
 
 PARTS = 32  # into which a query is divided; a pose scores for each part that some vote covers
 ARC_LENGTHS = (0.25, 0.35, 0.5, 0.7, 0.95, 1.25, 1.7)  # of the drawing's size
@@ -71,30 +71,58 @@ def count_votes(
     weighs by how near the neighbour is, and by how rare one so near is, which its rank tells.
     Votes for a size under `smallest` working pixels are dropped.
     """
-    probe, rank = np.nonzero(ids >= 0)
-    ids, neighbours = ids[probe, rank], ids.shape[1]
-    found, own = places_of(ids), probes.curves.places[probe]
-    size = found[:, 2] / own[:, 2]
-    rarity = np.log(2 * neighbours / (np.arange(neighbours) + 1 + 0.01 * neighbours)).astype(
-        np.float32
+    neighbours = ids.shape[1]
+    rarity = np.log(2 * neighbours / (np.arange(neighbours) + 1 + 0.01 * neighbours))
+    weights = np.exp(np.float32(-DISTANCE_COST) * distances) * rarity.astype(np.float32)
+    starts, votes = (
+        np.zeros((int(ids.max(initial=0)) >> TAG_BITS) + 3, np.int64),
+        np.empty((ids.size, 6), np.float32),
     )
-    weight = rarity[rank] * np.exp(np.float32(-DISTANCE_COST) * distances[probe, rank])
-    order = np.flatnonzero((size >= smallest) & (size < LARGEST) & (weight > 0.02))
-    order = order[np.argsort(ids[order])]
-    columns = [
-        found[:, :2] - own[:, :2] * size[:, None],
-        size,
-        weight,
-        probes.parts[probe].astype(np.float32),
-    ]
-    pictures, starts = np.unique(ids[order] >> TAG_BITS, return_index=True)
+    _cast(
+        np.ascontiguousarray(ids),
+        weights,
+        probes.curves.places,
+        probes.parts,
+        float(smallest),
+        starts,
+        votes,
+    )
+    pictures = np.flatnonzero(np.diff(starts[:-1]))
     best = np.zeros((len(pictures), 4), np.float32)
-    _tally(np.column_stack(columns)[order], np.append(starts, len(order)), best)
-    return (
-        pictures,
-        best[:, 3],
-        np.concatenate([probes.linear * best[:, 2, None, None], best[:, :2, None]], axis=2),
-    )
+    _tally(votes, np.append(starts[pictures], starts[-2]), best)
+    poses = np.concatenate([probes.linear * best[:, 2, None, None], best[:, :2, None]], axis=2)
+    return pictures, best[:, 3], poses
+
+
+@kernel
+def _cast(
+    ids: Longs,
+    weights: Floats,
+    places: Floats,
+    parts: Longs,
+    smallest: float,
+    starts: Longs,
+    votes: Floats,
+) -> None:
+    """Fill in `votes` by picture, in a counting sort: picture p's run from `starts[p]`."""
+    for placing in range(2):
+        for probe in range(len(ids)):
+            for rank in range(ids.shape[1]):
+                x, y, size = place_of(ids[probe, rank])
+                size, picture = size / places[probe, 2], ids[probe, rank] >> TAG_BITS
+                if picture < 0 or weights[probe, rank] <= 0.02 or not smallest <= size < LARGEST:
+                    continue
+                if placing:
+                    row = starts[picture + 1]
+                    votes[row, 0], votes[row, 1] = (
+                        x - places[probe, 0] * size,
+                        y - places[probe, 1] * size,
+                    )
+                    votes[row, 2], votes[row, 3] = size, weights[probe, rank]
+                    votes[row, 4], votes[row, 5] = parts[probe, 0], parts[probe, 1]
+                starts[picture + 2 - placing] += 1
+        for picture in range(1, 1 if placing else len(starts)):
+            starts[picture] += starts[picture - 1]
 
 
 @kernel

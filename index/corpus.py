@@ -9,11 +9,38 @@ import numpy as np
 from graphs.appearance import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets
 from graphs.scene import SceneGraph
-from index.kinds import KINDS, SIGNATURES
+from index.kinds import KINDS, SIGNATURES, FaissIndex
 from index.lookup import Snapshot
 from index.store import Holding, Ids, Store
 
 MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
+SHARE_MARGIN = 1.4  # smaller asks more shards a second time
+
+Neighbours = tuple[Floats, Longs]  # (probes, n): squared distances and ids, nearest first
+
+
+def _allowed_neighbours(
+    part: Snapshot,
+    start: int,
+    shift: int,
+    index: FaissIndex,
+    probes: Floats,
+    count: int,
+    parameters: Any,
+) -> Neighbours:
+    fetch = max(count, min(count * part.total // int(np.count_nonzero(part.allowed)), MOST_FETCHED))
+    distances, ids = index.search(probes, fetch, params=parameters)
+    barred = (ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")
+    ids += start << shift
+    distances[barred], ids[barred] = np.inf, -1
+    return _nearest_of([(distances, ids)], len(probes), count) if barred.any() else (distances, ids)
+
+
+def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
+    none = np.full((probes, count), np.inf, np.float32), np.full((probes, count), -1)
+    distances, ids = (np.hstack(column) for column in zip(*found, none, strict=True))
+    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
 
 
 class Corpus:
@@ -28,19 +55,44 @@ class Corpus:
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
 
-    def nearest(self, kind: str, probes: Floats, count: int, lists: int) -> tuple[Floats, Longs]:
+    def nearest(self, kind: str, probes: Floats, count: int, lists: int) -> Neighbours:
         """(probes, count) squared distances and ids, nearest first; a missing id is -1."""
-        shift, parameters = KINDS[kind].shift, faiss.SearchParametersIVF(nprobe=lists)
-        best = faiss.ResultHeap(len(probes), count)
-        for part, start in zip(self._parts, self._starts.tolist(), strict=False):
-            allowed = int(np.count_nonzero(part.allowed))
-            fetch = max(count, min(count * part.total // max(allowed, 1), MOST_FETCHED))
-            for index in part.indexes[kind] if len(probes) and allowed else []:
-                distances, ids = index.search(probes, fetch, params=parameters)
-                distances[(ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")] = np.inf
-                best.add_result(distances, ids + (start << shift))
-        best.finalize()
-        return best.D, best.I
+        shards = [
+            (part, start, index)
+            for part, start in zip(self._parts, self._starts.tolist(), strict=False)
+            for index in part.indexes[kind]
+            if part.allowed.any()
+        ]
+        total, parameters = (
+            sum(index.ntotal for *_, index in shards),
+            faiss.SearchParametersIVF(nprobe=lists),
+        )
+
+        def ask(
+            part: Snapshot, start: int, index: FaissIndex, rows: Floats, wanted: int
+        ) -> Neighbours:
+            return _allowed_neighbours(
+                part, start, KINDS[kind].shift, index, rows, wanted, parameters
+            )
+
+        # Keeping a heap is most of a search's cost, so a shard is first asked for just its share.
+        shares = [
+            min(int(SHARE_MARGIN * count * index.ntotal / max(total, 1)) + 32, count)
+            for *_, index in shards
+        ]
+        found = [ask(*shard, probes, share) for shard, share in zip(shards, shares, strict=True)]
+        distances, ids = _nearest_of(found, len(probes), count)
+        short = [
+            (share < count) & (some[:, -1] < distances[:, -1])
+            for share, (some, _) in zip(shares, found, strict=True)
+        ]
+        if len(again := np.flatnonzero(np.any(short, axis=0))):
+            fuller = [
+                ask(*shard, probes[again], count) if lacks.any() else (some[again], named[again])
+                for shard, lacks, (some, named) in zip(shards, short, found, strict=True)
+            ]
+            distances[again], ids[again] = _nearest_of(fuller, len(again), count)
+        return distances, ids
 
     def nearest_signatures(self, kind: str, probes: Bytes, count: int) -> Longs:
         """The pictures that are among the nearest by Hamming distance to any of the probes."""

@@ -35,12 +35,15 @@ SEARCHED_WHOLE = 500  # pictures
 VOTED = 100
 FOLLOWED = 120
 EXAMPLES = 16  # best finds whose looks are searched for
-LOOKALIKES = 2000  # pictures that each index ranks for that
+EXAMPLE_SPREAD = 3.0  # log-odds below the third best at which one counts a third as much
+LOOKALIKES = 6000  # pictures that each index ranks for that
 # Before each of the two, pictures get a glance at the voted pose alone, for an eighth of the cost.
 GLANCED_SHARE = 0.04  # of the collection past its first GLANCED_FROM pictures
 GLANCED_FROM = 2000
-MOST_GLANCED = 700
-VOTES_PER_PROBE = (400, 1600)  # in a small collection, and in one of 100,000
+MOST_GLANCED = 1000
+# For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
+VOTES_PER_PROBE = (400, 1800, 4000)
+LISTS = (4, 3, 2)
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
@@ -88,8 +91,10 @@ class ShapeSearch:
         """Pictures in the order of the structure index's votes."""
         outline = self.query.outline
         probes = outline_probes(outline, self.query.mirror, self.query.any_rotation)
-        lists = 4 if self.corpus.count < 20_000 else 2  # longer lists hold enough near neighbours
-        votes = int(np.interp(np.log10(self.corpus.count), (3.3, 5), VOTES_PER_PROBE))
+        scale = np.log10(self.corpus.count)
+        votes, lists = (
+            round(np.interp(scale, (3.3, 4, 5), steps)) for steps in (VOTES_PER_PROBE, LISTS)
+        )
         return by_structures(
             self.corpus, probes, votes, lists, 45 / outline.extent.max(), self.pool
         )
@@ -145,8 +150,12 @@ class ShapeSearch:
         )
         if not best:
             return []
-        signatures = np.array([entry.graph.appearance.signatures for entry in best])
-        residuals = unit_rows(signature_residuals(signatures).sum(axis=0, keepdims=True))
+        odds = np.array([entry.odds[0] for entry in best], np.float32)
+        trust = np.exp(np.minimum(odds - odds[:3][-1], 0) / EXAMPLE_SPREAD)
+        residuals = signature_residuals(
+            np.array([entry.graph.appearance.signatures for entry in best])
+        )
+        residuals = unit_rows(np.tensordot(trust, residuals, 1))[None]
         rankings = by_appearance(
             self.corpus, self.pool, residuals, np.ones(2, np.float32), LOOKALIKES
         )

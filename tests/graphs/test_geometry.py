@@ -8,7 +8,7 @@ from graphs.arrays import unit_rows
 from graphs.matches import fit_affine
 from graphs.polylines import box_overlap, linear_map, resample, transformed
 from graphs.pyramid import LONGEST_SIDE, working_size
-from graphs.salient import Curves, places_of
+from graphs.salient import Curves, place_of
 
 seeds = st.integers(0, 2**16).map(np.random.default_rng)
 boxes = st.tuples(*[st.integers(0, 50)] * 2, *[st.integers(1, 50)] * 2).map(
@@ -53,7 +53,7 @@ def test_the_working_size_is_bounded_and_keeps_the_proportions(width, height):
 @given(st.integers(0, LONGEST_SIDE - 1), st.integers(0, LONGEST_SIDE - 1), st.integers(1, 1023))
 def test_a_structures_place_survives_its_tag(x, y, size):
     tags = Curves(np.zeros((1, 16)), np.array([[x, y, size]], np.float32)).tags
-    assert places_of(tags | 12345 << 32).tolist() == [[x, y, size]]
+    assert place_of(int(tags[0]) | 12345 << 32) == (x, y, size)
 
 
 @given(seeds)
