@@ -8,6 +8,7 @@ from typing import BinaryIO
 from xml.etree import ElementTree
 
 from PIL import Image, UnidentifiedImageError
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from index.errors import PictureError
 
@@ -44,11 +45,14 @@ _FORMAT = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
+_CODING_STYLE = re.compile(rb"\xff\x4f\xff\x51.{38,999}?\xff\x52\0.{6}(.)", re.DOTALL)  # its levels
 _PIXELS_PER_UNIT = {"": 1, "px": 1, "pt": 96 / 72, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96}
 
 # Pillow's own limit would refuse large scans; `check_size` takes its place.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, PIXEL_LIMIT)
+# Blocks past 32 MB go back to the system when freed; smaller ones stay with each thread.
+Image.core.set_block_size(64 * 2**20)
 
 
 def suffix_of(path: bytes) -> str:
@@ -91,6 +95,20 @@ def open_image(file: BinaryIO) -> Image.Image:
         raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
     except Image.DecompressionBombError:
         raise PictureError(f"it is past the limit of {PIXEL_LIMIT // 10**6} megapixels") from None
+
+
+def halve_jpeg2000(image: Image.Image, needed: float) -> None:
+    """Decode at no less than this share of the size: whole, it takes 20 bytes a pixel."""
+    if not isinstance(image, Jpeg2KImageFile) or not image.fp:
+        return
+    image.fp.seek(0)
+    coding = _CODING_STYLE.search(image.fp.read(2**20))
+    for times in range(coding[1][0] if coding else 0, 0, -1):
+        # Pillow rounds the reduced size and the decoder rounds it up; they must agree.
+        agreed = all(-side % 2**times <= 2 ** (times - 1) for side in image.size)
+        if agreed and needed * 2**times <= 1:
+            image.reduce = times
+            return
 
 
 def page_numbers(image: Image.Image) -> list[int]:

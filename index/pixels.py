@@ -17,7 +17,14 @@ from PIL import ExifTags, Image
 from graphs.arrays import Bytes
 from graphs.pyramid import resized, working_size
 from index.errors import ContourdbError, InputError, PictureError
-from index.formats import RAW_SUFFIXES, check_size, open_image, page_numbers, suffix_of
+from index.formats import (
+    RAW_SUFFIXES,
+    check_size,
+    halve_jpeg2000,
+    open_image,
+    page_numbers,
+    suffix_of,
+)
 
 Box = tuple[float, float, float, float]
 Source = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]  # bytes are a file's content
@@ -171,11 +178,12 @@ def _normalise(
 
 
 def _decode_reduced(image: Image.Image, box: Box | None, zoom: float) -> None:
-    """Ask JPEG for no more pixels than are needed."""
+    """Ask JPEG and JPEG 2000 for no more pixels than are needed."""
     sides = (box[2] - box[0], box[3] - box[1]) if box else image.size
     if min(sides) >= 1 and np.isfinite(sides).all():
         needed = DRAFT_SLACK * zoom * max(working_size(int(sides[0]), int(sides[1]))) / max(sides)
         image.draft(None, (max(int(image.width * needed), 1), max(int(image.height * needed), 1)))
+        halve_jpeg2000(image, needed)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -220,7 +228,7 @@ def _reduced(image: Image.Image, crop: list[int], side: int) -> Bytes:
         if deep:
             strip = Image.fromarray(_eight_bit(np.asarray(strip), white))
         strip = strip if strip.mode == mode else strip.convert(mode)
-        strips.append(np.asarray(strip.reduce(factor) if factor > 1 else strip))
+        strips.append(np.asarray(Image.Image.reduce(strip, factor) if factor > 1 else strip))
     return np.concatenate(strips)
 
 

@@ -128,3 +128,11 @@ def test_a_damaged_file_gives_pixels_or_our_error(kind, place, noise):
     content = encoded(PLAIN.reduce(20), kind)
     with suppress(PictureError):
         assert read_picture(content[:place] + noise + content[place + 4 :]).rgb.shape[2] == 3
+
+
+@pytest.mark.parametrize("size", [(2560, 1920), (2201, 1651)])
+@pytest.mark.parametrize("resolutions", [1, 6])
+def test_a_large_jpeg2000_is_read_like_its_twin(size, resolutions):
+    large = PLAIN.resize(size)
+    picture = read_picture(encoded(large, "JPEG2000", num_resolutions=resolutions))
+    assert (picture.size, difference(picture, read_picture(large)) < 3) == (size, True)
