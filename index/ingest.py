@@ -14,12 +14,14 @@ from index.changes import Changes, find_changes
 from index.errors import PictureError
 from index.formats import HEAD_BYTES, PICTURE_SUFFIXES, RAW_SUFFIXES, format_of, suffix_of
 from index.parallel import Item, cores, in_order, threads
-from index.pixels import RAW_REASON, read_picture
+from index.pixels import RAW_REASON, is_huge, read_picture
 from index.shards import NEW_SHARD, Rows, synchronise, with_picture
 from index.store import Stamp, Store, stamp_of
+from index.workers import Workers
 
 COMMIT_SECONDS = 1.0  # the most work that a kill can lose, besides the pictures in hand
 LARGE_FILE = 16_000_000  # bytes: a larger file is streamed from its path and not held in memory
+MANY_FILES = 400  # new files for which worker processes repay their start
 DIGEST_BYTES = 16
 
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and how many there are
@@ -80,6 +82,8 @@ def index_folders(
             from index.cluster import cluster_executor
 
             analysts, slots = stack.enter_context(cluster_executor(cluster))
+        elif len(changes.fresh) >= MANY_FILES:
+            analysts = stack.enter_context(Workers(pool, slots))
         jobs = in_order(
             pool, partial(_read, store), changes.fresh.items(), ahead=2 * (workers or cores())
         )
@@ -111,7 +115,14 @@ def _read(store: Store, found: tuple[bytes, Stamp]) -> Job:
                 digest = hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]
     except OSError as error:
         return replace(job, stamp=None, state="failed", reason=error.strerror)
-    return replace(job, digest=digest, source=None if store.knows(digest) else source)
+    if store.knows(digest):
+        return replace(job, digest=digest)
+    # Huge pictures stay in this process, which decodes them one at a time.
+    return replace(
+        job,
+        digest=digest,
+        source=os.fsdecode(job.path) if isinstance(source, bytes) and is_huge(source) else source,
+    )
 
 
 def _first_copies(jobs: Iterable[Job]) -> Iterator[Job]:

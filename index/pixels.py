@@ -18,8 +18,10 @@ from graphs.arrays import Bytes
 from graphs.pyramid import resized, working_size
 from index.errors import ContourdbError, InputError, PictureError
 from index.formats import (
+    HEAD_BYTES,
     RAW_SUFFIXES,
     check_size,
+    format_of,
     halve_jpeg2000,
     open_image,
     page_numbers,
@@ -68,6 +70,17 @@ def read_picture(
         if page:
             image.seek(page - 1)
         return _normalise(image, box, page, zoom, image is not source)
+
+
+def is_huge(content: bytes) -> bool:
+    """By its header."""
+    if format_of(content[:HEAD_BYTES]) in (None, "SVG"):
+        return False
+    try:
+        with _opened(content) as image:
+            return image.width * image.height > HUGE
+    except PictureError:
+        return False
 
 
 def label_of(source: object) -> str:
