@@ -22,12 +22,10 @@ class Bench(argparse.Namespace):
     def manifest(self, name: str) -> Manifest:
         return read_manifest(self.data / f"{name}.json")
 
-    def collection(self, *names: str, model: str | None = None) -> Collection:
+    def collection(self, *names: str) -> Collection:
         """One collection serves every manifest, since searches can be held to its folders."""
-        collection = Collection(self.work / ("learned" if model else "plain"))
-        collection.index(
-            *{folder for name in names for folder in self.manifest(name).folders}, model=model
-        )
+        collection = Collection(self.work / "plain")
+        collection.index(*{folder for name in names for folder in self.manifest(name).folders})
         return collection
 
 

@@ -153,6 +153,12 @@ def _without_ruling(rgb: Bytes) -> Bytes | None:
     )
     if lines is None or len(lines) < LEAST_RULES:
         return None
+    spread = cv2.contourArea(cv2.convexHull(lines.reshape(-1, 2))) / marked.size
+    if (
+        spread < LEAST_SHEET
+        or cv2.erode(marked, np.ones((7, 7), np.uint8)).sum() > 0.2 * marked.sum()
+    ):
+        return None
     ruled = cv2.polylines(np.zeros_like(marked), lines.reshape(-1, 2, 2), False, 1, 5) > 0
     firm = depth > 1.2 * np.percentile(depth[ruled & (marked > 0)], 90)
     if (ruled | (cv2.dilate(firm.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0))[
@@ -170,9 +176,12 @@ def bare_sheet(rgb: Bytes) -> Bytes | None:
     for clear in (_without_desk, _without_ruling):
         cleared = clear(rgb if sheet is None else sheet)
         sheet = sheet if cleared is None else cleared
-    if sheet is None or not is_drawing(sheet) or (ink := ink_bounds(sheet)) is None:
+    if sheet is None or not is_drawing(sheet):
         return None
-    return sheet if (ink[2:] - ink[:2]).max() > 0.2 * max(rgb.shape) else None
+    # A wall or a dune with a faint mark on it is no drawing.
+    firm = (ink_depth(sheet) > 1.5 * PAPER_RANGE).astype(np.uint8)
+    large = min(cv2.boundingRect(firm)[2:]) > 0.08 * max(rgb.shape)
+    return sheet if large and firm.sum() > max(rgb.shape) else None
 
 
 def _soft_share(depth: Floats, ink: Bytes) -> float:
