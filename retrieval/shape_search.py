@@ -40,7 +40,7 @@ LOOKALIKES = 6000  # pictures that each index ranks for that
 # Before each of the two, pictures get a glance at the voted pose alone, for an eighth of the cost.
 GLANCED_SHARE = 0.04  # of the collection past its first GLANCED_FROM pictures
 GLANCED_FROM = 2000
-MOST_GLANCED = 1000
+MOST_GLANCED = 700
 # For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
 VOTES_PER_PROBE = (400, 1800, 4000)
 LISTS = (4, 3, 2)
