@@ -175,9 +175,7 @@ def index(
         Argument(metavar="FOLDER", help="Default: the folders indexed before."),
     ] = None,
     db: Db = None,
-    workers: Annotated[
-        int | None, Option(metavar="N", help="Threads. Default: one a core.")
-    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
     prune: Annotated[
         bool, Option("--prune", help="Delete the stored graphs of files that have gone.")
     ] = False,

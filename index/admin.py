@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from index.database import DATABASE_FILE, bounds_of
+from index.database import AT_OR_UNDER, DATABASE_FILE, bounds_of
 from index.errors import DamageError, InputError
 from index.ingest import Progress
 from index.scan import is_inside, is_online
@@ -27,8 +27,6 @@ from index.shards import (
 )
 from index.store import Record, Store
 
-_AT_OR_UNDER = "(path >= ? AND path < ? OR path = ?)"
-
 
 def remove(store: Store, paths: list[bytes]) -> int:
     """Forget files, folders or keys, and the graphs that only they held. Returns how many files."""
@@ -41,10 +39,10 @@ def remove(store: Store, paths: list[bytes]) -> int:
                     path,
                 ]  # a key is no folder
                 digests |= set(
-                    store.column(f"SELECT digest FROM files WHERE {_AT_OR_UNDER}", bounds)
+                    store.column(f"SELECT digest FROM files WHERE {AT_OR_UNDER}", bounds)
                 )
-                files = db.execute(f"DELETE FROM files WHERE {_AT_OR_UNDER}", bounds).rowcount
-                roots = db.execute(f"DELETE FROM roots WHERE {_AT_OR_UNDER}", bounds).rowcount
+                files = db.execute(f"DELETE FROM files WHERE {AT_OR_UNDER}", bounds).rowcount
+                roots = db.execute(f"DELETE FROM roots WHERE {AT_OR_UNDER}", bounds).rowcount
                 if (
                     not files
                     and not roots
@@ -88,7 +86,7 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
     """Record that a folder has moved. Returns how many files' paths changed."""
     if not os.path.isdir(new):
         raise InputError(f"{os.fsdecode(new)} is not a folder.")
-    held = store.column(f"SELECT path FROM holdings WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
+    held = store.column(f"SELECT path FROM holdings WHERE {AT_OR_UNDER}", [*bounds_of(old), old])
     if held and not any(
         os.path.exists(os.path.join(new, os.path.relpath(path, old))) for path in held
     ):
@@ -96,8 +94,8 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
     with store.transaction() as db:
         moved = {}
         for table in ("files", "roots"):
-            rows = store.rows(f"SELECT * FROM {table} WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
-            db.execute(f"DELETE FROM {table} WHERE {_AT_OR_UNDER}", [*bounds_of(old), old])
+            rows = store.rows(f"SELECT * FROM {table} WHERE {AT_OR_UNDER}", [*bounds_of(old), old])
+            db.execute(f"DELETE FROM {table} WHERE {AT_OR_UNDER}", [*bounds_of(old), old])
             for path, *rest in rows:
                 path = os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
                 # What was indexed at the new place is newer knowledge than a gone file's row.
@@ -238,8 +236,6 @@ def _copy(store: Store, folder: Path) -> None:
             place(copy).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # merged or removed meanwhile; rebuilt below
                 shutil.copyfile(place(store), place(copy))
-                status = place(store).stat()
-                os.utime(place(copy), ns=(status.st_atime_ns, status.st_mtime_ns))
         synchronise(copy)
 
 

@@ -1,6 +1,7 @@
 """One or several collections as a search sees them: one set of indexes and one range of ids."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from typing import Any
 
 import faiss
@@ -11,6 +12,7 @@ from graphs.arrays import Bytes, Floats, Longs, offsets
 from graphs.scene import SceneGraph
 from index.kinds import KINDS, SIGNATURES, FaissIndex
 from index.lookup import Snapshot
+from index.parallel import Result, in_order
 from index.store import Holding, Ids, Store
 
 MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
@@ -130,6 +132,13 @@ class Corpus:
     def unpack(self, picture: int, data: bytes) -> SceneGraph:
         part = int(np.searchsorted(self._starts, picture, "right")) - 1
         return self._parts[part].store.unpack(picture - int(self._starts[part]), data)
+
+    def map(
+        self, pool: Executor, work: Callable[[int, SceneGraph], Result], pictures: Iterable[int]
+    ) -> Iterator[Result]:
+        """Unpack each picture's graph and work on it, both in the pool."""
+        rows = self.packed(list(pictures))
+        return in_order(pool, lambda row: work(row[0], self.unpack(*row)), rows)
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         split = self._split(pictures)

@@ -16,6 +16,7 @@ from index.errors import CollectionError, DamageError
 DATABASE_FILE = "contourdb.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x43444231  # "CDB1"
+AT_OR_UNDER = "(path >= ? AND path < ? OR path = ?)"  # takes `bounds_of` a path, then the path
 BUSY_SECONDS = 600  # a commit waits this long for readers, such as a backup
 WRITER_WAIT_SECONDS = 10  # a second writer waits this long for the first
 

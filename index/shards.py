@@ -18,7 +18,7 @@ from graphs.arrays import Longs
 from index.errors import DamageError
 from index.kinds import KINDS, Entries, FaissIndex, embedding_entries, graph_entries
 from index.parallel import in_order, threads
-from index.store import AMONG, Store, listed
+from index.store import AMONG, BATCH, Store, listed
 
 NEW_SHARD = 512  # pictures: while indexing, searches replay up to this many from SQLite
 SMALL_SHARDS = 2048  # pictures: shards that together hold no more are always merged
@@ -94,13 +94,13 @@ def open_index(store: Store, shard: Shard, kind: str, verify: bool = False) -> F
     return index
 
 
-def damage(store: Store, shard: Shard, verify: bool = False) -> str | None:
+def _is_damaged(store: Store, shard: Shard, verify: bool = False) -> bool:
     try:
         for kind in shard.files:
             open_index(store, shard, kind, verify)
-    except DamagedShardError as error:
-        return str(error)
-    return None
+    except DamagedShardError:
+        return True
+    return False
 
 
 def uncovered(store: Store, family: Family, shards: list[Shard]) -> list[list[int]]:
@@ -122,8 +122,8 @@ def replay(store: Store, family: Family, ids: list[int]) -> dict[int, Rows]:
 
     def stored() -> Iterator[tuple[int, int, bytes]]:
         sql = f"SELECT id, {family.columns} FROM {family.table} WHERE id {AMONG}"
-        for start in range(0, len(ids), 64):
-            yield from store.rows(sql, listed(ids[start : start + 64]))
+        for start in range(0, len(ids), BATCH):
+            yield from store.rows(sql, listed(ids[start : start + BATCH]))
 
     def derive(row: tuple[int, int, bytes]) -> tuple[int, Rows | None]:
         try:
@@ -164,7 +164,7 @@ def synchronise(
         deleted = np.array(store.column("SELECT id FROM contents WHERE digest IS NULL"), np.int64)
         for family in FAMILIES:
             for shard in list_shards(store, family):
-                if damage(store, shard):
+                if _is_damaged(store, shard):
                     derive_again(store, family, shard)
                 elif len(deleted) and np.isin(deleted, _pictures(store, family, shard)).any():
                     _merge(store, family, [shard], deleted)
@@ -244,7 +244,7 @@ def _merge(store: Store, family: Family, shards: list[Shard], deleted: Longs) ->
         return build_index(kind, parts)
 
     # Damage must not be copied into a file with a fresh checksum.
-    damaged = [shard for shard in shards if damage(store, shard, verify=True)]
+    damaged = [shard for shard in shards if _is_damaged(store, shard, verify=True)]
     for shard in damaged:
         derive_again(store, family, shard)
     if not damaged:

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphs.arrays import Floats, Longs
 from graphs.scene import SceneGraph
-from index.database import DATABASE_FILE, Database, bounds_of
+from index.database import AT_OR_UNDER, DATABASE_FILE, Database, bounds_of
 from index.errors import CollectionError, DamageError
 
 BATCH = 64  # graphs read in one statement
@@ -99,11 +99,9 @@ class Store(Database):
         """Pictures that no file holds just now, which a shard may still list."""
         return np.array(self.column("SELECT id FROM contents WHERE NOT live"), np.int64)
 
-    def live(self, inside: bytes | None = None) -> Longs:
-        """Every picture that can be a hit, or those at or under a path."""
-        if inside is None:
-            return np.array(self.column("SELECT id FROM contents WHERE live"), np.int64)
-        sql = "SELECT id FROM holdings WHERE path >= ? AND path < ? OR path = ?"
+    def live(self, inside: bytes) -> Longs:
+        """The pictures at or under a path that can be hits."""
+        sql = f"SELECT id FROM holdings WHERE {AT_OR_UNDER}"
         return np.unique(np.array(self.column(sql, [*bounds_of(inside), inside]), np.int64))
 
     def holdings(self, ids: Ids) -> list[Holding]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from index.database import FORMAT_VERSION, bounds_of
+from index.database import AT_OR_UNDER, FORMAT_VERSION, bounds_of
 from index.errors import InputError, PictureError
 from index.scan import canonical, is_online, spellings
 from index.store import Holding, Store
@@ -265,7 +265,7 @@ class Collection:
         folder, name = os.path.split(absolute)
         sql = (
             "SELECT 1 FROM (SELECT path FROM files UNION ALL SELECT path FROM roots) "
-            "WHERE path >= ? AND path < ? OR path = ? LIMIT 1"
+            f"WHERE {AT_OR_UNDER} LIMIT 1"
         )
         if self._store.value("SELECT 1 FROM files WHERE path = ?", [os.fsencode(path)]):
             return os.fsencode(path)

@@ -53,21 +53,16 @@ def write_picture(path: Path, svg: str) -> None:
 def write_graph(path: Path, image: str, collection: Collection | None) -> None:
     """A picture's graph, fresh or as stored, as GraphML, node-link JSON or a drawing."""
     check_target(path, GRAPH_TYPES)
+    drawn = path.suffix.lower() in PICTURE_TYPES
     if collection is None:
         picture = read_named(image)
-        graph, size, url = (
-            extract(picture.rgb),
-            picture.size,
-            pixels_url(read_named(image, LARGE_ZOOM).rgb),
-        )
+        graph, size = extract(picture.rgb), picture.size
+        url = pixels_url(read_named(image, LARGE_ZOOM).rgb) if drawn else None
     else:
         store, held = collection._store, collection._held(image, None)
-        graph, size, url = (
-            store.graph(held.picture),
-            (held.width, held.height),
-            data_url(large_jpeg(store, held)),
-        )
-    if path.suffix.lower() in PICTURE_TYPES:
+        graph, size = store.graph(held.picture), (held.width, held.height)
+        url = data_url(large_jpeg(store, held)) if drawn else None
+    if drawn:
         write_picture(path, graph_svg(graph, size, url))
         return
     import networkx as nx

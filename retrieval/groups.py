@@ -18,7 +18,7 @@ from graphs.scene import SceneGraph
 from index.corpus import Corpus
 from index.errors import PictureError
 from index.ingest import Progress, in_batches
-from index.parallel import Inline, in_order
+from index.parallel import Inline
 from index.pixels import read_picture
 from index.store import Store
 from retrieval.candidates import by_appearance
@@ -48,7 +48,7 @@ class Group:
 def link_new_pictures(store: Store, corpus: Corpus, pool: Executor, progress: Progress) -> None:
     """Match each picture that has not been matched yet. A kill loses a second's work."""
     waiting, done = store.column("SELECT id FROM contents WHERE live AND NOT linked"), 0
-    for batch in in_batches(in_order(pool, partial(_links, corpus), corpus.packed(waiting))):
+    for batch in in_batches(corpus.map(pool, partial(_links, corpus), waiting)):
         with store.transaction() as db:
             for picture, links in batch:
                 db.conn.executemany(
@@ -60,8 +60,8 @@ def link_new_pictures(store: Store, corpus: Corpus, pool: Executor, progress: Pr
         progress("Matching", done := done + len(batch), len(waiting))
 
 
-def _links(corpus: Corpus, row: tuple[int, bytes]) -> tuple[int, list[Link]]:
-    picture, query = row[0], PhotoQuery.from_graph(corpus.unpack(*row))
+def _links(corpus: Corpus, picture: int, stored: SceneGraph) -> tuple[int, list[Link]]:
+    query = PhotoQuery.from_graph(stored)
     side, links = query.sides[0], []
     nearest = by_appearance(corpus, Inline(), side.residuals, query.view_weights, 8 * NEIGHBOURS)[0]
     for other, data in corpus.packed(nearest.without(np.array([picture])).best(NEIGHBOURS)):
@@ -69,9 +69,7 @@ def _links(corpus: Corpus, row: tuple[int, bytes]) -> tuple[int, list[Link]]:
         match = match_photo(query, side, graph)
         find = locate(query, graph, match) if match.support >= LINK_SUPPORT else None
         if find and find.verified:
-            same = _same_frame(query.graph, graph, find.transform) and _same_pixels(
-                corpus, picture, other, query.graph, graph, find.transform
-            )
+            same = _is_duplicate(corpus, picture, other, stored, graph, find.transform)
             kind = "duplicate" if same else "scene"
             links.append(
                 (min(picture, other), max(picture, other), kind, round(score_of(match.evidence), 4))
@@ -79,13 +77,7 @@ def _links(corpus: Corpus, row: tuple[int, bytes]) -> tuple[int, list[Link]]:
     return picture, links
 
 
-def _same_frame(one: SceneGraph, other: SceneGraph, transform: Floats) -> bool:
-    ours, theirs = (corners(graph.frame) for graph in (one, other))
-    gaps = np.linalg.norm(transformed(ours, transform)[:, None] - theirs, axis=2)
-    return bool(gaps.min(axis=1).max() <= DUPLICATE_DRIFT * max(other.size))
-
-
-def _same_pixels(
+def _is_duplicate(
     corpus: Corpus,
     picture: int,
     other: int,
@@ -94,17 +86,17 @@ def _same_pixels(
     transform: Floats,
 ) -> bool:
     """People delete duplicates, and graphs alone would miss another name on the same form."""
+    ends = [corners(graph.frame) for graph in (ours, theirs)]
+    gaps = np.linalg.norm(transformed(ends[0], transform)[:, None] - ends[1], axis=2)
+    if not gaps.min(axis=1).max() <= DUPLICATE_DRIFT * max(theirs.size):
+        return False
     files = {
         held_id: store.thumbnail(held.digest, held.page)
         for held_id, store, held in corpus.holdings([picture, other])
     }
     if not (one := files.get(picture)) or not (two := files.get(other)):
         return False
-    ends = [corners(graph.frame) for graph in (ours, theirs)]
-    nearest = np.linalg.norm(transformed(ends[0], transform)[:, None] - ends[1], axis=2).argmin(
-        axis=1
-    )
-    exact = cv2.getAffineTransform(ends[0][:3], ends[1][nearest[:3]])
+    exact = cv2.getAffineTransform(ends[0][:3], ends[1][gaps.argmin(axis=1)[:3]])
     try:
         first, second = (
             cv2.resize(read_picture(file).rgb, graph.size)

@@ -13,7 +13,6 @@ from graphs.region_match import PAIRING_THRESHOLD, match_regions
 from graphs.scene import Regions, SceneGraph
 from index.corpus import Corpus
 from index.errors import PictureError
-from index.parallel import in_order
 from retrieval.candidates import (
     RESCORING_LISTS,
     RESCORING_NEIGHBOURS,
@@ -41,10 +40,10 @@ def search_regions(
         corpus, by_regions(corpus, query, RESCORING_NEIGHBOURS, RESCORING_LISTS), top, thorough
     )
 
-    def verify(row: tuple[int, bytes]) -> Scored:
-        return compare_regions(query, corpus.unpack(*row), row[0], sources[row[0]])
+    def verify(picture: int, graph: SceneGraph) -> Scored:
+        return compare_regions(query, graph, picture, sources[picture])
 
-    return best_of(in_order(pool, verify, corpus.packed(list(sources))), top + 1)
+    return best_of(corpus.map(pool, verify, sources), top + 1)
 
 
 def compare_regions(query: Regions, graph: SceneGraph, picture: int, sources: set[str]) -> Scored:
@@ -86,12 +85,10 @@ def search_contours(
 ) -> list[Scored]:
     model, sources = model_network(outline, levels), _pictures(corpus, voted, top, thorough)
 
-    def verify(row: tuple[int, bytes]) -> Scored:
-        return compare_contours(
-            outline, model, levels, corpus.unpack(*row), row[0], sources[row[0]]
-        )
+    def verify(picture: int, graph: SceneGraph) -> Scored:
+        return compare_contours(outline, model, levels, graph, picture, sources[picture])
 
-    return best_of(in_order(pool, verify, corpus.packed(list(sources))), top + 1)
+    return best_of(corpus.map(pool, verify, sources), top + 1)
 
 
 def compare_contours(

@@ -13,7 +13,7 @@ LOG_SECONDS = 10  # between lines, where stderr is a file
 
 
 class _Bar:
-    """Starts on the first report with a total, so that quick commands never import rich."""
+    """Starts on the first report, so that quick commands never import rich."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack, self._stage = stack, ""

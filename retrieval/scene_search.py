@@ -15,7 +15,7 @@ from graphs.salient import salient_structures
 from graphs.scene import SceneGraph
 from graphs.voting import scene_probes
 from index.corpus import Corpus
-from index.parallel import Inline, in_order
+from index.parallel import Inline
 from retrieval.candidates import (
     Candidates,
     by_appearance,
@@ -150,14 +150,12 @@ class SceneSearch:
     def _verify(
         self, sources: dict[int, set[str]], mirrored: set[int], keep: int
     ) -> dict[int, Scored]:
-        def verify(row: tuple[int, bytes]) -> Scored:
-            picture, data = row
-            graph = self.corpus.unpack(picture, data)
+        def verify(picture: int, graph: SceneGraph) -> Scored:
             return compare(
                 self.query, graph, picture in mirrored, self.regions, picture, sources[picture]
             )
 
-        verified = in_order(self.pool, verify, self.corpus.packed(list(sources)))
+        verified = self.corpus.map(self.pool, verify, sources)
         return {entry.picture: entry for entry in best_of(verified, keep)}
 
     def _favour_copies(self, scored: dict[int, Scored]) -> None:

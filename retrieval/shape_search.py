@@ -17,7 +17,6 @@ from graphs.scene import SceneGraph
 from graphs.shape_match import VERIFIED, ShapeQuery, Sighting
 from graphs.voting import outline_probes
 from index.corpus import Corpus
-from index.parallel import in_order
 from retrieval.candidates import (
     Candidates,
     by_appearance,
@@ -104,19 +103,12 @@ class ShapeSearch:
         order, poses = fused(rankings), rankings[0].poses
         glances = int(np.clip(GLANCED_SHARE * (self.corpus.count - GLANCED_FROM), 0, MOST_GLANCED))
         if glances:
-            rows = self.corpus.packed(
-                [picture for picture in order.best(count + glances) if picture in poses]
-            )
-            fits = dict(
-                in_order(
-                    self.pool,
-                    lambda row: (
-                        row[0],
-                        self.query.glance(self.corpus.unpack(*row), poses[row[0]]),
-                    ),
-                    rows,
-                )
-            )
+            posed = [picture for picture in order.best(count + glances) if picture in poses]
+
+            def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
+                return picture, self.query.glance(graph, poses[picture])
+
+            fits = dict(self.corpus.map(self.pool, glance, posed))
             glanced = Candidates.ranked(
                 "", np.array(list(fits), np.int64), np.array(list(fits.values()), np.float32)
             )
@@ -126,16 +118,16 @@ class ShapeSearch:
         return {picture: named.get(picture, {"scan"}) for picture in chosen}
 
     def _verify(self, sources: dict[int, set[str]], voted: Candidates, top: int) -> list[Searched]:
-        def verify(row: tuple[int, bytes]) -> Searched:
+        def verify(picture: int, graph: SceneGraph) -> Searched:
             return search_one(
                 self.query,
-                self.corpus.unpack(*row),
-                row[0],
-                sources[row[0]],
-                voted.poses.get(row[0]),
+                graph,
+                picture,
+                sources[picture],
+                voted.poses.get(picture),
             )
 
-        searched = in_order(self.pool, verify, self.corpus.packed(list(sources)))
+        searched = self.corpus.map(self.pool, verify, sources)
         return heapq.nlargest(
             max(top + 1, 2 * SEARCHED_WHOLE),
             searched,
