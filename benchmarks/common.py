@@ -6,9 +6,11 @@ from pathlib import Path
 
 from graphs.scene import SceneGraph
 from retrieval import Collection
+from retrieval.collection import picture_at
 from retrieval.evaluation import Manifest, read_manifest
 
 PHOTO_MANIFESTS = ("ukbench", "holidays", "gardens-night", "gardens-left")
+LEARNED_MODEL = "dinov2-small"
 DRAWING_MANIFESTS = ("ethz", "ethz-crowded", "doodles", "vehicles")
 
 
@@ -59,7 +61,7 @@ def stored_graphs(
 ) -> dict[str, tuple[SceneGraph, float]]:
     """By path: the graph, and its working pixels for each original pixel."""
     rows = [row for folder in folders for row in collection.list(under=folder)]
-    graphs = [collection._store.graph(row["id"]) for row in rows]
+    graphs = [picture_at(collection, row["path"]).graph() for row in rows]
     return {
         row["path"]: (graph, graph.size[0] / row["width"])
         for row, graph in zip(rows, graphs, strict=True)

@@ -11,17 +11,17 @@ from PIL import Image
 
 from benchmarks.common import DRAWING_MANIFESTS, Bench, run_parts, table
 from graphs.arrays import Bytes, Floats
-from graphs.drawing import find_strokes
-from graphs.polylines import box_areas, box_overlap, intersection
-from graphs.shape_match import ShapeQuery
+from graphs.geometry import box_areas, box_overlap, intersection
+from graphs.matching.shape.match import ShapeQuery
+from graphs.sketch.strokes import find_strokes
+from index.decoding.pixels import read_picture
 from index.parallel import Inline
-from index.pixels import read_picture
 from retrieval import Strokes, evaluate
-from retrieval.collection import corpus_of
+from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, found_rate, measure
-from retrieval.options import Options, SearchOptions
+from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.shape_search import ShapeSearch
+from retrieval.search.shape import ShapeSearch, vote
 
 PAPER_TABLE = {  # the paper's detection rates in percent; it leaves out mugs
     "k = 2": (68.9, 59.6, 83.3, 75.8),
@@ -56,7 +56,7 @@ def paper_table(bench: Bench) -> None:
         next(query for query in manifest.queries if name in Path(query[0]).stem.lower())
         for name in PAPER_CLASSES
     ]
-    runs: dict[str, SearchOptions] = {
+    runs: dict[str, dict[str, Any]] = {
         label: {"method": "contours", "levels": [int(k) for k in label[4:].split(",")]}
         for label in PAPER_TABLE
     }
@@ -87,15 +87,16 @@ def shortlist(bench: Bench) -> None:
     """True pictures of ethz-crowded among the 300 with most votes, and the 300 verified."""
     manifest, rows = bench.manifest("ethz-crowded"), []
     with bench.collection("ethz-crowded") as collection:
-        corpus, paths = (
-            corpus_of([collection], manifest.folders),
+        searcher, paths = (
+            searcher_of([collection], manifest.folders),
             {row["id"]: row["path"] for row in collection.list()},
         )
         for path, answers in manifest.queries:
             outline = prepare(path, Options()).outline
             assert outline is not None
-            search = ShapeSearch(ShapeQuery(outline), corpus, Inline())
-            lists = search.vote().best(TOP), [entry.picture for entry in search.run(TOP)]
+            query = ShapeQuery(outline)
+            verified = ShapeSearch(query, Options(TOP)).run(searcher, Inline(), None)
+            lists = vote(query, searcher, Inline()).best(TOP), [entry.picture for entry in verified]
             rows.append(
                 [
                     Path(path).stem,
@@ -112,9 +113,9 @@ def shortlist(bench: Bench) -> None:
 
 
 def _inked(
-    strokes: list[Floats], ink: tuple[int, ...], paper: tuple[int, ...], width: int
+    strokes: list[Floats], ink: tuple[int, ...], ground: tuple[int, ...], width: int
 ) -> Bytes:
-    sheet = np.full((900, 1000, len(paper)), paper, np.uint8)
+    sheet = np.full((900, 1000, len(ground)), ground, np.uint8)
     cv2.polylines(
         sheet,
         [np.rint(1.4 * stroke + 90).astype(np.int32) for stroke in strokes],

@@ -2,7 +2,8 @@
 
     python -m benchmarks.fit_codebook FOLDER [appearance|regions|structures]...
 
-Stored collections depend on these arrays, so a new codebook is a new format version.
+Stored collections depend on these arrays, and each records which it was made with. A new
+codebook therefore needs a new format version, with a migration.
 """
 
 import sys
@@ -13,18 +14,20 @@ import numpy as np
 import scipy.linalg
 
 from benchmarks.warps import second_view
-from graphs.appearance import CODE_BYTES, DIMENSIONS, WORDS
+from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS
+from graphs.appearance.patches import GRADIENT_SIZE, PATCH_SIZE
+from graphs.appearance.signatures import WORDS
 from graphs.arrays import Floats, unit_rows
 from graphs.codebook import CODEBOOK_FILE
+from graphs.contours.curves import indexed_curves
+from graphs.contours.pyramid import LEVEL_RATIO
 from graphs.extract import contour_nodes
-from graphs.patches import GRADIENT_SIZE, PATCH_SIZE
-from graphs.polylines import transformed
-from graphs.pyramid import LEVEL_RATIO, to_lab
-from graphs.region_match import index_form
-from graphs.regions import find_regions
-from graphs.salient import salient_structures
+from graphs.geometry import transformed
+from graphs.regions.detect import find_regions
+from graphs.regions.distance import index_form
+from graphs.working import to_lab
+from index.decoding.pixels import read_picture
 from index.parallel import threads
-from index.pixels import read_picture
 
 # By view: weight of colour, weight of lightness, ridge on the noise, and power of the whitening.
 RECIPES = [(1.0, 0.3, 0.1, 0.25), (0.0, 0.0, 1.0, 0.1)]
@@ -116,7 +119,7 @@ def fit_regions(paths: list[Path]) -> dict[str, Floats]:
 
 def fit_structures(paths: list[Path]) -> dict[str, Floats]:
     def curves(path: Path) -> Floats:
-        return salient_structures(contour_nodes(to_lab(read_picture(path).rgb))[0]).descriptors
+        return indexed_curves(contour_nodes(to_lab(read_picture(path).rgb))[0]).descriptors
 
     with threads() as pool:
         return quantiser(

@@ -1,4 +1,4 @@
-"""Fit graphs/evidence_weights.json on the labelled drawing sets.
+"""Fit the drawing score's evidence_weights.json on the labelled drawing sets.
 
 With the part `held-out`, it instead reports each class's figures under weights that were fitted
 on the other classes alone.
@@ -14,11 +14,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.common import DRAWING_MANIFESTS, Bench, arguments, stored_graphs, table
-from graphs import shape_match
 from graphs.arrays import Floats, Longs
-from graphs.evidence import EVIDENCE
-from graphs.polylines import box_overlap
-from graphs.shape_match import WEIGHTS_FILE, ShapeQuery
+from graphs.geometry import box_overlap
+from graphs.matching.shape import match as shape_match
+from graphs.matching.shape.evidence import Measure
+from graphs.matching.shape.match import WEIGHTS_FILE, ShapeQuery
 from index.parallel import threads
 from retrieval.evaluation import TOP, Answers, measure
 from retrieval.options import Options
@@ -56,15 +56,15 @@ def gather(bench: Bench, name: str) -> list[Examples]:
         assert outline is not None
         query, true, false, absent = ShapeQuery(outline), [], [], []
         for picture, (graph, zoom) in graphs.items():
-            trial = next(query.try_poses(graph), None)
-            if trial and picture in answers:
-                overlap = box_overlap(trial.boxes[:, None], answers[picture] * zoom).max(
+            placed = next(query.try_poses(graph), None)
+            if placed and picture in answers:
+                overlap = box_overlap(placed.boxes[:, None], answers[picture] * zoom).max(
                     axis=1, initial=0
                 )
-                true += [trial.evidence[overlap >= 0.55]] * bool(overlap.max() >= 0.55)
-                false.append(trial.evidence[overlap < 0.4])
-            elif trial:
-                absent.append(trial.evidence)
+                true += [placed.evidence[overlap >= 0.55]] * bool(overlap.max() >= 0.55)
+                false.append(placed.evidence[overlap < 0.4])
+            elif placed:
+                absent.append(placed.evidence)
         owner = np.repeat(np.arange(len(true)), list(map(len, true)))
         return Examples(
             name,
@@ -102,7 +102,7 @@ def fit(queries: list[Examples]) -> tuple[Floats, float]:
             )
         return total, gradient
 
-    weights = minimize(loss, np.zeros(len(EVIDENCE)), jac=True, method="L-BFGS-B").x / spread
+    weights = minimize(loss, np.zeros(len(Measure)), jac=True, method="L-BFGS-B").x / spread
     best = [(poses @ weights).max() for query in queries for poses in query.absent]
     return weights.astype(np.float32), -float(np.quantile(best, 1 - FALSE_PICTURES))
 
@@ -143,7 +143,11 @@ def main() -> None:
         weights, bias = fit(queries)
         named = {
             name: round(float(weight), 4)
-            for name, weight in zip((*EVIDENCE, "bias"), (*weights, bias), strict=True)
+            for name, weight in zip(
+                (*(measure.name.lower() for measure in Measure), "bias"),
+                (*weights, bias),
+                strict=True,
+            )
         }
         WEIGHTS_FILE.write_text(json.dumps(named, indent=2) + "\n")
 

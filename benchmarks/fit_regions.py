@@ -1,6 +1,6 @@
 """Fit the weights of equation 7 and the pairing threshold, on warped copies of distractors.
 
-It prints the best settings for graphs/region_match.py. The position's weight is held at 1.
+It prints the best settings for graphs/regions/distance.py. The position's weight is held at 1.
 """
 
 from itertools import product
@@ -10,11 +10,12 @@ import numpy as np
 
 from benchmarks.common import arguments, pictures_in, table
 from benchmarks.warps import second_view
-from graphs.region_match import distance_terms, pair_up
-from graphs.regions import find_regions
+from graphs.matching.published.regions import pair_up
+from graphs.regions.detect import find_regions
+from graphs.regions.distance import distance_terms
 from graphs.scene import Regions
+from index.decoding.pixels import read_picture
 from index.parallel import threads
-from index.pixels import read_picture
 
 SCENES = 40  # in one trial
 TRIALS = 5

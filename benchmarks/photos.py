@@ -12,17 +12,18 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.common import PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
-from graphs import photo_match, photo_query
 from graphs.arrays import Floats
-from graphs.polylines import box_overlap
+from graphs.geometry import box_overlap
+from graphs.matching.photo import match as photo_match
+from graphs.matching.photo import query as photo_query
 from graphs.scene import Segments
 from index.parallel import Inline, threads
 from retrieval import Collection, evaluate, search_collections
-from retrieval.collection import corpus_of
+from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, Answers, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.scene_search import SceneSearch
+from retrieval.search.scene import SceneSearch
 
 SOURCES = ("appearance", "structures", "regions")
 RECALL_AT = 40
@@ -48,7 +49,7 @@ def stages(bench: Bench) -> None:
     variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
         "Default": nullcontext,
         "Without regions": lambda: mock.patch(
-            "retrieval.scene_search.SceneSearch", _without_regions
+            "retrieval.search.dispatch.SceneSearch", _without_regions
         ),
         "Without adjacent support": lambda: mock.patch.object(
             photo_match, "node_table", _unchained
@@ -78,14 +79,14 @@ def sources(bench: Bench) -> None:
 
 def _source_figures(bench: Bench, collection: Collection, name: str) -> list[float]:
     manifest = bench.manifest(name)
-    corpus, paths = (
-        corpus_of([collection], manifest.folders),
+    searcher, paths = (
+        searcher_of([collection], manifest.folders),
         {row["id"]: row["path"] for row in collection.list()},
     )
 
     def figures(path: str, answers: Answers) -> list[float]:
         photo = prepare(path, Options(mode="scene")).photo(Inline())
-        rankings = SceneSearch(photo, corpus, Inline()).propose(TOP).rankings
+        rankings = SceneSearch(photo, Options(TOP)).propose(searcher, Inline()).rankings
         ranks = {}
         for ranking in reversed(rankings):  # the whole query's appearance is the first
             order = [paths[picture] for picture in ranking.best(TOP) if paths[picture] != path]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from benchmarks.common import Bench, run_parts, stored_graphs, table
-from graphs.region_match import distances, index_form
-from index.kinds import REGIONS
+from graphs.regions.distance import distances, index_form
+from index.vectors.codecs import REGIONS
 from retrieval import Collection
-from retrieval.candidates import RESCORING_LISTS, RESCORING_NEIGHBOURS
-from retrieval.collection import corpus_of
+from retrieval.collection import searcher_of
 from retrieval.evaluation import measure
 from retrieval.options import Method
+from retrieval.search.published import RESCORING_LISTS, RESCORING_NEIGHBOURS
 
 SCENES = 10  # in one trial, each of four views
 
@@ -54,8 +54,8 @@ def index_recall(bench: Bench) -> None:
     manifest = bench.manifest("ukbench")
     with bench.collection("ukbench") as collection:
         graphs = stored_graphs(collection, manifest.folders)
-        corpus, ids = (
-            corpus_of([collection], manifest.folders),
+        searcher, ids = (
+            searcher_of([collection], manifest.folders),
             {row["path"]: row["id"] for row in collection.list()},
         )
         shares = []
@@ -75,7 +75,7 @@ def index_recall(bench: Bench) -> None:
                     axis=1
                 )[:, :10]
             ]
-            _, returned = corpus.nearest(
+            _, returned = searcher.nearest(
                 "regions", index_form(regions), RESCORING_NEIGHBOURS, RESCORING_LISTS
             )
             shares += [

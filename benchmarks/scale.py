@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -23,20 +24,19 @@ from benchmarks.common import Bench, pictures_in, run_parts, table
 from benchmarks.large import SIZES, large_collection, real_folders
 from benchmarks.speed import camera_files
 from benchmarks.timing import contourdb, median_ms, seconds
-from graphs.drawing import find_strokes
-from graphs.shape_match import ShapeQuery
-from index.corpus import Corpus
-from index.kinds import KINDS
-from index.lookup import Snapshot
+from graphs.matching.shape.match import ShapeQuery
+from graphs.sketch.strokes import find_strokes
+from index.decoding.pixels import read_picture
 from index.parallel import threads
-from index.pixels import read_picture
-from index.shards import GRAPH
+from index.vectors.families import GRAPH
+from index.vectors.searcher import Searcher
+from index.vectors.snapshot import Snapshot
 from retrieval import Collection, Strokes
 from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.scene_search import SceneSearch
-from retrieval.shape_search import ShapeSearch
+from retrieval.search.scene import SceneSearch
+from retrieval.search.shape import vote
 
 CLIENTS, LOAD_SECONDS = 8, 60
 
@@ -234,7 +234,7 @@ def million(bench: Bench) -> None:
         Collection(large_collection(bench, SIZES[-1]), create=False) as collection,
         threads() as pool,
     ):
-        snapshot = collection._lookup.snapshot()
+        snapshot = collection._snapshots.snapshot()
         prepared = [prepare(path, Options()).photo(pool) for path in photos[:5]]
         shapes = [
             ShapeQuery(outline)
@@ -243,11 +243,13 @@ def million(bench: Bench) -> None:
         ]
 
         def row(copies: int) -> list[object]:
-            corpus = Corpus([_copied(snapshot) for _ in range(copies)])
-            photo = median_ms(lambda query: SceneSearch(query, corpus, pool).propose(24), prepared)
-            drawing = median_ms(lambda query: ShapeSearch(query, corpus, pool).vote(), shapes)
+            searcher = Searcher([_copied(snapshot) for _ in range(copies)])
+            photo = median_ms(
+                lambda query: SceneSearch(query, Options(24)).propose(searcher, pool), prepared
+            )
+            drawing = median_ms(lambda query: vote(query, searcher, pool), shapes)
             size = copies * sum(path.stat().st_size for path in collection.path.glob("faiss/*"))
-            return [f"{corpus.count:,}", round(photo), round(drawing), size // 10**6]
+            return [f"{searcher.count:,}", round(photo), round(drawing), size // 10**6]
 
         table(
             ["Pictures", "Photo candidates, ms", "Drawing votes, ms", "faiss MB"], map(row, (1, 10))
@@ -257,10 +259,12 @@ def million(bench: Bench) -> None:
 def _copied(snapshot: Snapshot) -> Snapshot:
     """With indexes in memory of their own, so that no cache serves one copy for another."""
     indexes = {
-        kind: [KINDS[kind].build(KINDS[kind].dump(index)) for index in snapshot.indexes[kind]]
-        for kind in GRAPH.kinds
+        index.name: [
+            index.codec.build(index.codec.dump(part)) for part in snapshot.indexes[index.name]
+        ]
+        for index in GRAPH.indexes
     }
-    return Snapshot(snapshot.store, indexes, snapshot.allowed, snapshot.total)
+    return replace(snapshot, indexes=indexes)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks.common import (
     DRAWING_MANIFESTS,
+    LEARNED_MODEL,
     PHOTO_MANIFESTS,
     Bench,
     pictures_in,
@@ -26,9 +27,9 @@ from benchmarks.common import (
 from benchmarks.large import large_collection
 from benchmarks.timing import Run, contourdb, median_ms, process, seconds
 from graphs.arrays import best_first
-from index.model import MODEL_NAME, load_model
+from index.decoding.pixels import read_picture
+from index.learned.models import identified, load_encoder
 from index.parallel import cores, threads
-from index.pixels import read_picture
 from retrieval import Collection
 from retrieval.evaluation import average_precision
 from retrieval.options import Options
@@ -52,7 +53,7 @@ def index_rate(folder: Path, **options: Any) -> float:
 
 def indexing(bench: Bench) -> None:
     """Pictures a second. The peer does not pay for loading its model."""
-    index_rate(bench.data / "gardens/day_right", model=MODEL_NAME)
+    index_rate(bench.data / "gardens/day_right", model=LEARNED_MODEL)
     rows = []
     for folder in (bench.data / "ukbench", bench.data / "distractors"):
         sample = pictures_in(folder)[:: len(pictures_in(folder)) // 200]
@@ -74,7 +75,7 @@ def indexing(bench: Bench) -> None:
                 f"{one:.0f}",
                 f"{every:.0f}",
                 f"{every / one:.2f}",
-                f"{index_rate(folder, model=MODEL_NAME):.0f}",
+                f"{index_rate(folder, model=LEARNED_MODEL):.0f}",
             ]
         ],
     )
@@ -181,7 +182,7 @@ def embedding(bench: Bench) -> None:
     """Our quantised graph against the reference: agreement in float32, and speed in bfloat16."""
     paths, model = (
         pictures_in(bench.data / "ukbench")[::10] + pictures_in(bench.data / "distractors")[::30],
-        load_model(MODEL_NAME),
+        load_encoder(identified(LEARNED_MODEL)),
     )
     exact = np.array(peer("dinov2", paths, [], dtype="float32", vectors=True).json["vectors"])
 

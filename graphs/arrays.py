@@ -26,3 +26,8 @@ def offsets(counts: list[int] | Longs | Ints) -> Longs:
 def best_first(scores: NDArray[np.floating] | Longs | Ints, count: int) -> Longs:
     """Indices of the `count` highest scores; ties go to the lower index."""
     return np.argsort(-scores, kind="stable")[:count]
+
+
+def square(side: int) -> Bytes:
+    """A structuring element."""
+    return np.ones((side, side), np.uint8)

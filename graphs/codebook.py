@@ -1,5 +1,6 @@
 """The shipped projections, vocabularies and quantisers. `benchmarks/fit_codebook.py` makes them."""
 
+import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -15,3 +16,9 @@ def codebook(name: str) -> Floats:
     """One named array, read on first use."""
     with np.load(CODEBOOK_FILE, allow_pickle=False) as arrays:
         return np.ascontiguousarray(arrays[name], np.float32)
+
+
+@cache
+def codebook_identity() -> str:
+    """Graphs that were made with different codebooks cannot be compared."""
+    return hashlib.sha256(CODEBOOK_FILE.read_bytes()).hexdigest()[:16]

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from graphs import appearance
+from graphs.appearance.descriptors import encode, project
+from graphs.appearance.palette import palette
+from graphs.appearance.patches import PATCH_SIZE, describe_patches
+from graphs.appearance.signatures import vlad
 from graphs.arrays import Bytes, Floats
-from graphs.contours import find_segments
-from graphs.patches import PATCH_SIZE, describe_patches
-from graphs.pyramid import build_pyramid, to_lab
-from graphs.regions import find_regions
-from graphs.scene import SceneGraph, Segments
+from graphs.contours.pyramid import build_pyramid
+from graphs.contours.segments import find_segments
+from graphs.regions.detect import find_regions
+from graphs.scene import Appearance, SceneGraph, Segments
+from graphs.working import to_lab
 
 STORED_LEVELS = 4
 
@@ -23,9 +26,16 @@ def contour_nodes(lab: Bytes, levels: int = STORED_LEVELS) -> tuple[Segments, Fl
     return Segments.joined(found), np.concatenate(patches, axis=1)
 
 
+def appearance_of(descriptors: Floats, lab: Bytes) -> Appearance:
+    """What is stored of a picture's descriptors and colours."""
+    return Appearance(
+        encode(descriptors), np.packbits(vlad(descriptors) > 0, axis=-1), palette(lab)
+    )
+
+
 def extract(rgb: Bytes) -> SceneGraph:
     """The scene graph of (h, w, 3) RGB pixels that are already at their working size."""
     lab = to_lab(rgb)
     segments, patches = contour_nodes(lab)
-    looks = appearance.encode(appearance.project(patches), lab)
+    looks = appearance_of(project(patches), lab)
     return SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))

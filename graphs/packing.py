@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphs.appearance import CODE_BYTES, WORDS
+from graphs.appearance.descriptors import CODE_BYTES
+from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Ints
 from graphs.compiled import kernel
-from graphs.contours import from_steps, to_steps
+from graphs.contours.segments import from_steps, to_steps
 from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, SceneGraph, Segments
 
 _HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, deflated length
 _CHECKSUM = struct.Struct("<I")
-_PLANES = 11  # bytes a segment, before deflating
+_STRENGTH, _CONTRAST, _FLAGS = range(8, 11)  # a segment's byte planes, after eight of steps
+_PLANES = 11
 _NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
 _FROM_STEPS = from_steps(np.arange(256, dtype=np.uint8))
 _REGION = np.dtype(
@@ -101,20 +103,15 @@ def _read_planes(
                 zigzag = np.int64(planes[low, i]) | np.int64(planes[low + 1, i]) << 8
                 place += (zigzag >> 1) ^ -(zigzag & 1)
                 ends[i, tip, axis] = place
-    chains = -1
+    strength, contrast, chains = measures[0], measures[1], -1
+    level, light_right, described = flags[0], flags[1], flags[2]
     for i in range(len(ends)):
-        bits = planes[10, i]
+        bits = planes[_FLAGS, i]
         chains += bits & _NEW_CHAIN != 0
-        measures[0, i], measures[1, i], chain[i] = (
-            values[planes[8, i]],
-            values[planes[9, i]],
-            chains,
-        )
-        flags[0, i], flags[1, i], flags[2, i] = (
-            bits & 7,
-            bits & _LIGHT_RIGHT != 0,
-            bits & _DESCRIBED != 0,
-        )
+        strength[i], contrast[i] = values[planes[_STRENGTH, i]], values[planes[_CONTRAST, i]]
+        chain[i] = chains
+        level[i] = bits & (_NEW_CHAIN - 1)
+        light_right[i], described[i] = bits & _LIGHT_RIGHT != 0, bits & _DESCRIBED != 0
 
 
 def _pack_regions(regions: Regions) -> bytes:

@@ -3,29 +3,31 @@
 The names below are the public API. Each is imported when first used, to keep start-up quick.
 """
 
+import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from index.errors import CollectionError, ContourdbError, DamageError, InputError, PictureError
-    from index.ingest import IndexReport
+    from index.ingest.pipeline import IndexReport
     from retrieval.collection import Collection, search_collections
+    from retrieval.display.picture_graph import picture_graph
     from retrieval.evaluation import evaluate
-    from retrieval.groups import Group
-    from retrieval.network import picture_graph
+    from retrieval.links.groups import Group
     from retrieval.options import Strokes
-    from retrieval.pair import match
     from retrieval.results import Hit, Match, Results
+    from retrieval.search.dispatch import match
 
 _HOMES = {
     "index.errors": "CollectionError ContourdbError DamageError InputError PictureError",
-    "index.ingest": "IndexReport",
+    "index.ingest.pipeline": "IndexReport",
     "retrieval.collection": "Collection search_collections",
     "retrieval.evaluation": "evaluate",
-    "retrieval.groups": "Group",
-    "retrieval.network": "picture_graph",
+    "retrieval.links.groups": "Group",
+    "retrieval.display.picture_graph": "picture_graph",
     "retrieval.options": "Strokes",
-    "retrieval.pair": "match",
+    "retrieval.search.dispatch": "match",
     "retrieval.results": "Hit Match Results",
 }
 
@@ -47,6 +49,21 @@ __all__ = [
     "picture_graph",
     "search_collections",
 ]
+
+
+def _require_our_packages() -> None:
+    """A user's own index.py or graphs.py comes first on the path, and importing would run it."""
+    for name in ("graphs", "index"):
+        ours = os.path.join(os.path.dirname(os.path.dirname(__file__)), name, "__init__.py")
+        found = getattr(find_spec(name), "origin", None)
+        if found and os.path.realpath(found) != os.path.realpath(ours):
+            raise ImportError(
+                f"{found} is in the way of contourdb's own package {name!r}. "
+                "Rename it, or move it out of the folder of the script that you run."
+            )
+
+
+_require_our_packages()
 
 
 def __getattr__(name: str) -> object:

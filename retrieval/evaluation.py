@@ -9,16 +9,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.polylines import box_overlap
+from graphs.geometry import box_overlap
 from index.errors import InputError
-from index.ingest import Progress
+from index.progress import Progress, quiet
 from retrieval.collection import Collection, checked_folder
-from retrieval.options import PathLike, SearchOptions
+from retrieval.options import PathLike
 from retrieval.results import Hit
 
 TOP = 300
@@ -145,8 +145,8 @@ def evaluate(
     db: PathLike | None = None,
     *,
     model: PathLike | None = None,
-    progress: Progress = lambda *_: None,
-    **options: Unpack[SearchOptions],
+    progress: Progress = quiet,
+    **options: Any,
 ) -> dict[str, Any]:
     """Index a manifest's folders, in `db` or a temporary collection, and run its queries."""
     path = Path(benchmark).expanduser()

@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import Literal, TypedDict, get_args
+from typing import Any, Literal, get_args
 
 from index.errors import InputError
 
@@ -23,32 +23,37 @@ class Strokes:
     lines: Sequence[Sequence[Sequence[float]]]
 
 
-class SearchOptions(TypedDict, total=False):
-    """The keywords of `Collection.search`; `Options` has their defaults."""
-
-    mode: Mode
-    box: Sequence[float] | None
-    method: Method
-    levels: Sequence[int]
-    mirror: bool
-    any_rotation: bool
-    thorough: bool
-    under: PathLike | Sequence[PathLike] | None
-    confident: bool
+def _option(default: Any, meaning: str, **typed: str) -> Any:
+    """`metavar` names its value in help, and `example` marks a list of numbers typed as text."""
+    return field(default=default, metadata={"help": meaning, **typed})
 
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    top: int = 10
-    mode: Mode = "auto"
-    box: Sequence[float] | None = None  # x0, y0, x1, y1: search with this part of the query
-    method: Method = "best"
-    levels: Sequence[int] = (2, 3, 4)  # the k of the structures that method "contours" uses
-    mirror: bool = True  # find mirror images too
-    any_rotation: bool = False  # find a drawing at any angle; photos always are
-    thorough: bool = False  # verify every picture, not a shortlist
-    under: PathLike | Sequence[PathLike] | None = None  # only pictures in these folders
-    confident: bool = False  # only verified hits
+    """The one declaration of them: the keywords, the command line and the JSON API all read it.
+
+    On the command line, one that is true by default is turned off by --no-NAME.
+    """
+
+    top: int = _option(10, "Hits for each query.", metavar="N")
+    mode: Mode = _option("auto", "scene for a photo, shape for an outline; auto tells them apart.")
+    box: Sequence[float] | None = _option(
+        None,
+        "Search with this part of the query, in its pixels.",
+        metavar="X0,Y0,X1,Y1",
+        example="10,20,300,400",
+    )
+    method: Method = _option("best", "contours and regions are the two papers as published.")
+    levels: Sequence[int] = _option(
+        (2, 3, 4), "Structure sizes for the method contours.", metavar="K,...", example="2,3,4"
+    )
+    mirror: bool = _option(True, "Find mirror images.")
+    any_rotation: bool = _option(False, "Find a drawing at any angle, not only within 20 degrees.")
+    thorough: bool = _option(False, "Verify every picture, not a shortlist.")
+    under: PathLike | Sequence[PathLike] | None = _option(
+        None, "Only pictures in this folder. May be repeated.", metavar="PATH"
+    )
+    confident: bool = _option(False, "Only verified hits.")
 
     def __post_init__(self) -> None:
         if not isinstance(self.top, Integral) or not 1 <= self.top <= MOST_HITS:
@@ -95,3 +100,24 @@ def parse_numbers(text: str, what: str, example: str) -> list[float]:
         raise InputError(
             f"{what} must be numbers with commas between, such as {example}, not {text}."
         ) from None
+
+
+OPTIONS = {option.name: option for option in fields(Options)}
+
+
+def as_typed(name: str) -> tuple[Any, Any]:
+    """An option's type and default where it is given as text, as on a command line."""
+    option = OPTIONS[name]
+    if "example" in option.metadata:
+        default: Any = option.default
+        return str | None, default and ",".join(map(str, default))
+    return list[str] | None if name == "under" else option.type, option.default
+
+
+def from_typed(given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The keywords of a search, from options as typed. `prefix` starts their names in errors."""
+    keywords = dict(given)
+    for name, text in given.items():
+        if (example := OPTIONS[name].metadata.get("example")) and text is not None:
+            keywords[name] = parse_numbers(text, prefix + name, example)
+    return keywords

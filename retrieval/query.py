@@ -10,20 +10,23 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.drawing import find_strokes, object_outline
-from graphs.outline import Outline, make_outline
-from graphs.paper import bare_sheet, ink_bounds, is_drawing
-from graphs.photo_query import PhotoQuery
-from graphs.polylines import bounds, corners, transformed
-from graphs.pyramid import working_size
-from graphs.regions import find_regions
+from graphs.geometry import bounds, corners, transformed
+from graphs.matching.photo.query import PhotoQuery
+from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
-from index.errors import PictureError
-from index.pixels import Box, Picture, Source, label_of, read_picture
-from index.scan import canonical
+from graphs.sketch.ink import ink_bounds
+from graphs.sketch.outline import Outline, make_outline
+from graphs.sketch.recognition import is_drawing
+from graphs.sketch.sheet import bare_sheet
+from graphs.sketch.strokes import find_strokes, object_outline
+from graphs.working import resized, to_original, working_size
+from index.decoding.pixels import Box, Picture, Source, label_of, read_picture
+from index.errors import InputError, PictureError
+from index.paths import canonical
+from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes
 
-QuerySource = Source | Strokes | Sequence[Sequence[Sequence[float]]]
+QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]]
 
 MOST_STROKE_POINTS = 200_000
 BLANK = "it is blank, or only a dot. Draw an outline"
@@ -34,13 +37,21 @@ CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut
 @dataclass(frozen=True, slots=True)
 class Query:
     label: str  # the path as given, or what kind of thing it was
-    mode: Literal["scene", "shape"]
     picture: Picture
     options: Options
     file: bytes | None = None  # its real path: a query file is never its own hit
     outline: Outline | None = None  # in shape mode
-    sheet: bool = False  # it is a picture of a drawing, which may have copies
+    drawn: bool = False  # it is a picture of a drawing, which may have copies
     stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
+
+    @property
+    def mode(self) -> Literal["scene", "shape"]:
+        return "scene" if self.outline is None else "shape"
+
+    @property
+    def outward(self) -> Floats:
+        """(3, 3): from its working pixels to those of its original."""
+        return _outward(self.picture)
 
     def photo(self, pool: Executor) -> PhotoQuery:
         if self.stored:
@@ -51,15 +62,10 @@ class Query:
         )
 
 
-def to_original(box: Sequence[float], size: Sequence[int]) -> Floats:
-    """(3, 3): from the working pixels of this size to the box of the original that they show."""
-    zoom_x, zoom_y = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
-    rows = [[zoom_x, 0, box[0] + zoom_x / 2], [0, zoom_y, box[1] + zoom_y / 2], [0, 0, 1]]
-    return np.array(rows, np.float32)
-
-
 def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
     """Raises PictureError, naming the query, where it cannot be searched with."""
+    if isinstance(source, StoredPicture):
+        return _stored_query(source, options)
     label = "<strokes>" if isinstance(source, Strokes | list | tuple) else label_of(source)
     try:
         if isinstance(source, Strokes | list | tuple):
@@ -70,26 +76,41 @@ def prepare(source: QuerySource, options: Options, page: int | None = None) -> Q
         raise PictureError(f"Cannot search with {label}: {error}.") from error
 
 
+def _stored_query(stored: StoredPicture, options: Options) -> Query:
+    """The stored graph stands in for a file that is offline, changed, or never existed."""
+    held = stored.held
+    if held.presence() == "present":
+        return prepare(os.fsdecode(held.path), options, held.page)
+    small = stored.thumbnail()
+    if options.box or options.mode == "shape" or options.method == "contours" or not small:
+        raise InputError(
+            "This picture's file cannot be read, so only the whole of it can be searched for."
+        )
+    graph = stored.graph()
+    shown = Picture(resized(read_picture(small).rgb, graph.size), stored.size, (0, 0, *stored.size))
+    return Query(os.fsdecode(held.path), shown, options, held.path, stored=graph)
+
+
 def _picture_query(label: str, source: Source, options: Options, page: int | None) -> Query:
     file = canonical(source) if isinstance(source, str | os.PathLike) else None
     box = None if options.box is None else _as_box(options.box)
     picture = read_picture(source, box, page)
     if options.mode != "scene" and options.method != "regions":
-        if (paper := bare_sheet(picture.rgb)) is not None:
-            return _shape_query(label, picture, find_strokes(paper), options, file)
+        if (sheet := bare_sheet(picture.rgb)) is not None:
+            return _shape_query(label, picture, find_strokes(sheet), options, file)
         if is_drawing(picture.rgb):
             picture = _closer(source, picture)
             return replace(
-                _shape_query(label, picture, find_strokes(picture.rgb), options, file), sheet=True
+                _shape_query(label, picture, find_strokes(picture.rgb), options, file), drawn=True
             )
         if options.mode == "shape" or options.method == "contours":
             wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), page)
-            into = np.linalg.inv(to_original(wider.box, wider.rgb.shape[1::-1]))
+            into = np.linalg.inv(_outward(wider))
             inner = bounds(transformed(corners(np.array(picture.box)), into))
             return _shape_query(label, wider, object_outline(wider.rgb, inner), options, file)
     if np.ptp(picture.rgb.reshape(-1, 3)[::7], axis=0).max() < 2:
         raise PictureError("it is blank")
-    return Query(label, "scene", picture, options, file)
+    return Query(label, picture, options, file)
 
 
 def _shape_query(
@@ -99,8 +120,8 @@ def _shape_query(
     if outline is None:
         raise PictureError(BLANK)
     if options.method == "regions":
-        return Query(label, "scene", picture, options, file)
-    return Query(label, "shape", picture, options, file, outline)
+        return Query(label, picture, options, file)
+    return Query(label, picture, options, file, outline)
 
 
 def _closer(source: Source, picture: Picture) -> Picture:
@@ -108,10 +129,14 @@ def _closer(source: Source, picture: Picture) -> Picture:
     ink = ink_bounds(picture.rgb)
     if ink is None or (ink[2:] - ink[:2]).max() > SMALL_DRAWING * max(picture.rgb.shape):
         return picture
-    box = bounds(transformed(corners(ink), to_original(picture.box, picture.rgb.shape[1::-1])))
+    box = bounds(transformed(corners(ink), _outward(picture)))
     if (box[2:] - box[:2]).max() < 24:
         return picture
     return read_picture(source, _grown(_as_box(box.tolist()), 0.2, picture.size), picture.page)
+
+
+def _outward(picture: Picture) -> Floats:
+    return to_original(picture.box, picture.rgb.shape[1::-1])
 
 
 def _as_box(box: Sequence[float]) -> Box:

@@ -1,12 +1,12 @@
 """What a search returns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphs.arrays import Bytes
-    from index.store import Holding, Store
+    from index.store.store import StoredPicture
     from retrieval.query import Query
 
 
@@ -28,9 +28,8 @@ class Origin:
     """Where a hit came from, so that it can be drawn."""
 
     query: "Query"
-    held: "Holding"
-    store: "Store | None" = None
-    pixels: "Bytes | None" = None  # of a picture that is in no collection
+    picture: "StoredPicture | Bytes"  # the pixels of one that is in no collection
+    html: Callable[["Hit"], str]  # how a notebook shows it
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,20 +58,22 @@ class Hit:
         return hit | {"matches": matches}
 
     def _repr_html_(self) -> str:
-        from retrieval.report import hit_html
-
-        return hit_html(self)
+        return self.origin.html(self)
 
 
 class Results(list[Hit]):
     """The hits of one query, best first. `notes` says what the search had to leave out."""
 
-    def __init__(self, hits: Iterable[Hit], query: "Query", notes: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        hits: Iterable[Hit],
+        query: "Query",
+        notes: Iterable[str],
+        html: Callable[["Results"], str],
+    ) -> None:
         super().__init__(hits)
         self.query, self.mode, self.notes = query.label, query.mode, list(notes)
-        self.prepared = query
+        self.prepared, self._html = query, html
 
     def _repr_html_(self) -> str:
-        from retrieval.report import results_html
-
-        return results_html(self)
+        return self._html(self)

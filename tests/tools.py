@@ -3,13 +3,17 @@
 import io
 import json
 import os
+import subprocess
 import sys
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
+from hypothesis import strategies as st
 from PIL import Image
 
-from graphs.polylines import box_overlap
+from graphs.geometry import box_overlap
+from graphs.scene import Segments
 from retrieval.demo import THINGS, render
 
 COMMAND = [sys.executable, "-m", "cli"]
@@ -71,3 +75,35 @@ def clutter(seed):
         corners = random.integers(0, 512, 2) + random.integers(-70, 70, (3, 2))
         cv2.fillPoly(rgb, [corners], random.integers(0, 256, 3).tolist(), cv2.LINE_AA)
     return Image.fromarray(rgb)
+
+
+ZIGZAG = [(0, 0), (40, 10), (50, 60), (110, 70), (90, 130), (20, 110), (-30, 150)]
+
+
+def polylines(*lines, level=0):
+    ends = np.concatenate(
+        [np.stack([line[:-1], line[1:]], axis=1) for line in map(np.array, lines)]
+    )
+    chain = np.repeat(np.arange(len(lines), dtype=np.int32), [len(line) - 1 for line in lines])
+    segments = Segments.plain(ends.astype(np.float32), chain)
+    segments.level[:] = level
+    return segments
+
+
+seeds = st.integers(0, 2**16).map(np.random.default_rng)
+
+
+@contextmanager
+def read_only(folder):
+    """Gives a way to run the command line that even root cannot write to the folder with."""
+    modes = {path: path.stat().st_mode for path in (folder, *folder.rglob("*"))}
+    as_owner = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    for path in modes:
+        path.chmod(0o555)
+    try:
+        yield lambda *arguments: subprocess.run(
+            [*as_owner, *COMMAND, *arguments], capture_output=True, text=True
+        )
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)

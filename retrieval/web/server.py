@@ -12,15 +12,19 @@ from fastapi.staticfiles import StaticFiles
 
 from index.errors import CollectionError, ContourdbError, InputError
 from retrieval.collection import Collection
-from retrieval.output import counted, printable, say
-from retrieval.web.api import Json, Service, router
+from retrieval.display.terminal import counted, printable, say
+from retrieval.web.api import AsciiJson, Service, router
 from retrieval.web.guard import Guard, is_loopback
 
 
 def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the network.
     app = FastAPI(
-        title="contourdb", version="1", docs_url=None, redoc_url=None, default_response_class=Json
+        title="contourdb",
+        version="1",
+        docs_url=None,
+        redoc_url=None,
+        default_response_class=AsciiJson,
     )
     app.state.service = Service(collection)
     app.include_router(router)
@@ -28,15 +32,15 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(ContourdbError)
-    def refuse(_: Request, error: ContourdbError) -> Json:
-        return Json(
+    def refuse(_: Request, error: ContourdbError) -> AsciiJson:
+        return AsciiJson(
             {"detail": printable(str(error))}, 409 if isinstance(error, CollectionError) else 400
         )
 
     @app.exception_handler(RequestValidationError)
-    def explain(_: Request, error: RequestValidationError) -> Json:
+    def explain(_: Request, error: RequestValidationError) -> AsciiJson:
         first = error.errors()[0]
-        return Json({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}."}, 422)
+        return AsciiJson({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}."}, 422)
 
     return app
 

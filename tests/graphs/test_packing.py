@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphs.contours import from_steps
+from graphs.contours.segments import from_steps
 from graphs.extract import extract
 from graphs.packing import DamagedGraphError, pack, unpack
 from graphs.scene import Segments
-from index.pixels import read_picture
+from index.decoding.pixels import read_picture
 from retrieval.demo import render, scene
 
 GRAPH = extract(read_picture(render(scene(0)[0])).rgb)

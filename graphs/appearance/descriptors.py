@@ -1,0 +1,99 @@
+"""From raw patches to descriptors, their codes, and tables of distances to those."""
+
+import numpy as np
+
+from graphs.arrays import Bytes, Floats, Longs, unit_rows
+from graphs.codebook import codebook
+from graphs.compiled import kernel
+
+VIEWS = ("turned", "upright")
+DIMENSIONS = 64
+CODE_BYTES = 8
+TABLE_UNIT = 90  # steps of a distance table in one unit of squared distance
+TABLE_LIMIT = 31  # so that the sum of CODE_BYTES entries fits a byte
+LANES = 128  # tables are padded to a multiple of this, which spares loops their slow tails
+
+
+def project(patches: Floats) -> Floats:
+    """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1."""
+    projection = codebook("patch_projection")
+    projected = patches @ projection
+    projected -= codebook("patch_mean")[:, None] @ projection
+    return unit_rows(projected)
+
+
+def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
+    """For (n, d) vectors and (k, d) centres, each vector's nearest centre; k is at most 4096.
+
+    None may be longer than 1.5.
+    """
+    nearest = np.empty(len(vectors), np.int64)
+    _least(vectors @ centres.T, 0.5 * np.einsum("ij,ij->i", centres, centres), nearest)
+    return nearest
+
+
+@kernel
+def _least(products: Floats, halves: Floats, nearest: Longs) -> None:
+    """The distance goes in the high bits of one number, and the centre in the low."""
+    for i in range(len(products)):
+        best = np.int32(2**31 - 1)
+        for j in range(len(halves)):
+            distance = np.int32((halves[j] - products[i, j]) * np.float32(2**17))
+            best = min(best, np.int32(distance << 12 | j))
+        nearest[i] = best & 4095
+
+
+def encode(descriptors: Floats) -> Bytes:
+    """(2, n, DIMENSIONS) descriptors as (2, n, CODE_BYTES) product-quantised codes."""
+    codes = np.empty((2, descriptors.shape[1], CODE_BYTES), np.uint8)
+    for view, centroids in enumerate(codebook("code_centroids")):
+        _quantise(descriptors[view], centroids, codes[view])
+    return codes
+
+
+def decode(codes: Bytes) -> Floats:
+    """The descriptors that (2, n, CODE_BYTES) codes stand for."""
+    views, parts = np.arange(2)[:, None, None], np.arange(CODE_BYTES)
+    pieces = codebook("code_centroids")[views, parts, :, codes]
+    return unit_rows(pieces.reshape(2, -1, DIMENSIONS))
+
+
+def distance_table(descriptors: Floats, view: int) -> Bytes:
+    """(CODE_BYTES, 256, n): squared distance from each part of each descriptor to each code."""
+    columns = np.full((DIMENSIONS, -(-len(descriptors) // LANES) * LANES), 9, np.float32)
+    columns[:, : len(descriptors)] = descriptors.T
+    table = np.empty((CODE_BYTES, 256, columns.shape[1]), np.uint8)
+    _tabulate(columns, codebook("code_centroids")[view], table)
+    return table
+
+
+@kernel
+def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
+    """Centroids are (CODE_BYTES, 8, 256), so that the loop over codes runs in vector lanes."""
+    for part in range(CODE_BYTES):
+        for node in range(len(descriptors)):
+            best = np.int32(2**30)
+            for code in range(256):
+                distance = np.float32(0)
+                for i in range(8):
+                    gap = descriptors[node, part * 8 + i] - centroids[part, i, code]
+                    distance += gap * gap
+                best = min(best, np.int32(np.int32(distance * np.float32(2**19)) << 8 | code))
+            codes[node, part] = best & 255
+
+
+@kernel
+def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
+    distances = np.empty(columns.shape[1], np.float32)
+    for part in range(CODE_BYTES):
+        for code in range(256):
+            for node in range(len(distances)):
+                distance = np.float32(0)
+                for i in range(8):
+                    gap = columns[part * 8 + i, node] - centroids[part, i, code]
+                    distance += gap * gap
+                distances[node] = min(
+                    distance * np.float32(TABLE_UNIT) + np.float32(0.5), np.float32(TABLE_LIMIT)
+                )
+            for node in range(len(distances)):
+                table[part, code, node] = np.int32(distances[node])

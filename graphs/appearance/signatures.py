@@ -1,0 +1,81 @@
+"""A picture's signatures: VLAD, kept as one bit a dimension and compared by ASMK.
+
+VLAD is the vector of locally aggregated descriptors (Jégou et al. 2010), and ASMK the aggregated
+selective match kernel (Tolias et al. 2013).
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphs.appearance.descriptors import DIMENSIONS, nearest_centres
+from graphs.arrays import Bytes, Floats, Longs, unit_rows
+from graphs.codebook import codebook
+from graphs.compiled import kernel
+
+WORDS = 128  # more words find smaller objects, and make every signature longer
+
+_BIT_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+_BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
+
+
+def vlad(descriptors: Floats) -> Floats:
+    """(2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it."""
+    sums = np.zeros((2, WORDS, DIMENSIONS), np.float32)
+    for view, words in enumerate(codebook("words")):
+        found = np.ascontiguousarray(descriptors[view])
+        _add_residuals(found, words, nearest_centres(found, words), sums[view])
+    return unit_rows(sums @ codebook("signature_rotation"))
+
+
+@kernel
+def _add_residuals(descriptors: Floats, words: Floats, nearest: Longs, sums: Floats) -> None:
+    for i in range(len(descriptors)):
+        word, total, power = words[nearest[i]], sums[nearest[i]], np.float32(1e-12)
+        for j in range(DIMENSIONS):
+            power += (descriptors[i, j] - word[j]) * (descriptors[i, j] - word[j])
+        scale = np.float32(1) / np.sqrt(power)
+        for j in range(DIMENSIONS):
+            total[j] += (descriptors[i, j] - word[j]) * scale
+
+
+def signature_residuals(signatures: Bytes) -> Floats:
+    """The residual directions that signatures stand for; an unused word's is zero."""
+    signs = _BIT_SIGNS[signatures].reshape(*signatures.shape[:-1], DIMENSIONS)
+    return unit_rows(signs * signatures.any(axis=-1, keepdims=True))
+
+
+def probe_bits(residuals: Floats) -> Bytes:
+    """A signature to search with. Unused words get a pattern that is neutral to unused words."""
+    bits = np.packbits(residuals > 0, axis=-1)
+    bits[~residuals.any(axis=-1)] = 0b01010101
+    return bits.reshape(*bits.shape[:-2], -1)
+
+
+def asmk(residuals: Floats, signatures: Bytes) -> Floats:
+    """Likeness of (WORDS, DIMENSIONS) residuals to each of (n, WORDS, 8) signatures.
+
+    Cubing each word's cosine mutes words that agree by chance.
+    """
+    likeness = np.empty(len(signatures), np.float32)
+    _asmk(residuals, signatures.view("<u4"), likeness)
+    return likeness
+
+
+@kernel
+def _asmk(residuals: Floats, signatures: NDArray[np.uint32], likeness: Floats) -> None:
+    """Signatures are (n, WORDS, 2). Testing a bit against a mask runs in vector lanes."""
+    asked = 0
+    for word in range(WORDS):
+        asked += residuals[word, 0] != 0
+    for i in range(len(signatures)):
+        total, used = np.float32(0), 0
+        for word in range(WORDS):
+            low, high, cosine = signatures[i, word, 0], signatures[i, word, 1], np.float32(0)
+            for j in range(32):
+                first, second = residuals[word, j], residuals[word, 32 + j]
+                cosine += first if np.uint32(low & _BIT_MASKS[j]) else -first
+                cosine += second if np.uint32(high & _BIT_MASKS[j]) else -second
+            cosine = max(cosine, np.float32(0)) * np.float32((low | high) != 0)
+            total += cosine * cosine * cosine
+            used += (low | high) != 0
+        likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))

@@ -1,0 +1,1 @@
+"""From pixels to contour segments, their adjacency and their k-structures."""

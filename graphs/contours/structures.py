@@ -1,0 +1,61 @@
+"""k-structures: paths of k adjacent segments, and their descriptors (Ferrari's kAS)."""
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs
+from graphs.contours.adjacency import find_links
+from graphs.scene import Segments
+
+LEVELS = (2, 3, 4)
+
+
+def find_structures(segments: Segments) -> dict[int, Longs]:
+    """For each k, (n, k) paths, each once. A path lists the tip at which it enters each segment."""
+    links = find_links(segments)
+    links = np.concatenate([links, links[:, ::-1]])
+    links = links[np.argsort(links[:, 0], kind="stable")]
+    starts = np.searchsorted(links[:, 0], np.arange(2 * len(segments) + 1))
+    paths = np.arange(2 * len(segments))[:, None]
+    found = {}
+    for k in LEVELS:
+        exits = paths[:, -1] ^ 1
+        ways = starts[exits + 1] - starts[exits]
+        choice = np.arange(ways.sum()) + np.repeat(starts[exits] - np.cumsum(ways) + ways, ways)
+        paths, onward = np.repeat(paths, ways, axis=0), links[choice, 1]
+        fresh = np.logical_and.reduce([column // 2 != onward // 2 for column in paths.T])
+        paths = np.column_stack([paths, onward])[fresh]
+        found[k] = paths[paths[:, 0] < paths[:, -1]]
+    return found
+
+
+def describe_structures(segments: Segments, paths: Longs) -> tuple[Longs, Floats]:
+    """Each structure's segments in order, and its 4k - 2 numbers.
+
+    The segment nearest the centroid is first, and the rest go from left to right. The numbers
+    are the other midpoints' offsets from the first, the orientations in [0, pi), and the
+    lengths; offsets and lengths are over the distance between the farthest midpoints.
+    """
+    members = paths // 2
+    midpoints = segments.midpoints[members]
+    central = np.linalg.norm(midpoints - midpoints.mean(axis=1, keepdims=True), axis=2)
+    key = midpoints[..., 0] + 1e-4 * midpoints[..., 1].astype(np.float64)
+    if paths.shape[1] > 2:  # two segments are equally near their centroid
+        key[np.arange(len(key)), central.argmin(axis=1)] = -np.inf
+    members = np.take_along_axis(members, np.argsort(key, axis=1), axis=1)
+    midpoints, vectors = segments.midpoints[members], segments.vectors[members]
+    span = np.linalg.norm(midpoints[:, None] - midpoints[:, :, None], axis=3).max(axis=(1, 2))
+    span = np.maximum(span, 1)[:, None]
+    steps = (midpoints[:, 1:] - midpoints[:, :1]).reshape(len(paths), 2 * paths.shape[1] - 2)
+    orientations = np.arctan2(vectors[..., 1], vectors[..., 0]) % np.pi
+    parts = [steps / span, orientations, segments.lengths[members] / span]
+    return members, np.column_stack(parts).astype(np.float32)
+
+
+def squared_distances(one: Floats, other: Floats) -> Floats:
+    """Between descriptors of the same k. Orientations wrap at pi."""
+    k = (one.shape[1] + 2) // 4
+    gaps = np.abs(one[:, None] - other)
+    turns = gaps[..., 2 * k - 2 : 3 * k - 2]
+    np.minimum(turns, np.float32(np.pi) - turns, out=turns)
+    squared: Floats = np.einsum("ijk,ijk->ij", gaps, gaps)
+    return squared

@@ -1,0 +1,1 @@
+"""A photo against a scene graph."""

@@ -1,0 +1,1 @@
+"""The two papers' matchers, as published."""

@@ -1,0 +1,106 @@
+"""Contour segment matching as Chakraborty and Elgammal published it: equations 1 to 6."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs, Mask
+from graphs.contours.structures import describe_structures, find_structures, squared_distances
+from graphs.find import Find
+from graphs.geometry import bounds, fit_affine
+from graphs.relaxation import relax
+from graphs.scene import Segments
+
+PICTURE_LEVEL = 1  # the pyramid level whose segments are matched
+DRAWING_SIDE = 120.0  # the size at which a drawing is split into segments
+DRAWING_TOLERANCE = 3.0  # pixels, at that size, that a stroke may stray from its segments
+MOST_STEPS = 8  # the assignment is nearly always stable sooner
+NO_SUPPORT = 1e-3  # of the highest probability: the support of a pair with no matched neighbour
+_FAR = 50.0  # squared distance of segments that share no structure
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    """A contour segment network at the chosen levels of k."""
+
+    segments: Segments
+    members: list[Longs]  # for each k, (n, k): each structure's segments, in order
+    descriptors: list[Floats]  # for each k, (n, 4k - 2)
+    context: Mask  # (segments, segments): equation 3, members of a common structure
+
+
+def build_network(segments: Segments, levels: tuple[int, ...]) -> Network:
+    paths = find_structures(segments)
+    described = [describe_structures(segments, paths[k]) for k in levels]
+    context = np.zeros((len(segments),) * 2, np.bool_)
+    for members, _ in described:
+        context[members[:, :, None], members[:, None]] = True
+    np.fill_diagonal(context, False)
+    return Network(
+        segments, [pair[0] for pair in described], [pair[1] for pair in described], context
+    )
+
+
+def inter_shape(picture: Network, drawing: Network) -> Floats:
+    """Equations 1 and 2: for each pair of segments, the kernel of the least structure distance."""
+    least = np.full(len(picture.segments) * len(drawing.segments), _FAR, np.float32)
+    for ours, theirs, one, other in zip(
+        picture.members, drawing.members, picture.descriptors, drawing.descriptors, strict=True
+    ):
+        distances = squared_distances(one, other).ravel()
+        for place in range(ours.shape[1]):
+            pairs = ours[:, place, None] * len(drawing.segments) + theirs[:, place]
+            np.minimum.at(least, pairs.ravel(), distances)
+    return np.exp(-least).reshape(len(picture.segments), len(drawing.segments))
+
+
+class _AssignedSupport:
+    """Equations 4 and 6: assign by the Hungarian method, then support from assigned neighbours."""
+
+    def __init__(self, picture: Network, drawing: Network) -> None:
+        self.picture, self.drawing = picture, drawing
+        self.assigned: Longs = np.zeros((2, 0), np.int64)  # picture segments, drawing segments
+
+    def update(self, flat: Floats) -> Floats:
+        from scipy.optimize import linear_sum_assignment
+
+        probability = flat.reshape(len(self.picture.segments), -1)
+        before, self.assigned = (
+            self.assigned,
+            np.array(linear_sum_assignment(probability, maximize=True)),
+        )
+        if np.array_equal(before, self.assigned):
+            return flat[:0]
+        ours, theirs = self.assigned
+        near_ours, near_theirs = (
+            self.picture.context[:, ours] * 1.0,
+            self.drawing.context[theirs] * 1.0,
+        )
+        logs = np.log(np.maximum(probability[ours, theirs] / probability.max(), 1e-300))
+        count = near_ours @ near_theirs
+        mean = np.exp((near_ours * logs) @ near_theirs / np.maximum(count, 1))
+        support: Floats = np.where(count > 0, np.maximum(mean, NO_SUPPORT), NO_SUPPORT).ravel()
+        return support
+
+
+def match_contours(drawing: Network, segments: Segments, levels: tuple[int, ...]) -> Find | None:
+    """The largest connected set of matched segments, scored by its likeness to the drawing."""
+    from scipy.sparse.csgraph import connected_components
+
+    picture = build_network(segments[segments.level == PICTURE_LEVEL], levels)
+    if not picture.context.any() or not drawing.context.any():
+        return None
+    likeness = inter_shape(picture, drawing)
+    support = _AssignedSupport(picture, drawing)
+    relax(likeness.ravel().astype(np.float64), _AssignedSupport.update, support, MOST_STEPS)
+    ours, theirs = support.assigned
+    _, groups = connected_components(picture.context[np.ix_(ours, ours)], directed=False)
+    largest = groups == np.bincount(groups, 1 + 1e-3 * likeness[ours, theirs]).argmax()
+    ours, theirs = ours[largest], theirs[largest]
+    source, target = drawing.segments.midpoints[theirs], picture.segments.midpoints[ours]
+    contours = picture.segments.ends[ours]
+    score = float(likeness[ours, theirs].sum()) / len(drawing.segments)
+    transform = fit_affine(source, target, np.ones(len(ours), np.float32))
+    return Find(
+        score, False, bounds(contours), transform, np.stack([source, target], axis=1), contours
+    )

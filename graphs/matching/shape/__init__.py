@@ -1,0 +1,1 @@
+"""An outline against a scene graph."""

@@ -1,0 +1,309 @@
+"""What an alignment says for and against the outline really being there."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from graphs.arrays import Floats, Ints, Longs, Mask
+from graphs.compiled import kernel, step
+from graphs.matching.shape.alignment import Alignments
+from graphs.matching.shape.edge_table import (
+    ALONG_X,
+    ALONG_Y,
+    CHAIN,
+    CHAIN_LENGTH,
+    CONTRAST,
+    HALF,
+    LEVEL,
+    STRENGTH,
+    WEIGHT,
+    X,
+    Y,
+)
+from graphs.relaxation import relax
+from graphs.sketch.outline import (
+    BEND,
+    IMPORTANCE,
+    POINT_X,
+    POINT_Y,
+    SILHOUETTE_ZOOM,
+    SPACING,
+    TANGENT_X,
+    TANGENT_Y,
+    Outline,
+)
+
+RELAXATION_STEPS = 2
+NEIGHBOURS = 4  # points either way along a stroke that lend support
+SHIFT_TOLERANCE = 0.05  # of the size: neighbours displaced this differently lend none
+LARGE = 0.8  # of the frame: being larger still is no further evidence
+
+INNER_BAND = (0.04, 0.2)  # of the size: depths in the silhouette that are inside it, yet near
+OUTER_BAND = (-0.22, -0.06)  # ... and outside it
+SAMPLED_AT = 0.6  # of a segment's half length, either way from its middle
+
+
+class Measure(IntEnum):
+    """The columns of the evidence. Their names, in lower case, are the keys of their weights."""
+
+    FIRST_FIT = 0  # the alignment's score in its first round
+    LAST_FIT = 1
+    RIVALS = 2  # segments that a point could choose from
+    SUPPORT = 3  # after relaxation
+    SIZE = 4
+    STRETCH = 5
+    SHEAR = 6
+    COVERAGE = 7  # share of the outline that is matched
+    STRENGTH = 8  # of the matched segments
+    CONTRAST = 9
+    AGREEMENT = 10  # in direction
+    BREAKS = 11  # changes of chain
+    EXPLAINED = 12  # share of the matched chains that the outline lies on
+    POLARITY = 13  # how steadily one side is the lighter
+    FLIPS = 14  # changes of that side
+    BENDS = 15  # share of the outline's bending that unbroken chains follow
+    LONGEST_GAP = 16
+    WEAKEST_PART = 17  # the mean gain of the worst quarter
+    RESIDUAL = 18  # distance from the warped points to their contours
+    WARP = 19  # ... and to where the affine map alone puts them
+    COARSE = 20  # mean pyramid level
+    CROSSING = 21  # contours that cross the silhouette
+    INNER_EDGES = 22
+    OUTER_EDGES = 23
+    ENCLOSED = 24  # contours that are wholly inside it
+
+
+def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Floats:
+    """(poses, points): after relaxation, how well each point's neighbours bear its match out.
+
+    A neighbour supports a match if it lies on the same chain and is displaced the same way.
+    """
+    support, strokes = np.empty_like(found.gain), np.cumsum(~outline.follows, dtype=np.int64)
+    shifts = (found.targets - found.warped) / (SHIFT_TOLERANCE * found.sizes[:, None, None])
+    _relax_poses(strokes, edges[CHAIN], found.segment, shifts, found.gain, support)
+    return support
+
+
+def gather_evidence(
+    outline: Outline,
+    edges: Floats,
+    size: tuple[int, int],
+    found: Alignments,
+    boxes: Floats,
+    support: Floats,
+) -> Floats:
+    """(poses, len(Measure))."""
+    out = np.empty((len(boxes), len(Measure)), np.float32)
+    out[:, Measure.FIRST_FIT], out[:, Measure.LAST_FIT] = found.scores.T
+    out[:, Measure.RIVALS], out[:, Measure.SUPPORT] = found.rivals, support @ outline.weights
+    table, follows, transforms = outline.table, outline.follows, found.transforms
+    _judge_pose(transforms, boxes, size[0], size[1], out)
+    _judge_continuity(table, follows, edges[CHAIN], found.segment, found.gain, out)
+    _judge_segments(table, follows, edges, transforms, found.segment, out)
+    _judge_warp(table, transforms, found.warped, found.targets, found.segment, out)
+    _judge_surroundings(outline.silhouette, edges, transforms, out)
+    return out
+
+
+@step
+def _compatibility(stroke: Longs, chain: Floats, segment: Ints, shifts: Floats) -> Floats:
+    """(points, 2 * NEIGHBOURS + 1): between each point and those along from it."""
+    out = np.zeros((len(segment), 2 * NEIGHBOURS + 1), np.float32)
+    for i in range(len(segment)):
+        for j in range(i + 1, min(i + NEIGHBOURS + 1, len(segment))):
+            one, other = segment[i], segment[j]
+            if min(one, other) >= 0 and stroke[i] == stroke[j] and chain[one] == chain[other]:
+                apart = (shifts[i, 0] - shifts[j, 0]) ** 2 + (shifts[i, 1] - shifts[j, 1]) ** 2
+                out[i, NEIGHBOURS + j - i] = out[j, NEIGHBOURS + i - j] = max(1 - apart, 0)
+    return out
+
+
+@step
+def _gather(compatibility: Floats, probability: Floats) -> Floats:
+    total = np.zeros(len(probability), np.float32)
+    for i in range(len(probability)):
+        for j in range(max(i - NEIGHBOURS, 0), min(i + NEIGHBOURS + 1, len(probability))):
+            total[i] += compatibility[i, NEIGHBOURS + j - i] * probability[j]
+    return total
+
+
+@kernel
+def _relax_poses(
+    stroke: Longs, chain: Floats, segment: Ints, shifts: Floats, gain: Floats, out: Floats
+) -> None:
+    poses, points = gain.shape
+    for pose in range(poses):
+        compatibility = _compatibility(stroke, chain, segment[pose], shifts[pose])
+        level = relax(gain[pose], _gather, compatibility, RELAXATION_STEPS)
+        for i in range(points):
+            level[i] = min(level[i] * points, 1) * gain[pose, i] / (2 * NEIGHBOURS)
+        for i, support in enumerate(_gather(compatibility, level)):
+            out[pose, i] = support
+
+
+@kernel
+def _judge_pose(transforms: Floats, boxes: Floats, width: int, height: int, out: Floats) -> None:
+    """Size, stretch and shear. Where in the picture it lies says nothing."""
+    for pose in range(len(transforms)):
+        linear, box = transforms[pose], boxes[pose]
+        across, down = np.hypot(linear[0, 0], linear[1, 0]), np.hypot(linear[0, 1], linear[1, 1])
+        out[pose, Measure.SIZE] = np.log(
+            min(max((box[2] - box[0] + 1) / width, (box[3] - box[1] + 1) / height), LARGE)
+        )
+        out[pose, Measure.STRETCH] = abs(np.log(across / down))
+        out[pose, Measure.SHEAR] = abs(
+            linear[0, 0] * linear[0, 1] + linear[1, 0] * linear[1, 1]
+        ) / (across * down)
+
+
+@step
+def _matched(outline: Floats, chosen: Ints) -> float:
+    """The summed importance of the points that lie on a segment."""
+    total = 1e-3
+    for i in range(len(outline)):
+        total += outline[i, IMPORTANCE] * (chosen[i] >= 0)
+    return total
+
+
+@kernel
+def _judge_continuity(
+    outline: Floats, follows: Mask, chain: Floats, segment: Ints, gain: Floats, out: Floats
+) -> None:
+    """How much of the outline is matched, and how unbroken. `outline` is an `Outline.table`."""
+    points, quarter = len(outline), len(outline) // 4
+    for pose in range(len(segment)):
+        chosen, gains, row = segment[pose], gain[pose], out[pose]
+        bending, weakest = 1e-3, 1.0
+        breaks = bends = window = 0.0
+        gap = longest = 0
+        for i in range(points):
+            window += gains[i] - (gains[i - quarter] if i >= quarter else 0)
+            weakest = min(weakest, window / quarter) if i >= quarter > 0 else weakest
+            gap = gap + 1 if chosen[i] < 0 else 0
+            bend = outline[i, IMPORTANCE] * outline[i, BEND]
+            longest, bending = max(longest, gap), bending + bend
+            if chosen[i] < 0:
+                continue
+            if follows[i] and chosen[i - 1] >= 0 and chain[chosen[i - 1]] == chain[chosen[i]]:
+                bends += bend * min(gains[i], gains[i - 1])
+            else:
+                breaks += outline[i, IMPORTANCE]
+        matched = _matched(outline, chosen)
+        row[Measure.COVERAGE], row[Measure.BREAKS] = matched / points, breaks / matched
+        row[Measure.BENDS], row[Measure.LONGEST_GAP] = bends / bending, longest / points
+        row[Measure.WEAKEST_PART] = weakest
+
+
+@step
+def _explained(outline: Floats, edges: Floats, chosen: Ints, used: Floats) -> float:
+    """`used` has, by chain, the length that the outline lies on. It is left at zero."""
+    explained = 0.0
+    for i, j in enumerate(chosen):
+        if j >= 0:
+            share = used[int(edges[CHAIN, j])] / edges[CHAIN_LENGTH, j]
+            explained += outline[i, IMPORTANCE] * min(share, 1)
+    for j in chosen:
+        used[int(edges[CHAIN, max(j, 0)])] = 0
+    return explained
+
+
+@kernel
+def _judge_segments(
+    outline: Floats, follows: Mask, edges: Floats, transforms: Floats, segment: Ints, out: Floats
+) -> None:
+    """What kind of segments the outline lies on."""
+    used = np.zeros(edges.shape[1], np.float32)
+    for pose in range(len(transforms)):
+        linear, chosen, row = transforms[pose], segment[pose], out[pose]
+        strength = contrast = agreement = polarity = flips = coarse = last_side = 0.0
+        for i, j in enumerate(chosen):
+            if j < 0:
+                continue
+            across, down, weight = (
+                outline[i, TANGENT_X],
+                outline[i, TANGENT_Y],
+                outline[i, IMPORTANCE],
+            )
+            tangent_x = linear[0, 0] * across + linear[0, 1] * down
+            tangent_y = linear[1, 0] * across + linear[1, 1] * down
+            stretch = np.sqrt(tangent_x * tangent_x + tangent_y * tangent_y) + 1e-6
+            cosine = (tangent_x * edges[ALONG_X, j] + tangent_y * edges[ALONG_Y, j]) / stretch
+            side = 1.0 if cosine > 0 else -1.0
+            used[int(edges[CHAIN, j])] += outline[i, SPACING] * stretch
+            strength += weight * np.sqrt(edges[STRENGTH, j])
+            contrast += weight * np.sqrt(edges[CONTRAST, j])
+            agreement += weight * abs(cosine)
+            polarity += weight * side
+            flips += weight * (follows[i] and side != last_side)
+            coarse += weight * edges[LEVEL, j]
+            last_side = side
+        matched = _matched(outline, chosen)
+        row[Measure.STRENGTH], row[Measure.CONTRAST] = strength / matched, contrast / matched
+        row[Measure.AGREEMENT], row[Measure.COARSE] = agreement / matched, coarse / matched
+        row[Measure.POLARITY], row[Measure.FLIPS] = abs(polarity) / matched, flips / matched
+        row[Measure.EXPLAINED] = _explained(outline, edges, chosen, used) / matched
+
+
+@kernel
+def _judge_warp(
+    outline: Floats, transforms: Floats, warped: Floats, targets: Floats, segment: Ints, out: Floats
+) -> None:
+    """How far the outline had to bend, and how far it still misses."""
+    for pose in range(len(transforms)):
+        linear, row, residual, warp = transforms[pose], out[pose], 0.0, 0.0
+        size = np.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]) + 1e-6)
+        for i in range(len(outline)):
+            x, y, missed, moved = outline[i, POINT_X], outline[i, POINT_Y], 0.0, 0.0
+            for axis in range(2):
+                rigid = linear[axis, 0] * x + linear[axis, 1] * y + linear[axis, 2]
+                missed += (targets[pose, i, axis] - warped[pose, i, axis]) ** 2
+                moved += (warped[pose, i, axis] - rigid) ** 2
+            weight = outline[i, IMPORTANCE] * (segment[pose, i] >= 0)
+            residual, warp = residual + weight * np.sqrt(missed), warp + weight * np.sqrt(moved)
+        scale = _matched(outline, segment[pose]) * size
+        row[Measure.RESIDUAL], row[Measure.WARP] = residual / scale, warp / scale
+
+
+@kernel
+def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: Floats) -> None:
+    """How the other contours lie against the silhouette, whose signed distance is `depth`.
+
+    An object's outline is crossed by few contours, and encloses many whole.
+    """
+    count, middle = edges.shape[1], len(depth) / 2
+    inside, outside = np.zeros(count, np.float32), np.zeros(count, np.float32)  # by chain
+    for pose in range(len(transforms)):
+        linear = transforms[pose]
+        determinant = linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]
+        size, zoom = np.sqrt(abs(determinant)) + 1e-3, SILHOUETTE_ZOOM / (determinant + 1e-6)
+        inner = outer = crossing = enclosed = 0.0
+        for j in range(count):
+            mass = edges[HALF, j] * edges[WEIGHT, j] * edges[WEIGHT, j]
+            for end in range(-1, 2, 2):
+                x = (
+                    edges[X, j]
+                    + SAMPLED_AT * end * edges[HALF, j] * edges[ALONG_X, j]
+                    - linear[0, 2]
+                )
+                y = (
+                    edges[Y, j]
+                    + SAMPLED_AT * end * edges[HALF, j] * edges[ALONG_Y, j]
+                    - linear[1, 2]
+                )
+                column = (linear[1, 1] * x - linear[0, 1] * y) * zoom + middle
+                row = (linear[0, 0] * y - linear[1, 0] * x) * zoom + middle
+                within = depth[
+                    int(min(max(row, 0), len(depth) - 1)), int(min(max(column, 0), len(depth) - 1))
+                ]
+                inside[int(edges[CHAIN, j])] += mass * (within > INNER_BAND[0])
+                outside[int(edges[CHAIN, j])] += mass * (within < OUTER_BAND[1])
+                inner += mass * (INNER_BAND[0] < within < INNER_BAND[1])
+                outer += mass * (OUTER_BAND[0] < within < OUTER_BAND[1])
+        for chain in range(int(edges[CHAIN, count - 1]) + 1):
+            crossing += min(inside[chain], outside[chain])
+            enclosed += inside[chain] * (outside[chain] == 0)
+            inside[chain] = outside[chain] = 0
+        out[pose, Measure.CROSSING] = np.sqrt(crossing / size)
+        out[pose, Measure.INNER_EDGES] = np.sqrt(inner / size)
+        out[pose, Measure.OUTER_EDGES] = np.sqrt(outer / size)
+        out[pose, Measure.ENCLOSED] = np.sqrt(enclosed / size)

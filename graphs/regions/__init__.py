@@ -1,0 +1,1 @@
+"""Curvilinear regions: finding, describing and comparing them."""

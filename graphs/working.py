@@ -1,0 +1,74 @@
+"""The working frame: the size at which a picture is analysed, and the way back to its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from graphs.arrays import Bytes, Floats
+from graphs.geometry import transformed
+from graphs.scene import AXIS_POINTS, SceneGraph
+
+WORKING_SIDE = 512  # long side in working pixels: larger finds smaller things, more slowly
+LEAST_AREA = 512 * 256  # panoramas grow past WORKING_SIDE to keep this many pixels
+LONGEST_SIDE = 2048  # ... but never past this
+
+
+def working_size(width: int, height: int) -> tuple[int, int]:
+    """The width and height at which a picture of this size is analysed."""
+    side = max(width, height)
+    scale = max(WORKING_SIDE / side, (LEAST_AREA / (width * height)) ** 0.5)
+    scale = min(scale, LONGEST_SIDE / side)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def resized(pixels: Bytes, size: tuple[int, int]) -> Bytes:
+    """Resample to (width, height) without aliasing."""
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        half = (pixels.shape[1] // 2, pixels.shape[0] // 2)
+        pixels = np.asarray(cv2.resize(pixels, half, interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
+
+
+def to_lab(rgb: Bytes) -> Bytes:
+    """(h, w, 3) RGB to OpenCV's 8-bit Lab."""
+    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab))
+
+
+def to_original(box: Sequence[float], size: Sequence[int]) -> Floats:
+    """(3, 3): from the working pixels of this size to the box of the original that they show."""
+    zoom_x, zoom_y = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
+    rows = [[zoom_x, 0, box[0] + zoom_x / 2], [0, zoom_y, box[1] + zoom_y / 2], [0, 0, 1]]
+    return np.array(rows, np.float32)
+
+
+def segment_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray[Any]]:
+    """What users are shown of each segment, in the pixels of an original of this size."""
+    segments = graph.segments
+    ends = transformed(segments.ends, to_original((0, 0, *size), graph.size))
+    tips = ends.reshape(-1, 4).astype(float).round(1).T
+    return {
+        **dict(zip(("x0", "y0", "x1", "y1"), tips, strict=True)),
+        "strength": segments.strength.astype(float).round(4),
+        "contrast": segments.contrast.astype(float).round(4),
+        "chain": segments.chain,
+        "level": segments.level,
+    }
+
+
+def region_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray[Any]]:
+    """Likewise of each region, not rounded. Its axis is (n, 2 * AXIS_POINTS)."""
+    regions, zoom = graph.regions, max(size) / max(graph.size)
+    axis = transformed(regions.axis, to_original((0, 0, *size), graph.size))
+    x, y = (regions.centre * size).T
+    return {
+        "x": x,
+        "y": y,
+        "hue": np.degrees(regions.hue.astype(float)),
+        "saturation": regions.saturation.astype(float),
+        "length": regions.length.astype(float) * zoom,
+        "width": regions.width.astype(float) * zoom,
+        "axis": axis.reshape(len(regions), 2 * AXIS_POINTS),
+    }

@@ -1,0 +1,1 @@
+"""From folders and frames to stored pictures."""

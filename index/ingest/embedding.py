@@ -1,0 +1,63 @@
+"""Giving a collection a model, and its pictures their embeddings."""
+
+import os
+from concurrent.futures import Executor
+from contextlib import suppress
+
+from graphs.arrays import Floats
+from index.decoding.pixels import read_picture
+from index.errors import InputError, PictureError
+from index.ingest.batches import in_batches
+from index.learned.models import identified, load_encoder, model_source, same_model
+from index.parallel import in_order
+from index.progress import Progress
+from index.store.embeddings import Model
+from index.store.holdings import Holding
+from index.store.store import Store
+
+
+def choose_model(
+    store: Store, chosen: str | os.PathLike[str] | None
+) -> tuple[Model | None, list[str]]:
+    """The model that new pictures get, and notes for the user.
+
+    One that is asked for must load, and replaces another's embeddings. A remembered one may be
+    left out.
+    """
+    remembered = store.embeddings.model()
+    try:
+        model = identified(model_source(chosen)) if chosen else remembered
+        if model:
+            load_encoder(model)
+            model = model if model.identity else identified(model.source)
+    except InputError as error:
+        if chosen:
+            raise
+        return None, [f"New pictures got no embedding; a later run will add them. {error}"]
+    if not model or model == remembered:
+        return model, []
+    same = not remembered or same_model(model, remembered)
+    store.embeddings.set_model(model, keep=same)
+    return model, [] if same else ["The model is a new one, so the embeddings were made afresh."]
+
+
+def embed_missing(store: Store, pool: Executor, model: Model, progress: Progress) -> int:
+    """Embed each stored picture that has no embedding, if its file is there and unchanged."""
+
+    def embed(held: Holding) -> tuple[int, Floats | None]:
+        with suppress(PictureError):
+            if held.presence() == "present":
+                rgb = read_picture(os.fsdecode(held.path), page=held.page).rgb
+                return held.picture, load_encoder(model).embed(rgb)
+        return held.picture, None
+
+    missing = store.holdings.without_embedding()
+    done = embedded = 0
+    for batch in in_batches(in_order(pool, embed, missing)):
+        with store.transaction():
+            for picture, vector in batch:
+                if vector is not None:
+                    store.embeddings.put(picture, vector)
+                    embedded += 1
+        progress("Embedding", done := done + len(batch), len(missing))
+    return embedded

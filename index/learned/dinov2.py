@@ -1,0 +1,72 @@
+"""DINOv2-small's class token."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from graphs.arrays import Bytes, Floats, unit_rows
+from index.learned.encoder import Architecture
+from index.learned.runtime import open_session
+
+WIDTH = 384  # of a token
+PATCH = 14  # pixels
+PATCHES = 260  # about this many cover the whole frame
+
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+class Dinov2:
+    def __init__(self, weights: Path) -> None:
+        from safetensors import safe_open
+
+        def build(quantised: bool) -> bytes:
+            from index.learned.transformer import build_graph
+
+            return build_graph(weights, quantised)
+
+        self._session = open_session(weights, ARCHITECTURE.name, build)
+        with safe_open(weights, "numpy") as tensors:
+            positions = tensors.get_tensor("embeddings.position_embeddings")
+        self._positions = positions[0, 1:].astype(np.float32)
+        self._grid_positions = lru_cache(64)(self._resampled_positions)
+
+    def embed(self, rgb: Bytes) -> Floats:
+        """The unit embedding of (h, w, 3) RGB pixels."""
+        pixels = model_input(rgb)
+        rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
+        patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
+        feed = {
+            "patches": patches.reshape(1, rows * columns, -1),
+            "positions": self._grid_positions(rows, columns),
+        }
+        return unit_rows(self._session.run(None, feed)[0].ravel())
+
+    def _resampled_positions(self, rows: int, columns: int) -> Floats:
+        side = round(len(self._positions) ** 0.5)
+        parts = np.split(
+            self._positions.reshape(side, side, -1), self._positions.shape[1] // 4, axis=2
+        )
+        grid = [cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in parts]
+        return np.concatenate(grid, axis=2).reshape(1, rows * columns, -1).astype(np.float32)
+
+
+def model_input(rgb: Bytes) -> Floats:
+    """The whole frame at about PATCHES patches, standardised."""
+    height, width = rgb.shape[:2]
+    rows = min(max(round((PATCHES * height / width) ** 0.5), 1), PATCHES)
+    columns = min(max(round((PATCHES * width / height) ** 0.5), 1), PATCHES)
+    small = cv2.resize(rgb, (columns * PATCH, rows * PATCH), interpolation=cv2.INTER_AREA)
+    return np.asarray((small / np.float32(255) - _MEAN) / _DEVIATION, np.float32)
+
+
+ARCHITECTURE = Architecture(
+    "dinov2-small",
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "ae1e99fcefd534ed",
+    lambda shapes: shapes.get("embeddings.cls_token") == [1, 1, WIDTH],
+    Dinov2,
+)

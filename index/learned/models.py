@@ -1,0 +1,124 @@
+"""From `--model` to an encoder: finding the weights, telling them apart, and loading them once."""
+
+import hashlib
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from index.errors import InputError
+from index.learned import dinov2
+from index.learned.encoder import Architecture, Encoder
+from index.learned.runtime import cached
+from index.store.embeddings import Model
+
+ARCHITECTURES = [dinov2.ARCHITECTURE]
+WEIGHTS_FILE = "model.safetensors"
+
+_loading = threading.Lock()
+_loaded: dict[Model, Encoder] = {}
+
+
+def model_source(given: str | os.PathLike[str]) -> str:
+    """A model's name, or the absolute path of a folder of its weights."""
+    for architecture in ARCHITECTURES:
+        if given in (architecture.name, architecture.repository):
+            return architecture.name
+    folder = Path(given).expanduser().resolve()
+    if not (folder / WEIGHTS_FILE).is_file():
+        names = " or ".join(architecture.name for architecture in ARCHITECTURES)
+        raise InputError(
+            f"Unknown model {given}: give {names}, or a folder that holds its {WEIGHTS_FILE}."
+        )
+    return str(folder)
+
+
+def identified(source: str) -> Model:
+    """The model that a name or a folder stands for just now."""
+    named = _named(source)
+    return Model(source, named.identity if named else _identity(weights_file(source, False)))
+
+
+def same_model(one: Model, other: Model) -> bool:
+    """Whether their embeddings can be compared. The same weights may lie in two places."""
+    try:
+        ours, theirs = (
+            model if model.identity else identified(model.source) for model in (one, other)
+        )
+    except InputError:
+        return one.source == other.source
+    return ours.identity == theirs.identity
+
+
+def load_encoder(model: Model, download: bool = True) -> Encoder:
+    """Raises InputError where the extra, or these very weights, cannot be had."""
+    with _loading:
+        if model not in _loaded:
+            try:
+                _loaded[model] = _load(model, download)
+            except ImportError:
+                raise InputError(
+                    'The model needs the learned extra: pip install ".[learned]" in the project'
+                ) from None
+        return _loaded[model]
+
+
+def _load(model: Model, download: bool) -> Encoder:
+    from safetensors import SafetensorError, safe_open
+
+    weights = weights_file(model.source, download)
+    if model.identity not in (None, _identity(weights)):
+        raise InputError(
+            f"{weights} has changed since the collection's embeddings were made. "
+            "Give its folder to `contourdb index --model` to make them again."
+        )
+    with suppress(SafetensorError, KeyError), safe_open(weights, "numpy") as tensors:
+        names = tensors.keys()
+        shapes = {name: tensors.get_slice(name).get_shape() for name in names}
+        for architecture in ARCHITECTURES:
+            if architecture.recognises(shapes):
+                return architecture.load(weights)
+    names = " or ".join(architecture.name for architecture in ARCHITECTURES)
+    raise InputError(f"{weights} does not hold the weights of {names}.")
+
+
+def _named(source: str) -> Architecture | None:
+    return next((one for one in ARCHITECTURES if one.name == source), None)
+
+
+def _identity(weights: Path) -> str:
+    def digest() -> bytes:
+        with weights.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16].encode()
+
+    try:
+        return cached(weights, "identity.txt", digest).read_text()
+    except OSError as error:
+        raise InputError(f"Cannot read {weights}: {error.strerror}.") from error
+
+
+def weights_file(source: str, download: bool) -> Path:
+    named = _named(source)
+    if not named:
+        return Path(model_source(source)) / WEIGHTS_FILE
+    import huggingface_hub
+
+    found = huggingface_hub.try_to_load_from_cache(
+        named.repository, WEIGHTS_FILE, revision=named.revision
+    )
+    if isinstance(found, str):
+        return Path(found)
+    if not download:
+        raise InputError(
+            f"The weights of {source} are not on this machine: run `contourdb index` to fetch them."
+        )
+    try:
+        return Path(
+            huggingface_hub.hf_hub_download(named.repository, WEIGHTS_FILE, revision=named.revision)
+        )
+    except Exception as error:  # the hub client raises its transport's errors as well as its own
+        raise InputError(
+            f"Could not download {named.repository} from Hugging Face ({type(error).__name__}). "
+            "Nothing was changed. "
+            f"Try again, or give --model a folder that holds its {WEIGHTS_FILE}."
+        ) from error

@@ -1,0 +1,44 @@
+"""Paths as they are stored, and what can be told of a file without reading it."""
+
+import os
+from pathlib import Path
+
+from index.errors import InputError
+
+Stamp = tuple[int, int, int]  # a file's size, and when it was modified and last changed, in ns
+
+
+def canonical(path: str | os.PathLike[str]) -> bytes:
+    """The one spelling under which a folder or file is stored."""
+    return spellings(path)[0]
+
+
+def spellings(path: str | os.PathLike[str]) -> list[bytes]:
+    """Resolved, and as given: what is reached through a link is stored under the link's name."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise InputError(f"Expected one path, not {path!r}.")
+    given = os.fsencode(os.path.expanduser(path))
+    return list(dict.fromkeys([os.path.realpath(given), os.path.abspath(given)]))
+
+
+def is_inside(path: bytes, folder: bytes) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, b""))
+
+
+def is_online(root: bytes) -> bool:
+    """A missing, unreadable or empty root is taken for a drive that is not plugged in."""
+    try:
+        with os.scandir(root) as entries:
+            return any(not entry.name.startswith(b".") for entry in entries)
+    except OSError:
+        return False
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """The change time gives away a new file that was given an old one's size and date."""
+    # A broken clock can date a file past what SQLite's integers hold.
+    return status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.fsdecode(canonical(path)))

@@ -1,0 +1,1 @@
+"""A collection's folder and its SQLite database. All SQL is here."""

@@ -1,0 +1,265 @@
+"""A collection's SQLite file: creating, opening and locking it, and explaining its errors."""
+
+import errno
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+
+from graphs.codebook import codebook_identity
+from index.errors import CollectionError, DamageError
+from index.progress import Progress, log, quiet
+from index.store.layout import FOLDERS, Layout
+from index.store.migrations import FORMAT_VERSION, format_version, lay_over, migrate
+
+APPLICATION_ID = 0x43444231  # "CDB1"
+BUSY_SECONDS = 600  # a commit waits this long for readers, such as a backup
+WRITER_WAIT_SECONDS = 10  # a second writer waits this long for the first
+
+
+class Database:
+    """One connection, shared by threads in turn.
+
+    The journal is SQLite's default and not WAL, which cannot be read on read-only media. A file in
+    an older format is read as it is, and migrated by the first write.
+    """
+
+    def __init__(self, folder: Path, create: bool) -> None:
+        self.folder, self.layout = folder, Layout(folder)
+        self._turn = threading.RLock()
+        self._writer = threading.RLock()
+        self._writing = False
+        self._commits = 0
+        self._format = 0  # of the file, when it was last looked at
+        self._overlay: tuple[int, sqlite3.Connection] | None = None  # and the file's data_version
+        with self.plain_errors():
+            if create:
+                self._check_vacant()
+                folder.mkdir(parents=True, exist_ok=True)
+            elif not self.layout.database.is_file():
+                raise self._missing()
+            self._file = self.connect("rwc" if create else "rw")
+            self._db = sqlite_utils.Database(self._file, execute_plugins=False)
+            try:
+                self._check_format(create)
+            except BaseException:
+                self.close()
+                raise
+
+    def connect(self, mode: str) -> sqlite3.Connection:
+        """To the file as it is, whatever its format."""
+        return _connect(self._address(mode))
+
+    def reader(self) -> sqlite3.Connection:
+        """A connection of the caller's own, that reads the file in the newest format."""
+        if self.format() == FORMAT_VERSION:
+            return self.connect("ro")
+        lay_over(scratch := _connect(":memory:"), self._address("ro"))
+        return scratch
+
+    def _address(self, mode: str) -> str:
+        return f"{self.layout.database.as_uri()}?mode={mode}"
+
+    def format(self) -> int:
+        with self._turn, self.plain_errors():
+            return format_version(self._file)
+
+    def _reading(self) -> sqlite3.Connection:
+        """The file itself; or in an older format, an overlay on it as it stands now."""
+        if self._format < FORMAT_VERSION and self._overlay_version() != self._data_version():
+            self._drop_overlay()
+            self._format = format_version(self._file)  # another process may have migrated it
+            if self._format < FORMAT_VERSION:
+                self._overlay = self._data_version(), self.reader()
+        return self._overlay[1] if self._overlay else self._file
+
+    def _overlay_version(self) -> int | None:
+        return self._overlay[0] if self._overlay else None
+
+    def _data_version(self) -> int:
+        return int(self._file.execute("PRAGMA data_version").fetchone()[0])
+
+    def _drop_overlay(self) -> None:
+        if self._overlay:
+            self._overlay[1].close()
+        self._overlay = None
+
+    def close(self) -> None:
+        with self._turn:
+            self._drop_overlay()
+            self._file.close()
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self._turn, self.plain_errors():
+            return self._reading().execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, parameters)]
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(sql, parameters)), None)
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever this or any other connection has committed."""
+        with self._turn, self.plain_errors():
+            return self._data_version(), self._commits
+
+    def integrity_problems(self) -> list[str]:
+        return [line for line in self.column("PRAGMA integrity_check") if line != "ok"]
+
+    def copy_to(self, target: Path) -> None:
+        """The file as it stands at one moment."""
+        with closing(self.connect("ro")) as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite_utils.Database]:
+        with self.writing(), self._turn, self.plain_errors(), self._db.atomic():
+            self._commits += 1
+            yield self._db
+
+    @contextmanager
+    def writing(self, progress: Progress = quiet, wait: float | None = None) -> Iterator[None]:
+        """Be the collection's one writer. The system frees the lock if the process is killed."""
+        import filelock
+
+        wait = WRITER_WAIT_SECONDS if wait is None else wait
+        busy = CollectionError(
+            f"Something else is writing to the collection at {self.folder}. "
+            "Searches work meanwhile; try this again when it has finished."
+        )
+        if not self._writer.acquire(timeout=wait):
+            raise busy
+        try:
+            if self._writing:
+                yield
+                return
+            lock = filelock.FileLock(self.layout.lock, timeout=wait)
+            with self.plain_errors():
+                try:
+                    lock.acquire()
+                except filelock.Timeout:
+                    raise busy from None
+            self._writing = True
+            try:
+                self._upgrade(progress)
+                yield
+            finally:
+                self._writing = False
+                lock.release()
+        finally:
+            self._writer.release()
+
+    def _upgrade(self, progress: Progress) -> None:
+        if 0 < self._format < FORMAT_VERSION:
+            with self._turn, self.plain_errors():
+                self._drop_overlay()
+                migrate(self._file, progress)
+                self._format = format_version(self._file)
+            log.warning("Upgraded the collection to format %d.", self._format)
+
+    @contextmanager
+    def plain_errors(self) -> Iterator[None]:
+        """Name the cause of a failure to read or write the collection's own files."""
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(
+                ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+            ):
+                raise DamageError(
+                    f"The database of the collection at {self.folder} is damaged ({error}). "
+                    "Restore a backup, or index into a new collection."
+                ) from error
+            raise CollectionError(self._explain(error)) from error
+
+    def _explain(self, error: Exception) -> str:
+        code = getattr(error, "sqlite_errorname", "")
+        number = getattr(error, "errno", None)
+        where = f"the collection at {self.folder}"
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE") or number in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EFBIG,
+        ):
+            return (
+                f"No room to write to {where}: is the disk full? What was stored is sound. "
+                "Free some space and run this again."
+            )
+        if code.startswith("SQLITE_READONLY") or number in (errno.EACCES, errno.EPERM, errno.EROFS):
+            return f"Cannot write to {where}: it is read-only."
+        if number in (errno.EEXIST, errno.ENOTDIR):
+            return (
+                f"{self.folder} cannot hold a collection: it is a file, "
+                "and a collection is a folder."
+            )
+        return f"Cannot use {where}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}."
+
+    def _check_vacant(self) -> None:
+        """A user's folder with one of our names would be written into, and left out of scans."""
+        taken = [name for name in FOLDERS if (self.folder / name).exists()]
+        if taken and not self.layout.database.exists():
+            raise CollectionError(
+                f"{self.folder} is no collection, yet it has {taken[0]} in it. Choose a new folder."
+            )
+
+    def _missing(self) -> CollectionError:
+        if self.folder.is_file():
+            return CollectionError(f"No collection at {self.folder}: name a folder, not a file.")
+        return CollectionError(
+            f"No collection at {self.folder}. Create one: contourdb index FOLDER"
+        )
+
+    def _check_format(self, create: bool) -> None:
+        self._format = format_version(self._file)
+        if not self._format and not self._db.table_names():
+            if not create:
+                raise self._missing()
+            self._create_tables()
+            self._format = format_version(self._file)
+        if not self._format or self._file.execute("PRAGMA application_id").fetchone() != (
+            APPLICATION_ID,
+        ):
+            raise CollectionError(f"{self.layout.database} is not a contourdb database.")
+        if self._format > FORMAT_VERSION:
+            raise CollectionError(
+                f"The collection at {self.folder} has format version {self._format}, and this "
+                f"contourdb reads up to version {FORMAT_VERSION}. Upgrade contourdb."
+            )
+        if self.value("SELECT value FROM settings WHERE name = 'codebook'") != codebook_identity():
+            raise CollectionError(
+                f"The collection at {self.folder} was made with another codebook than this "
+                "contourdb's, so its graphs cannot be compared with new ones. "
+                "Use the contourdb that made it, or index into a new collection."
+            )
+
+    def _create_tables(self) -> None:
+        with self.writing():
+            if self._db.table_names():  # another process was first
+                return
+            self._file.executescript(
+                "PRAGMA auto_vacuum = FULL; BEGIN;"
+                + Path(__file__).with_name("schema.sql").read_text()
+                + f"INSERT INTO settings VALUES ('codebook', '{codebook_identity()}');"
+                + f"PRAGMA application_id = {APPLICATION_ID};"
+                + f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            )
+
+
+def _connect(address: str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Tables:
+    """The statements about one part of a database."""
+
+    _db: Database

@@ -1,0 +1,67 @@
+"""From each released format to the next. No step needs an original file."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from index.progress import Progress, quiet
+
+FORMAT_1_CODEBOOK = "fde49cac9b3ceb7b"  # the only one that format 1 was ever written with
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    changes: tuple[str, ...]  # every table and view that it writes, or that a new view reads
+    statements: tuple[str, ...]
+
+
+# The first takes format 1 to format 2. Once its format is released, a step never changes.
+MIGRATIONS = (
+    Migration(
+        changes=("settings", "files", "contents", "holdings", "pictures"),
+        statements=(
+            f"INSERT INTO settings VALUES ('codebook', '{FORMAT_1_CODEBOOK}')",
+            "DROP VIEW holdings",
+            """CREATE VIEW holdings AS
+            SELECT contents.id, path, page, width, height, contents.digest, state,
+                size, modified, changed
+            FROM files JOIN contents USING (digest) WHERE state IN ('indexed', 'added')""",
+        ),
+    ),
+)
+FORMAT_VERSION = len(MIGRATIONS) + 1
+
+
+def format_version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection, progress: Progress) -> None:
+    """Each step is one transaction with its new number, so a kill leaves one format or the next."""
+    while (version := format_version(connection)) < FORMAT_VERSION:
+        statements = (*MIGRATIONS[version - 1].statements, f"PRAGMA user_version = {version + 1}")
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for done, statement in enumerate(statements, 1):
+                connection.execute(statement)
+                progress(f"Upgrading to format {version + 1}", done, len(statements))
+
+
+def lay_over(scratch: sqlite3.Connection, address: str) -> None:
+    """Make an empty database read as the one at `address` would after its migrations.
+
+    What they change is copied and migrated. SQLite looks for every other table, such as the
+    graphs, in the attached file, which is not written to.
+    """
+    scratch.execute("ATTACH ? AS stored", [address])
+    with scratch:
+        scratch.execute("BEGIN")
+        (version,) = scratch.execute("PRAGMA stored.user_version").fetchone()
+        changed = {name for step in MIGRATIONS[version - 1 :] for name in step.changes}
+        sql = "SELECT type, tbl_name, sql FROM stored.sqlite_master WHERE sql NOT NULL"
+        for kind, name, definition in scratch.execute(f"{sql} ORDER BY type != 'table'").fetchall():
+            if name in changed:
+                scratch.execute(definition)
+                if kind == "table":
+                    scratch.execute(f"INSERT INTO main.{name} SELECT * FROM stored.{name}")
+        scratch.execute(f"PRAGMA user_version = {version}")
+    migrate(scratch, quiet)

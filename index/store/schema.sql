@@ -1,0 +1,95 @@
+-- The newest format. docs/format.md describes each table, and migrations.py brings older ones here.
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE roots (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE files (
+    path BLOB PRIMARY KEY,
+    state TEXT NOT NULL CHECK (state IN ('indexed', 'added', 'gone', 'failed', 'raw', 'other')),
+    size INTEGER,
+    modified INTEGER,
+    changed INTEGER,
+    digest BLOB,
+    reason TEXT
+) WITHOUT ROWID;
+CREATE INDEX files_by_digest ON files (digest);
+
+-- Ids are never used twice: shards cover ranges of them.
+CREATE TABLE contents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest BLOB,
+    page INTEGER,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    live INTEGER NOT NULL DEFAULT 0,
+    linked INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX contents_by_digest ON contents (digest);
+CREATE INDEX contents_hidden ON contents (id) WHERE NOT live;
+
+CREATE TABLE graphs (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+
+CREATE TABLE region_rows (
+    picture INTEGER NOT NULL,
+    region INTEGER NOT NULL,
+    x INTEGER NOT NULL,
+    y INTEGER NOT NULL,
+    hue INTEGER NOT NULL,
+    saturation INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    width INTEGER NOT NULL,
+    PRIMARY KEY (picture, region)
+) WITHOUT ROWID;
+
+CREATE TABLE embeddings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    picture INTEGER NOT NULL UNIQUE,
+    vector BLOB NOT NULL
+);
+
+CREATE TABLE links (
+    a INTEGER NOT NULL,
+    b INTEGER NOT NULL,
+    kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'scene')),
+    score REAL NOT NULL,
+    PRIMARY KEY (a, b)
+) WITHOUT ROWID;
+
+CREATE INDEX links_by_b ON links (b);
+
+CREATE TABLE shards (
+    name TEXT PRIMARY KEY,
+    family TEXT NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    pictures INTEGER NOT NULL,
+    files TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- A picture is live, and can be a hit, while some file holds it.
+CREATE TRIGGER file_inserted AFTER INSERT ON files WHEN new.state IN ('indexed', 'added') BEGIN
+    UPDATE contents SET live = 1 WHERE digest = new.digest;
+END;
+CREATE TRIGGER file_updated AFTER UPDATE ON files BEGIN
+    UPDATE contents SET live = EXISTS (
+        SELECT 1 FROM files WHERE digest = contents.digest AND state IN ('indexed', 'added')
+    ) WHERE digest IN (old.digest, new.digest);
+END;
+CREATE TRIGGER file_deleted AFTER DELETE ON files BEGIN
+    UPDATE contents SET live = EXISTS (
+        SELECT 1 FROM files WHERE digest = contents.digest AND state IN ('indexed', 'added')
+    ) WHERE digest = old.digest;
+END;
+
+CREATE VIEW holdings AS
+SELECT contents.id, path, page, width, height, contents.digest, state, size, modified, changed
+FROM files JOIN contents USING (digest) WHERE state IN ('indexed', 'added');
+
+CREATE VIEW pictures AS
+SELECT id, CAST(path AS TEXT) AS path, page, width, height, lower(hex(digest)) AS digest
+FROM holdings;
+
+CREATE VIEW regions AS
+SELECT picture, region, x, y, hue, saturation / 100.0 AS saturation, length, width
+FROM region_rows;

@@ -1,0 +1,63 @@
+"""The list of faiss shards, and the rows from which they are derived."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from index.store.clauses import AMONG, listed
+from index.store.database import Tables
+from index.store.pictures import BATCH
+
+PAST_EVERY_ID = 2**62
+
+# By family: a table whose ids only grow, with its columns for the picture and for the data.
+_SOURCES = {"graph": ("graphs", "id, data"), "model": ("embeddings", "picture, vector")}
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    name: str
+    first: int  # of the ids in the family's table that it covers
+    last: int
+    pictures: int
+    files: dict[str, list[int]]  # by index: size, date in ns, CRC-32
+
+
+class Shards(Tables):
+    def of(self, family: str) -> list[Shard]:
+        sql = "SELECT name, first, last, pictures, files FROM shards WHERE family = ?"
+        return [
+            Shard(name, first, last, pictures, json.loads(files))
+            for name, first, last, pictures, files in self._db.rows(
+                f"{sql} ORDER BY first", [family]
+            )
+        ]
+
+    def names(self) -> set[str]:
+        return set(self._db.column("SELECT name FROM shards"))
+
+    def swap(self, family: str, old: list[Shard], new: Shard | None) -> None:
+        with self._db.transaction() as db:
+            for shard in old:
+                db.execute("DELETE FROM shards WHERE name = ?", [shard.name])
+            if new:
+                row = [new.name, family, new.first, new.last, new.pictures, json.dumps(new.files)]
+                db.execute("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def source_ids(self, family: str, first: int, last: int) -> list[int]:
+        sql = f"SELECT id FROM {_SOURCES[family][0]} WHERE id BETWEEN ? AND ?"
+        return self._db.column(sql, [first, last])
+
+    def source_rows(self, family: str, ids: list[int]) -> Iterator[tuple[int, int, bytes]]:
+        """Each row's id, its picture, and its data."""
+        table, columns = _SOURCES[family]
+        sql = f"SELECT id, {columns} FROM {table} WHERE id {AMONG}"
+        for start in range(0, len(ids), BATCH):
+            yield from self._db.rows(sql, listed(ids[start : start + BATCH]))
+
+    def uncovered(self, family: str, shards: list[Shard]) -> list[list[int]]:
+        """Runs of the family's ids that lie before, between and after these shards."""
+        lows = [0, *(shard.last for shard in shards)]
+        highs = [*(shard.first for shard in shards), PAST_EVERY_ID]
+        gaps = zip(lows, highs, strict=True)
+        return [run for low, high in gaps if (run := self.source_ids(family, low + 1, high - 1))]

@@ -1,0 +1,93 @@
+"""Read-only SQL for users, with one picture's graph unpacked into temporary tables on request."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sqlite_utils
+
+from graphs.scene import HALF_TURN
+from index.errors import InputError
+from index.store.store import Store, StoredPicture
+
+_READING = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+
+
+def run_query(
+    store: Store, sql: str, parameters: Any, unpacked: StoredPicture | None
+) -> list[dict[str, Any]]:
+    """Rows as dicts. Text that is not UTF-8 comes back as `os.fsdecode` would give it."""
+    graph = lru_cache(4)(store.pictures.graph)
+    with store.plain_errors():
+        connection = store.reader()
+    with closing(connection):
+        connection.text_factory = os.fsdecode
+        db = sqlite_utils.Database(connection, execute_plugins=False)
+
+        def curvature(picture: int, region: int) -> str:
+            angles = graph(picture).regions.curvature[region] * (np.pi / HALF_TURN)
+            return json.dumps(angles.round(3).tolist())
+
+        db.register_function(curvature, deterministic=True)
+        if unpacked:
+            _unpack_tables(db, unpacked)
+        connection.set_authorizer(_authorise)
+        try:
+            cursor = connection.execute(sql, parameters)
+            names = _names(cursor)
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except (sqlite3.Error, UnicodeError, OverflowError) as error:
+            raise InputError(_explain(error)) from error
+
+
+def _authorise(action: int, table: str | None, *_: str | None) -> int:
+    # SQLite asks leave to update its schema table when it first sets up json_each.
+    setting_up = action == sqlite3.SQLITE_UPDATE and table == "sqlite_master"
+    return sqlite3.SQLITE_OK if action in _READING or setting_up else sqlite3.SQLITE_DENY
+
+
+def _names(cursor: sqlite3.Cursor) -> list[str]:
+    """Column names, with a number after any that is used again."""
+    names = [column[0] for column in cursor.description or ()]
+    return [
+        f"{name}_{names[: i + 1].count(name)}" if name in names[:i] else name
+        for i, name in enumerate(names)
+    ]
+
+
+def _explain(error: Exception) -> str:
+    if any(
+        word in str(error) for word in ("not authorized", "authorization denied", "cannot modify")
+    ):
+        return "Only SELECT statements can be run: `sql` never changes a collection."
+    if str(error) in ("no such table: segments", "no such table: adjacency"):
+        return "The tables segments and adjacency hold one picture: name it with --picture PATH."
+    return f"SQL error: {error}."
+
+
+def _unpack_tables(db: sqlite_utils.Database, picture: StoredPicture) -> None:
+    from graphs.contours.adjacency import adjacent_pairs
+    from graphs.working import segment_columns
+
+    graph = picture.graph()
+    tables = {
+        "segments": {"segment": np.arange(len(graph.segments))}
+        | segment_columns(graph, picture.size),
+        "adjacency": dict(zip("ab", adjacent_pairs(graph.segments).T, strict=True)),
+    }
+    for name, columns in tables.items():
+        types: dict[str, Any] = {
+            title: float if column.dtype.kind == "f" else int for title, column in columns.items()
+        }
+        db.execute(db.create_table_sql(name, types).replace("CREATE TABLE", "CREATE TEMP TABLE"))
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        db.conn.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", rows)

@@ -1,0 +1,55 @@
+"""The graph store: one database, and the statements about each of its parts."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphs.scene import SceneGraph
+from index.errors import InputError
+from index.paths import canonical, spellings
+from index.store.database import Database
+from index.store.embeddings import Embeddings
+from index.store.files import Files, Roots
+from index.store.holdings import Holding, Holdings
+from index.store.links import Links
+from index.store.pictures import Pictures
+from index.store.shards import Shards
+
+
+class Store(Database):
+    def __init__(self, folder: Path, create: bool) -> None:
+        super().__init__(folder, create)
+        self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
+        self.pictures, self.embeddings = Pictures(self), Embeddings(self)
+        self.links, self.shards = Links(self), Shards(self)
+
+    def stored_path(self, path: str | os.PathLike[str]) -> bytes:
+        """A key, or a path as it is stored: as it was reached under its root, or else resolved."""
+        absolute = spellings(path)[-1]
+        if not os.fspath(path):
+            raise InputError("The path is empty.")
+        if self.files.at(os.fsencode(path)):
+            return os.fsencode(path)
+        folder, name = os.path.split(absolute)
+        known = filter(
+            self.files.any_under, (absolute, os.path.join(os.path.realpath(folder), name))
+        )
+        return next(known, canonical(path))
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPicture:
+    """A picture as one file or key holds it, and the way to what is stored of it."""
+
+    store: Store
+    held: Holding
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.held.width, self.held.height
+
+    def graph(self) -> SceneGraph:
+        return self.store.pictures.graph(self.held.picture)
+
+    def thumbnail(self) -> bytes | None:
+        return self.store.pictures.thumbnail(self.held.digest, self.held.page)

@@ -1,0 +1,61 @@
+"""Finding damage, and deriving again what can be."""
+
+import os
+from collections.abc import Iterator
+
+from index.errors import DamageError
+from index.progress import Progress
+from index.store.shards import Shard
+from index.store.store import Store
+from index.vectors.families import FAMILIES, Family
+from index.vectors.files import DamagedShardError, open_shard
+from index.vectors.shards import derive_again, synchronise
+
+
+def check(store: Store, progress: Progress) -> list[str]:
+    """Everything that is wrong, in words. It changes nothing."""
+    try:
+        return [
+            *(f"SQLite: {line}" for line in store.integrity_problems()),
+            *_graph_problems(store, progress),
+            *(f"{problem}. Run `contourdb rebuild`." for problem in _shard_problems(store)),
+        ]
+    except DamageError as error:
+        return [str(error)]
+
+
+def _graph_problems(store: Store, progress: Progress) -> Iterator[str]:
+    ids = store.pictures.ids()
+    for done, (picture, data) in enumerate(store.pictures.packed(ids), 1):
+        try:
+            store.pictures.unpack(picture, data)
+        except DamageError as error:
+            yield str(error)
+        progress("Checking", done, len(ids))
+    for path in store.files.without_graph():
+        yield f"{os.fsdecode(path)} has no stored graph. Remove it, then index it again."
+
+
+def _shard_problems(store: Store) -> Iterator[str]:
+    for family in FAMILIES:
+        for shard in store.shards.of(family.name):
+            problem = _shard_problem(store, family, shard)
+            if problem and shard.name in store.shards.names():  # else a writer has just merged it
+                yield problem
+
+
+def _shard_problem(store: Store, family: Family, shard: Shard) -> str | None:
+    try:
+        first, *_ = open_shard(store, family, shard, verify=True).values()
+    except DamagedShardError as error:
+        return str(error)
+    lacking = len(store.shards.source_ids(family.name, shard.first, shard.last)) > first.ntotal
+    return f"{shard.name} lacks pictures that it should hold" if lacking else None
+
+
+def rebuild(store: Store, progress: Progress) -> None:
+    """Derive every faiss file again from SQLite, a shard at a time."""
+    with store.writing(progress):
+        for family in FAMILIES:
+            derive_again(store, family, store.shards.of(family.name), progress)
+        synchronise(store, progress=progress)

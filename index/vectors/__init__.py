@@ -1,0 +1,1 @@
+"""The faiss indexes, which are derived from the store."""

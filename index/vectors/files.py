@@ -1,0 +1,85 @@
+"""One shard's faiss files: writing them, and opening them only if they are what was written."""
+
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+import faiss
+import numpy as np
+
+from index.store.layout import new_shard_name
+from index.store.shards import Shard
+from index.store.store import Store
+from index.vectors.codecs import Entries, FaissIndex
+from index.vectors.families import Family, Index
+
+ALWAYS_VERIFIED = 8_000_000  # bytes: a larger file is checksummed only if its date or size changed
+
+
+class DamagedShardError(Exception):
+    """A shard's file is missing, or is not what SQLite recorded."""
+
+
+def open_shard(
+    store: Store, family: Family, shard: Shard, verify: bool = False
+) -> dict[str, FaissIndex]:
+    return {index.name: open_index(store, shard, index, verify) for index in family.indexes}
+
+
+def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -> FaissIndex:
+    """Map a shard's file into memory. Python opens it, since faiss cannot open every path."""
+    if index.name not in shard.files:
+        raise DamagedShardError(f"{shard.name} has no {index.name} index yet")
+    size, modified, checksum = shard.files[index.name]
+    path = store.layout.shard_file(shard.name, index.name)
+    try:
+        data, status = np.memmap(path, mode="r"), path.stat()
+    except (OSError, ValueError) as error:
+        raise DamagedShardError(f"{path.name} is missing or empty") from error
+    unsure = verify or size <= ALWAYS_VERIFIED or status.st_mtime_ns != modified
+    if status.st_size != size or (unsure and zlib.crc32(data.data) != checksum):
+        raise DamagedShardError(f"{path.name} is not the file that was written")
+    opened = index.codec.read(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), size))
+    opened.referenced_objects = [data]
+    return opened
+
+
+def is_damaged(store: Store, family: Family, shard: Shard, verify: bool = False) -> bool:
+    try:
+        open_shard(store, family, shard, verify)
+    except DamagedShardError:
+        return True
+    return False
+
+
+def build_index(index: Index, parts: list[Entries]) -> FaissIndex:
+    return index.codec.build(Entries(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def write_shard(
+    store: Store, family: Family, first: int, last: int, parts: Callable[[Index], list[Entries]]
+) -> Shard:
+    """Its files count only once SQLite names them, so a kill at any point leaves a sound set."""
+    name, files, counts = new_shard_name(family.name, first, last), {}, []
+    for index in family.indexes:
+        built = build_index(index, parts(index))
+        counts.append(built.ntotal)
+        data, path = index.codec.serialise(built), store.layout.shard_file(name, index.name)
+        with store.plain_errors():
+            path.parent.mkdir(exist_ok=True)
+            with path.open("wb") as file:
+                file.write(data.data)
+                file.flush()
+                os.fsync(file.fileno())
+            files[index.name] = [len(data), path.stat().st_mtime_ns, zlib.crc32(data.data)]
+    return Shard(name, first, last, counts[0], files)
+
+
+def sweep(store: Store) -> None:
+    """Delete the files that SQLite does not name."""
+    named = store.shards.names()
+    for shard, path in store.layout.shard_files():
+        if shard not in named:
+            with suppress(OSError):  # Windows keeps a file that a search has mapped
+                path.unlink()

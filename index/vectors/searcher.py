@@ -1,0 +1,172 @@
+"""One or several collections as a search sees them: one set of indexes and one range of ids."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from typing import Any
+
+import faiss
+import numpy as np
+
+from graphs.appearance.signatures import WORDS
+from graphs.arrays import Bytes, Floats, Longs, offsets
+from graphs.scene import SceneGraph
+from index.parallel import Result, in_order
+from index.store.clauses import Ids
+from index.store.embeddings import Model
+from index.store.store import StoredPicture
+from index.vectors.codecs import SIGNATURES, FaissIndex
+from index.vectors.families import index_named
+from index.vectors.snapshot import Snapshot
+
+MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
+SHARE_MARGIN = 1.4  # smaller asks more shards a second time
+
+Neighbours = tuple[Floats, Longs]  # (probes, n): squared distances and ids, nearest first
+
+
+def _allowed_neighbours(
+    part: Snapshot,
+    start: int,
+    shift: int,
+    index: FaissIndex,
+    probes: Floats,
+    count: int,
+    parameters: Any,
+) -> Neighbours:
+    fetch = max(count, min(count * part.total // int(np.count_nonzero(part.allowed)), MOST_FETCHED))
+    distances, ids = index.search(probes, fetch, params=parameters)
+    barred = (ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")
+    ids += start << shift
+    distances[barred], ids[barred] = np.inf, -1
+    return _nearest_of([(distances, ids)], len(probes), count) if barred.any() else (distances, ids)
+
+
+def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
+    none = np.full((probes, count), np.inf, np.float32), np.full((probes, count), -1)
+    distances, ids = (np.hstack(column) for column in zip(*found, none, strict=True))
+    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+
+
+class Searcher:
+    """Each collection's picture ids are shifted past those of the one before."""
+
+    def __init__(self, parts: list[Snapshot]) -> None:
+        self._parts = parts
+        self._starts = offsets([len(part.allowed) for part in parts])
+        self._allowed = np.concatenate([part.allowed for part in parts])
+        self.count = int(np.count_nonzero(self._allowed))
+
+    @property
+    def models(self) -> list[Model | None]:
+        return [part.model for part in self._parts]
+
+    def pictures(self) -> Longs:
+        return np.flatnonzero(self._allowed)
+
+    def nearest(self, name: str, probes: Floats, count: int, lists: int) -> Neighbours:
+        """(probes, count) squared distances and ids, nearest first; a missing id is -1."""
+        shards = [
+            (part, start, index)
+            for part, start in zip(self._parts, self._starts.tolist(), strict=False)
+            for index in part.indexes[name]
+            if part.allowed.any()
+        ]
+        total, parameters = (
+            sum(index.ntotal for *_, index in shards),
+            faiss.SearchParametersIVF(nprobe=lists),
+        )
+
+        def ask(
+            part: Snapshot, start: int, index: FaissIndex, rows: Floats, wanted: int
+        ) -> Neighbours:
+            return _allowed_neighbours(
+                part, start, index_named(name).codec.shift, index, rows, wanted, parameters
+            )
+
+        # Keeping a heap is most of a search's cost, so a shard is first asked for just its share.
+        shares = [
+            min(int(SHARE_MARGIN * count * index.ntotal / max(total, 1)) + 32, count)
+            for *_, index in shards
+        ]
+        found = [ask(*shard, probes, share) for shard, share in zip(shards, shares, strict=True)]
+        distances, ids = _nearest_of(found, len(probes), count)
+        short = [
+            (share < count) & (some[:, -1] < distances[:, -1])
+            for share, (some, _) in zip(shares, found, strict=True)
+        ]
+        if len(again := np.flatnonzero(np.any(short, axis=0))):
+            fuller = [
+                ask(*shard, probes[again], count) if lacks.any() else (some[again], named[again])
+                for shard, lacks, (some, named) in zip(shards, short, found, strict=True)
+            ]
+            distances[again], ids[again] = _nearest_of(fuller, len(again), count)
+        return distances, ids
+
+    def nearest_signatures(self, name: str, probes: Bytes, count: int) -> Longs:
+        """The pictures that are among the nearest by Hamming distance to any of the probes."""
+        found: list[Any] = [np.full((2, len(probes), 1), -1)]
+        for part, start in zip(self._parts, self._starts, strict=False):
+            bitmap = np.packbits(part.allowed, bitorder="little")
+            filtered = np.count_nonzero(part.allowed) < part.total
+            selector = faiss.IDSelectorBitmap(bitmap) if filtered else None
+            for index in part.indexes[name]:
+                distances, ids = index.search(
+                    probes, count, params=faiss.SearchParameters(sel=selector)
+                )
+                found.append([distances, np.where(ids >= 0, ids + start, -1)])
+        distances, ids = np.concatenate(found, axis=2)
+        order = np.argsort(np.where(ids >= 0, distances, 2**30), axis=1, kind="stable")[:, :count]
+        ids = np.take_along_axis(ids, order, 1)
+        return np.unique(ids[ids >= 0])
+
+    def signatures(self, name: str, pictures: Longs) -> Bytes:
+        """(pictures, WORDS, 8), read from the index."""
+        signatures = np.zeros((len(pictures), WORDS * 8), np.uint8)
+        for part, start in zip(self._parts, self._starts, strict=False):
+            for ids, codes in (
+                SIGNATURES.dump(index) for index in part.indexes[name] if index.ntotal
+            ):
+                places = np.searchsorted(ids, pictures - start).clip(max=len(ids) - 1)
+                here = ids[places] == pictures - start
+                signatures[here] = codes[places[here]]
+        return signatures.reshape(-1, WORDS, 8)
+
+    def _packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
+        for part, start, ids in self._split(pictures):
+            yield from (
+                (picture + start, data) for picture, data in part.store.pictures.packed(ids)
+            )
+
+    def _unpack(self, picture: int, data: bytes) -> SceneGraph:
+        part = int(np.searchsorted(self._starts, picture, "right")) - 1
+        return self._parts[part].store.pictures.unpack(picture - int(self._starts[part]), data)
+
+    def graphs(self, pictures: Ids) -> Iterator[tuple[int, SceneGraph]]:
+        return ((picture, self._unpack(picture, data)) for picture, data in self._packed(pictures))
+
+    def map(
+        self, pool: Executor, work: Callable[[int, SceneGraph], Result], pictures: Iterable[int]
+    ) -> Iterator[Result]:
+        """Unpack each picture's graph and work on it, both in the pool."""
+        rows = self._packed(list(pictures))
+        return in_order(pool, lambda row: work(row[0], self._unpack(*row)), rows)
+
+    def embeddings(self, pictures: Ids) -> dict[int, Floats]:
+        split = self._split(pictures)
+        return {
+            picture + start: vector
+            for part, start, ids in split
+            for picture, vector in part.embeddings(ids).items()
+        }
+
+    def stored(self, pictures: Ids) -> Iterator[tuple[int, StoredPicture]]:
+        """Each picture, once for each file or key that holds it."""
+        for part, start, ids in self._split(pictures):
+            for held in part.store.holdings.of(ids):
+                yield held.picture + start, StoredPicture(part.store, held)
+
+    def _split(self, pictures: Ids) -> Iterator[tuple[Snapshot, int, Longs]]:
+        ids = np.asarray(pictures, np.int64)
+        for part, start in zip(self._parts, self._starts.tolist(), strict=False):
+            yield part, start, ids[(ids >= start) & (ids < start + len(part.allowed))] - start

@@ -1,0 +1,148 @@
+"""Keeping the immutable faiss shards up with SQLite: deriving, repairing and merging them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphs.arrays import Longs
+from index.errors import DamageError
+from index.parallel import in_order, threads
+from index.progress import Progress, quiet
+from index.store.shards import Shard
+from index.store.store import Store
+from index.vectors.codecs import Entries
+from index.vectors.families import FAMILIES, GRAPH, Family, Index, Rows
+from index.vectors.files import is_damaged, open_index, sweep, write_shard
+
+NEW_SHARD = 512  # pictures: while indexing, searches replay up to this many from SQLite
+SMALL_SHARDS = 2048  # pictures: shards that together hold no more are always merged
+LARGEST_SHARD = 32768  # pictures: this bounds the memory that a merge takes
+
+
+def replay(store: Store, family: Family, ids: list[int]) -> dict[int, Rows]:
+    """Derive the entries of these rows from SQLite alone."""
+
+    def derive(stored: tuple[int, int, bytes]) -> tuple[int, Rows | None]:
+        row, picture, data = stored
+        try:
+            return row, family.with_picture(
+                family.tagged(family.load(store, picture, data)), picture
+            )
+        except DamageError:  # `check` names it; it must not keep the rest from being searched
+            return row, None
+
+    if not ids:
+        return {}
+    with threads() as pool:
+        derived = in_order(pool, derive, store.shards.source_rows(family.name, ids))
+        return {row: rows for row, rows in derived if rows}
+
+
+def synchronise(
+    store: Store, ready: dict[int, Rows] | None = None, progress: Progress = quiet
+) -> None:
+    """Bring the files up to date with SQLite: repair, drop what was deleted, add, and compact.
+
+    `ready` holds graph entries that need not be derived again.
+    """
+    with store.writing():
+        dropped = store.pictures.dropped()
+        for family in FAMILIES:
+            _repair(store, family, dropped, progress)
+            _extend(store, family, (ready or {}) if family is GRAPH else {}, progress)
+        if len(dropped):
+            store.pictures.forget_ids(dropped)
+        sweep(store)
+
+
+def _repair(store: Store, family: Family, dropped: Longs, progress: Progress) -> None:
+    damaged = []
+    for shard in store.shards.of(family.name):
+        if is_damaged(store, family, shard):
+            damaged.append(shard)
+        elif len(dropped) and np.isin(dropped, _pictures(store, family, shard)).any():
+            _merge(store, family, [shard], dropped)
+        else:
+            _refresh_dates(store, family, shard)
+    derive_again(store, family, damaged, progress)
+
+
+def _extend(store: Store, family: Family, ready: dict[int, Rows], progress: Progress) -> None:
+    runs, done = store.shards.uncovered(family.name, store.shards.of(family.name)), 0
+    for run in runs:
+        for start in range(0, len(run), SMALL_SHARDS):
+            ids = run[start : start + SMALL_SHARDS]
+            _swap(store, family, [], _derived(store, family, ids, ready))
+            _compact(store, family, ids[-1])
+            if not ready:
+                progress("Deriving indexes", done := done + len(ids), sum(map(len, runs)))
+
+
+def _pictures(store: Store, family: Family, shard: Shard) -> Longs:
+    opened = open_index(store, shard, family.indexes[0])
+    return family.indexes[0].codec.dump(opened).ids.copy()
+
+
+def derive_again(
+    store: Store, family: Family, shards: list[Shard], progress: Progress = quiet
+) -> None:
+    """Replace each shard in one step, so that readers never lack it and no gap is left."""
+    done, total = 0, sum(shard.pictures for shard in shards)
+    for shard in shards:
+        ids = store.shards.source_ids(family.name, shard.first, shard.last)
+        _swap(store, family, [shard], _derived(store, family, ids, {}))
+        progress("Deriving indexes", done := done + shard.pictures, total)
+
+
+def _derived(store: Store, family: Family, ids: list[int], ready: dict[int, Rows]) -> Shard | None:
+    rows = ready | replay(store, family, [row for row in ids if row not in ready])
+    sound = [rows[row] for row in ids if row in rows]
+    if not sound:
+        return None
+    return write_shard(
+        store, family, ids[0], ids[-1], lambda index: [row[index.name] for row in sound]
+    )
+
+
+def _refresh_dates(store: Store, family: Family, shard: Shard) -> None:
+    """A sound file that was copied has a new date, and would be checksummed at every opening."""
+    files = {
+        name: [size, store.layout.shard_file(shard.name, name).stat().st_mtime_ns, checksum]
+        for name, (size, _, checksum) in shard.files.items()
+        if any(index.name == name for index in family.indexes)
+    }
+    if files != shard.files:
+        _swap(store, family, [shard], replace(shard, files=files))
+
+
+def _compact(store: Store, family: Family, last: int) -> None:
+    """Merge the shards up to `last` in tiers of four, so that each row is rewritten few times."""
+    shards = [shard for shard in store.shards.of(family.name) if shard.last <= last]
+    for start, shard in enumerate(shards[:-1]):
+        total = sum(later.pictures for later in shards[start:])
+        if total <= SMALL_SHARDS or 4 * shard.pictures <= total <= LARGEST_SHARD:
+            _merge(store, family, shards[start:], np.zeros(0, np.int64))
+            return
+
+
+def _merge(store: Store, family: Family, shards: list[Shard], dropped: Longs) -> None:
+    def kept(shard: Shard, index: Index) -> Entries:
+        opened = open_index(store, shard, index)  # the dump is a view into it
+        ids, codes = index.codec.dump(opened)
+        stays = ~np.isin(ids >> index.codec.shift, dropped)
+        return Entries(ids[stays], codes[stays])
+
+    # Damage must not be copied into a file with a fresh checksum.
+    if damaged := [shard for shard in shards if is_damaged(store, family, shard, verify=True)]:
+        derive_again(store, family, damaged)
+        return
+    first, last = shards[0].first, shards[-1].last
+    merged = write_shard(
+        store, family, first, last, lambda index: [kept(shard, index) for shard in shards]
+    )
+    _swap(store, family, shards, merged)
+
+
+def _swap(store: Store, family: Family, old: list[Shard], new: Shard | None) -> None:
+    store.shards.swap(family.name, old, new)
+    sweep(store)

@@ -1,0 +1,104 @@
+"""A collection's open indexes: its shards, and the tail that no shard has yet."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs, Mask
+from index.errors import CollectionError
+from index.store.clauses import Ids
+from index.store.embeddings import Model
+from index.store.shards import Shard
+from index.store.store import Store
+from index.vectors.codecs import SIGNATURES, FaissIndex
+from index.vectors.families import FAMILIES, Family, Rows
+from index.vectors.files import DamagedShardError, build_index, open_shard
+from index.vectors.shards import replay, synchronise
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The indexes as they stood at one moment, and the pictures that a search may return."""
+
+    store: Store
+    indexes: dict[str, list[FaissIndex]]
+    allowed: Mask  # by picture id
+    total: int  # pictures in the indexes, allowed or not
+    model: Model | None  # whose embeddings they hold
+
+    def embeddings(self, pictures: Ids) -> dict[int, Floats]:
+        """None, if the collection has been given another model since."""
+        vectors = self.store.embeddings.of(pictures)
+        return vectors if vectors and self.store.embeddings.model() == self.model else {}
+
+    def within(self, pictures: Longs) -> "Snapshot":
+        allowed = np.zeros_like(self.allowed)
+        allowed[pictures[pictures < len(allowed)]] = True
+        return replace(self, allowed=allowed & self.allowed)
+
+
+class Snapshots:
+    """Keeps a snapshot up to date, opening and replaying only what is new."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._turn = threading.Lock()
+        self._opened: dict[str, dict[str, FaissIndex]] = {}
+        self._tails: dict[str, dict[int, Rows]] = {}
+        self._latest: tuple[tuple[int, int], Snapshot] | None = None
+
+    def snapshot(self) -> Snapshot:
+        with self._turn:
+            version = self._store.version()
+            if not self._latest or self._latest[0] != version:
+                self._latest = version, self._take()
+            return self._latest[1]
+
+    def _take(self) -> Snapshot:
+        model = self._store.embeddings.model()
+        shards, whole = self._open_shards()
+        if not whole:
+            with suppress(CollectionError), self._store.writing(wait=0):  # read-only, or busy
+                synchronise(self._store)
+            shards, _ = self._open_shards()
+        indexes: dict[str, list[FaissIndex]] = {}
+        for family in FAMILIES:
+            tail = self._tail(family, shards[family.name])
+            for index in family.indexes:
+                parts = [self._opened[shard.name][index.name] for shard in shards[family.name]]
+                parts += [build_index(index, [rows[index.name] for rows in tail])] if tail else []
+                indexes[index.name] = parts
+        pictures = np.concatenate(
+            [[0], *(SIGNATURES.dump(index).ids for index in indexes["turned"])]
+        )
+        allowed = np.zeros(pictures.max() + 2, np.bool_)  # the last entry stands for any later id
+        allowed[pictures[1:]] = True
+        allowed[self._store.pictures.hidden().clip(max=len(allowed) - 1)] = False
+        if self._store.embeddings.model() != model:  # it was changed meanwhile
+            return self._take()
+        return Snapshot(self._store, indexes, allowed, len(pictures) - 1, model)
+
+    def _open_shards(self) -> tuple[dict[str, list[Shard]], bool]:
+        """The sound shards of each family, and whether all were sound."""
+        opened, whole = {}, True
+        shards: dict[str, list[Shard]] = {family.name: [] for family in FAMILIES}
+        for family in FAMILIES:
+            for shard in self._store.shards.of(family.name):
+                try:
+                    opened[shard.name] = self._opened.get(shard.name) or open_shard(
+                        self._store, family, shard
+                    )
+                    shards[family.name].append(shard)
+                except DamagedShardError:
+                    whole = False
+        self._opened = opened
+        return shards, whole
+
+    def _tail(self, family: Family, shards: list[Shard]) -> list[Rows]:
+        ids = [row for run in self._store.shards.uncovered(family.name, shards) for row in run]
+        known = self._tails.get(family.name, {})
+        known |= replay(self._store, family, [row for row in ids if row not in known])
+        self._tails[family.name] = {row: known[row] for row in ids if row in known}
+        return list(self._tails[family.name].values())

@@ -1,0 +1,163 @@
+"""What the commands share: options, opening a collection, and the forms of output."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+import retrieval
+from index.errors import InputError
+from retrieval.display.progress import progress_bar
+from retrieval.display.terminal import (
+    announce,
+    print_csv,
+    print_hits,
+    print_index_report,
+    print_json,
+    print_paths,
+    print_table,
+)
+from retrieval.options import OPTIONS, as_typed, from_typed
+
+if TYPE_CHECKING:
+    from retrieval import Collection, Results
+
+Command = Callable[..., None]
+
+DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
+Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Null = Annotated[bool, Option("--null", "-0", help="Print only paths, each ended by NUL.")]
+Paths = Annotated[bool, Option("--paths", help="Print only paths, one a line.")]
+ModelOption = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help="Add the learned channel: dinov2-small, or a folder of its weights.",
+    ),
+]
+
+
+def home_path(text: str) -> Path:
+    """A shell leaves the ~ in --option=~/file alone."""
+    return Path(os.path.expanduser(text))
+
+
+def command(
+    family: typer.Typer, example: str, name: str | None = None
+) -> Callable[[Command], Command]:
+    return family.command(name, epilog=f"Example: contourdb {example}")
+
+
+def search_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command these of the search options. It gets them as `options`, a dict of keywords."""
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def run(**given: Any) -> None:
+            typed = {name: given.pop(name) for name in names}
+            typed |= {name: not typed[name] for name in names if OPTIONS[name].default is True}
+            function(options=from_typed(typed, "--"), **given)
+
+        own = inspect.signature(function).parameters.values()
+        parameters = [one for one in own if one.name != "options"] + list(map(_parameter, names))
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    (kind, default), about = as_typed(name), OPTIONS[name].metadata
+    flag, meaning = name.replace("_", "-"), about["help"]
+    if default is True:
+        flag, meaning, default = f"no-{flag}", f"Do not {meaning.lower()}", False
+    option = Option(f"--{flag}", metavar=about.get("metavar"), help=meaning)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+def _folder(db: str | None) -> str:
+    import platformdirs
+
+    if db == "":
+        raise InputError("--db is empty: name the collection's folder.")
+    return (
+        db
+        or os.environ.get("CONTOURDB_DB")
+        or str(platformdirs.user_data_path("contourdb") / "default")
+    )
+
+
+def open_collection(db: str | None, create: bool = False) -> "Collection":
+    return retrieval.Collection(_folder(db), create=create)
+
+
+def open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
+    """A mistyped folder must not leave an empty collection behind."""
+    from retrieval.collection import checked_folder
+
+    if not os.path.exists(os.path.expanduser(_folder(db))):
+        for folder in folders:
+            checked_folder(folder)
+    return open_collection(db, create=bool(folders))
+
+
+def run_index(
+    collection: "Collection", folders: Sequence[str], **options: Any
+) -> "retrieval.IndexReport":
+    with progress_bar() as progress:
+        report = collection.index(*folders, progress=progress, **options)
+    print_index_report(report)
+    return report
+
+
+def output_form(**chosen: bool) -> str:
+    """The one output form that was asked for."""
+    forms = [name for name, wanted in chosen.items() if wanted]
+    forms = ["null"] if forms == ["paths", "null"] else forms
+    if len(forms) > 1:
+        raise InputError(f"Choose one of --{' and --'.join(forms)}.")
+    return forms[0] if forms else "table"
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]], form: str) -> None:
+    if form == "json":
+        print_json(rows)
+    elif form == "table":
+        print_table(rows)
+    else:
+        print_paths((row["path"] for row in rows), form == "null")
+
+
+def print_record(record: Mapping[str, Any], json: bool) -> None:
+    if json:
+        print_json([record])
+    else:
+        print_table(
+            [
+                {"name": name, "value": "-" if value is None else str(value)}
+                for name, value in record.items()
+            ],
+            header=False,
+        )
+
+
+def print_results(results: "Results", form: str, first: bool = True) -> None:
+    announce(results)
+    if form == "table":
+        print_hits(results)
+    elif form == "csv":
+        print_csv(results, header=first)
+    else:
+        print_rows([hit.as_json() for hit in results], form)
+    sys.stdout.flush()

@@ -1,0 +1,197 @@
+"""Commands that search: search, match, eval and graph."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import retrieval
+from retrieval.commands.common import (
+    DB_HELP,
+    Json,
+    ModelOption,
+    Null,
+    Paths,
+    command,
+    home_path,
+    open_collection,
+    open_for_indexing,
+    output_form,
+    print_record,
+    print_results,
+    run_index,
+    search_options,
+)
+from retrieval.display.progress import progress_bar
+from retrieval.display.terminal import say
+from retrieval.options import OPTIONS, Options
+from retrieval.results import Results
+
+commands = typer.Typer()
+
+
+@command(commands, "search sketch.png --in ~/Pictures --report hits.html")
+@search_options(*OPTIONS)
+def search(
+    queries: Annotated[list[str], Argument(metavar="QUERY", help="Photos or drawings.")],
+    db: Annotated[
+        list[str] | None,
+        Option("--db", metavar="DIR", help=DB_HELP + " Repeat it to search several as one."),
+    ] = None,
+    inside: Annotated[
+        list[str] | None,
+        Option(
+            "--in",
+            metavar="FOLDER",
+            help="Index this folder first, and search only there. May be repeated.",
+        ),
+    ] = None,
+    json: Json = False,
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    paths: Paths = False,
+    null: Null = False,
+    report: Annotated[
+        Path | None,
+        Option(
+            parser=home_path, metavar="FILE.html", help="Also write the hits, drawn, to one file."
+        ),
+    ] = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Find the pictures that match a photo, part of a photo, or a drawing.
+
+    With --confident, the status is 1 if there is no hit.
+    """
+    form = output_form(json=json, csv=csv, paths=paths, null=null)
+    options["under"] = _scope(inside, options["under"])
+    chosen = Options(**options)
+    if report:
+        from retrieval.display.export import REPORT_TYPES, check_target, write_report
+        from retrieval.display.report import report_html
+
+        check_target(report, REPORT_TYPES)
+    failures: list[Exception] = []
+
+    def failed(error: Exception) -> None:
+        failures.append(error)
+        say(str(error))
+
+    with ExitStack() as stack:
+        folders: Sequence[str | None] = db or [None]
+        if inside:
+            _require_a_query(queries, chosen)
+            with open_for_indexing(folders[0], inside) as collection:
+                run_index(collection, inside)
+        collections = [stack.enter_context(open_collection(folder)) for folder in folders]
+        kept, found = [], 0
+        for i, results in enumerate(
+            retrieval.search_collections(collections, queries, on_error=failed, **options)
+        ):
+            print_results(results, form, first=not i)
+            kept += [results] if report else []
+            found += len(results)
+        if report and kept:
+            write_report(report, report_html(kept))
+    raise typer.Exit(2 if failures else int(chosen.confident and not found))
+
+
+def _require_a_query(queries: list[str], options: Options) -> None:
+    """Fail before indexing, which may be long, if there would be nothing to search with."""
+    from retrieval.query import prepare
+
+    for query in queries[1:]:
+        with suppress(retrieval.PictureError):
+            prepare(query, options)
+            return
+    prepare(queries[0], options)
+
+
+def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | None:
+    """With both --in and --under, the pictures that are in both."""
+    if not inside or not under:
+        return inside or under or None
+    pairs = product(
+        *([home_path(folder).resolve() for folder in folders] for folders in (inside, under))
+    )
+    return [str(max(pair)) for pair in pairs if max(pair).is_relative_to(min(pair))]
+
+
+@command(commands, "match sketch.png photo.jpg --picture match.png")
+@search_options("mode", "box", "method", "levels", "mirror", "any_rotation")
+def match(
+    query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
+    target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
+    picture: Annotated[
+        Path | None,
+        Option(parser=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG."),
+    ] = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Look for one picture in another. No collection is needed."""
+    from retrieval.display.report import results_html
+
+    hit = retrieval.match(query, target, **options)
+    if picture:
+        from retrieval.display.export import write_picture
+        from retrieval.display.svg import hit_url, pair_svg
+
+        write_picture(picture, pair_svg(hit, hit_url(hit)))
+    print_results(Results([hit], hit.origin.query, [], results_html), output_form(json=json))
+
+
+@command(commands, "eval benchmark.json", name="eval")
+@search_options("mode", "method", "levels", "mirror", "any_rotation", "thorough")
+def evaluate(
+    manifest: Annotated[
+        str,
+        Argument(
+            metavar="MANIFEST", help="A manifest, or a folder whose subfolders are the groups."
+        ),
+    ],
+    db: Annotated[
+        str | None,
+        Option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one."),
+    ] = None,
+    model: ModelOption = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Measure mAP, top-1, normalised rank and found rate against known answers."""
+    with progress_bar() as progress:
+        figures = retrieval.evaluate(manifest, db, model=model, progress=progress, **options)
+    print_record(figures, json)
+
+
+@command(commands, "graph photo.jpg --out photo-graph.svg")
+def graph(
+    image: Annotated[str, Argument(metavar="IMAGE")],
+    out: Annotated[
+        Path,
+        Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json, .svg or .png."),
+    ],
+    db: Annotated[
+        str | None,
+        Option(
+            "--db",
+            metavar="DIR",
+            help="Take the graph that this collection stores for IMAGE, a path or a key.",
+        ),
+    ] = None,
+) -> None:
+    """Export or draw a picture's segments, structures and regions."""
+    from retrieval.collection import picture_at
+    from retrieval.display.export import write_graph
+
+    if db is None:
+        write_graph(out, image)
+        return
+    with open_collection(db) as collection:
+        write_graph(out, picture_at(collection, image))

@@ -1,0 +1,61 @@
+"""Commands that show contourdb at work: serve and demo."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from retrieval.commands.common import Db, command, open_collection, print_results, run_index
+from retrieval.display.terminal import say
+
+if TYPE_CHECKING:
+    pass
+
+commands = typer.Typer()
+
+
+@command(commands, "serve --port 8000")
+def serve(
+    db: Db = None,
+    host: Annotated[
+        str, Option(metavar="H", help="Any address but loopback requires a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    token: Annotated[
+        str | None,
+        Option(envvar="CONTOURDB_TOKEN", help="Default off loopback: a random one, printed."),
+    ] = None,
+) -> None:
+    """Open the collection as a web page to draw on, with a JSON API."""
+    with open_collection(db) as collection:
+        from retrieval.web.server import run
+
+        run(collection, host, port, token)
+
+
+@command(commands, "demo")
+def demo(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put it.")] = Path(
+        "contourdb-demo"
+    ),
+    db: Annotated[
+        str | None, Option("--db", metavar="DIR", help="Default: FOLDER/collection.")
+    ] = None,
+) -> None:
+    """Draw a small example collection, index it, and search it by drawing and by photo."""
+    from retrieval.demo import draw_demo
+    from retrieval.display.export import write_report
+    from retrieval.display.report import report_html
+
+    draw_demo(folder)
+    with open_collection(db or str(folder / "collection"), create=True) as collection:
+        run_index(collection, [str(folder / "pictures")])
+        searches = [
+            collection.search(folder / "drawings/swan.png", 7),
+            collection.search(folder / "snapshot.jpg", 3),
+        ]
+        for results in searches:
+            print_results(results, "table")
+        write_report(folder / "report.html", report_html(searches))
+    say(f"To draw your own: contourdb serve --db {db or folder / 'collection'}")

@@ -1,0 +1,1 @@
+"""Showing results: in a terminal, as SVG, as a report and as files."""

@@ -1,0 +1,69 @@
+"""Hits as HTML that stands alone: a report file, or a notebook's output."""
+
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+
+from retrieval.display.svg import SIGNATURE, hit_svg, hit_url, pair_svg, query_svg
+from retrieval.display.terminal import printable, remarks
+from retrieval.results import Hit, Results
+
+_STYLE = """<style>
+.contourdb{font:14px/1.4 system-ui,sans-serif;margin-bottom:32px}
+.contourdb h2{font-size:17px;margin:0;overflow-wrap:anywhere}
+.contourdb p{margin:2px 0 14px;opacity:.75}
+.contourdb .grid{display:grid;grid-template-columns:repeat(auto-fill,minmax(220px,1fr));gap:16px}
+.contourdb figure{margin:0;max-width:960px}
+.contourdb figure>svg{display:block;width:100%;border-radius:8px;background:#8882}
+.contourdb .grid figure>svg{aspect-ratio:4/3}
+.contourdb figcaption{margin-top:6px;overflow-wrap:anywhere}
+.contourdb a{color:inherit}
+</style>"""
+
+
+def hit_html(hit: Hit) -> str:
+    figure = _figure(pair_svg(hit, hit_url(hit, large=True)), _caption(hit))
+    return f'{_STYLE}<div class="contourdb">{figure}</div>'
+
+
+def results_html(results: Results) -> str:
+    return _STYLE + _section(results)
+
+
+def report_html(searches: Iterable[Results]) -> str:
+    return (
+        f'<!doctype html><!--{SIGNATURE}--><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        '<meta name="color-scheme" content="light dark"><title>contourdb search</title>'
+        f'{_STYLE}<body style="max-width:1280px;margin:32px auto;padding:0 20px">'
+        f"{''.join(map(_section, searches))}</body></html>"
+    )
+
+
+def _section(results: Results) -> str:
+    verified = sum(hit.confident for hit in results)
+    summary = f"{verified} of {len(results)} verified." if verified else "No verified match."
+    kind = "a drawing" if results.mode == "shape" else "a photo"
+    figures = [_figure(query_svg(results.prepared), "<b>Query</b>")]
+    figures += [_figure(hit_svg(hit, hit_url(hit)), _caption(hit)) for hit in results]
+    return (
+        f'<section class="contourdb"><h2>{_text(results.query)}</h2>'
+        f"<p>Searched as {kind}. {summary} {_text(' '.join(results.notes))}</p>"
+        f'<div class="grid">{"".join(figures)}</div></section>'
+    )
+
+
+def _caption(hit: Hit) -> str:
+    path = Path(hit.path)
+    name = _text(path.name)
+    if path.is_absolute():
+        name = f'<a href="{escape(path.as_uri())}" title="{_text(hit.path)}">{name}</a>'
+    return f"<b>{hit.rank}.</b> {name}<br>{hit.score:.3f} {remarks(hit)}"
+
+
+def _figure(svg: str, caption: str) -> str:
+    return f"<figure>{svg}<figcaption>{caption}</figcaption></figure>"
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))

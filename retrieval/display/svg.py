@@ -1,0 +1,187 @@
+"""Drawing hits, matches and graphs as SVG, for the page, reports, notebooks and files.
+
+Nothing here writes a user's text, so the results can be put into a page as they are.
+"""
+
+import base64
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from graphs.arrays import Bytes
+from graphs.geometry import transformed
+from graphs.scene import SceneGraph
+from graphs.working import to_original
+from index.decoding.jpeg import jpeg
+from index.decoding.pixels import read_picture
+from index.errors import PictureError
+from index.store.store import StoredPicture
+from retrieval.query import Query
+from retrieval.results import Hit, Match
+
+SIGNATURE = "made by contourdb"  # marks a file that may be written over
+SURE, UNSURE, CONTOUR, LINK = "#12d67c", "#ffb020", "#ff2d87", "#2ec5ff"
+SEGMENT, REGION = "#ffe14d", "#9b6bff"
+PANEL = 600  # the long side of each half of a pair
+GUTTER = 24
+MOST_LINKS = 28  # correspondences drawn: more hide the pictures
+LARGE_ZOOM = 2  # times the working size at which an original is shown
+
+Rows = Iterable[Sequence[float]]
+
+
+def data_url(jpeg_file: bytes | None) -> str | None:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_file).decode() if jpeg_file else None
+
+
+def pixels_url(rgb: Bytes) -> str | None:
+    return data_url(jpeg(rgb, max(rgb.shape), 85))
+
+
+def large_jpeg(stored: StoredPicture) -> bytes | None:
+    """From the original while it is the file that was indexed; else the thumbnail."""
+    if stored.held.presence() == "present":
+        with suppress(PictureError):
+            path, page = os.fsdecode(stored.held.path), stored.held.page
+            rgb = read_picture(path, page=page, zoom=LARGE_ZOOM).rgb
+            return jpeg(rgb, max(rgb.shape), 80)
+    return stored.thumbnail()
+
+
+def hit_url(hit: Hit, large: bool = False) -> str | None:
+    """The hit's picture, for a document that must stand alone."""
+    picture = hit.origin.picture
+    if not isinstance(picture, StoredPicture):
+        return pixels_url(picture)
+    return data_url(large_jpeg(picture) if large else picture.thumbnail())
+
+
+def hit_svg(hit: Hit, url: str | None) -> str:
+    """The picture with its boxes and matched contours."""
+    frame = (0, 0, hit.width, hit.height)
+    return document(frame, _image(frame, url) + _finds(hit, max(frame) / 230))
+
+
+def query_svg(query: Query) -> str:
+    box = query.picture.box
+    return document(box, _image(box, pixels_url(query.picture.rgb)) + _outline(query))
+
+
+def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
+    """Query and hit side by side, joined by the best find's correspondences.
+
+    With `graph`, the hit's segments and regions are layers with those class names.
+    """
+    query, frame = hit.origin.query, (0, 0, hit.width, hit.height)
+    (left, left_width), (right, right_width) = _placement(query.picture.box), _placement(frame)
+    height = max(_shown_height(query.picture.box), _shown_height(frame))
+    left[1, 2] += (height - _shown_height(query.picture.box)) / 2
+    right[:, 2] += left_width + GUTTER, (height - _shown_height(frame)) / 2
+    layers = _graph_layers(graph, frame[2:]) if graph else ""
+    body = _placed(left, _image(query.picture.box, pixels_url(query.picture.rgb)) + _outline(query))
+    body += _placed(right, _image(frame, url) + layers + _finds(hit, max(frame) / 380))
+    if hit.matches and hit.matches[0].points:
+        points = np.array(hit.matches[0].points, np.float32)
+        points = points[:: -(-len(points) // MOST_LINKS)]
+        lines = np.hstack([transformed(points[:, :2], left), transformed(points[:, 2:], right)])
+        dots = np.tile(lines.reshape(-1, 2), 2)
+        links = _lines(lines.tolist(), LINK, 1.1, 0.7) + _lines(dots.tolist(), LINK, 6)
+        body += f'<g class="links">{links}</g>'
+    return document((0, 0, left_width + GUTTER + right_width, height), body)
+
+
+def graph_svg(graph: SceneGraph, size: Sequence[int], url: str | None) -> str:
+    """A picture's finest segments and its regions, over a dimmed copy of it."""
+    frame = (0, 0, *size)
+    shade = f'<rect width="{size[0]}" height="{size[1]}" opacity=".4"/>'
+    return document(frame, _image(frame, url) + shade + _graph_layers(graph, size))
+
+
+def document(box: Sequence[float], body: str) -> str:
+    view = f"{box[0]:g} {box[1]:g} {box[2] - box[0]:g} {box[3] - box[1]:g}"
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{view}"><!--{SIGNATURE}-->{body}</svg>'
+    )
+
+
+def _shown_height(box: Sequence[float]) -> float:
+    return PANEL * min((box[3] - box[1]) / (box[2] - box[0]), 1)
+
+
+def _placement(box: Sequence[float]) -> tuple[np.ndarray, float]:
+    """The (2, 3) map from a box to a panel, and the panel's width."""
+    zoom = PANEL / max(box[2] - box[0], box[3] - box[1])
+    return np.array([[zoom, 0, -zoom * box[0]], [0, zoom, -zoom * box[1]]]), zoom * (
+        box[2] - box[0]
+    )
+
+
+def _placed(matrix: np.ndarray, body: str) -> str:
+    numbers = " ".join(f"{value:.7g}" for value in matrix.T.ravel())
+    return f'<g transform="matrix({numbers})">{body}</g>'
+
+
+def _rectangle(box: Sequence[float]) -> str:
+    return f'x="{box[0]:g}" y="{box[1]:g}" width="{box[2] - box[0]:g}" height="{box[3] - box[1]:g}"'
+
+
+def _image(box: Sequence[float], url: str | None) -> str:
+    if url is None:
+        return f'<rect {_rectangle(box)} fill="#777"/>'
+    return f'<image {_rectangle(box)} preserveAspectRatio="none" href="{url}"/>'
+
+
+def _lines(rows: Rows, colour: str, width: float, opacity: float = 1) -> str:
+    """Each row is a polyline: x, y, x, y and so on."""
+    path = "".join("M" + " ".join(f"{value:.6g}" for value in row) for row in rows)
+    return (
+        f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:.3g}" '
+        f'opacity="{opacity}" stroke-linecap="round" stroke-linejoin="round"/>'
+    )
+
+
+def _outline(query: Query) -> str:
+    """The strokes as they were understood."""
+    outline, box = query.outline, query.picture.box
+    if outline is None:
+        return ""
+    strokes = [
+        transformed(stroke[::2] * outline.size + outline.centre, query.outward)
+        for stroke in outline.strokes
+    ]
+    width = max(box[2] - box[0], box[3] - box[1]) / 160
+    return _lines((stroke.ravel().tolist() for stroke in strokes), CONTOUR, width)
+
+
+def _finds(hit: Hit, pen: float) -> str:
+    """The best find, and any other that is verified; weaker guesses would only be clutter."""
+    shown = [match for i, match in enumerate(hit.matches) if not i or match.confident]
+    return "".join(_find(match, pen) for match in reversed(shown))
+
+
+def _find(match: Match, pen: float) -> str:
+    dashes = "" if match.confident else f' stroke-dasharray="{5 * pen:.3g} {3 * pen:.3g}"'
+    colour = SURE if match.confident else UNSURE
+    box = (
+        f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" '
+        f'stroke-width="{2 * pen:.3g}"{dashes}/>'
+    )
+    halo = _lines(match.contours, "#fff", 3 * pen, 0.8)
+    return f'<g class="contours">{halo}{_lines(match.contours, CONTOUR, 1.7 * pen)}</g>{box}'
+
+
+def _graph_layers(graph: SceneGraph, size: Sequence[int]) -> str:
+    outward, zoom = to_original((0, 0, *size), graph.size), max(size) / max(graph.size)
+    finest = graph.segments.ends[graph.segments.level == 0]
+    segments = _lines(transformed(finest, outward).reshape(-1, 4).tolist(), SEGMENT, zoom)
+    regions = "".join(
+        _lines([axis], REGION, zoom * (width + 2), 0.65) + _lines([axis], "#fff", 0.8 * zoom)
+        for axis, width in zip(
+            transformed(graph.regions.axis, outward).reshape(-1, 16).tolist(),
+            graph.regions.width.tolist(),
+            strict=True,
+        )
+    )
+    return f'<g class="regions">{regions}</g><g class="segments">{segments}</g>'

@@ -1,0 +1,205 @@
+"""Printing for people, pipes and spreadsheets. In all three a file name stays text."""
+
+import csv
+import io
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from index.ingest.pipeline import IndexReport
+    from retrieval.results import Hit, Results
+
+CSV_COLUMNS = ("query", "rank", "path", "page", "score", "confident", "x0", "y0", "x1", "y1")
+MOST_FAILURES_SHOWN = 20
+_DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, direction overrides and bytes that are not UTF-8."""
+
+    def spelled(character: str) -> str:
+        code = ord(character)
+        if 0xDC80 <= code <= 0xDCFF:
+            return f"\\x{code - 0xDC00:02x}"
+        control = code < 32 or 127 <= code < 160 or 0xD800 <= code <= 0xDFFF
+        return ascii(character)[1:-1] if control or character in _DIRECTION_MARKS else character
+
+    return text if text.isprintable() else "".join(map(spelled, text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say(message: str) -> None:
+    """One line on stderr."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
+    """JSON Lines in ASCII, from which `os.fsencode` restores any path."""
+    for row in rows:
+        finite = {
+            name: None if value in (math.inf, -math.inf) else value for name, value in row.items()
+        }
+        print(json.dumps(finite, default=bytes.hex))
+
+
+def print_table(rows: Sequence[Mapping[str, Any]], header: bool = True) -> None:
+    """Columns are the first row's keys. A column called path is clickable."""
+    if not rows:
+        return
+    columns = {name: [_cell(row[name]) for row in rows] for name in rows[0]}
+    numeric = {name: type(value) in (int, float) for name, value in rows[0].items()}
+    if not sys.stdout.isatty():  # no wrapping, so that each row is one line for grep
+        lines = [[printable(name)] * header + cells for name, cells in columns.items()]
+        pads = [str.rjust if numeric[name] else str.ljust for name in columns]
+        widths = [max(map(len, cells)) for cells in lines]
+        for cells in zip(*lines, strict=True):
+            padded = (
+                pad(cell, width) for pad, cell, width in zip(pads, cells, widths, strict=True)
+            )
+            print("  ".join(padded).rstrip())
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, show_header=header, header_style="bold")
+    for name in columns:
+        table.add_column(
+            Text(printable(name)),
+            justify="right" if numeric[name] else "left",
+            overflow="fold",
+            no_wrap=name in ("box", "score"),
+        )
+    for i, row in enumerate(rows):
+        table.add_row(
+            *(
+                _linked(cells[i], row[name] if name == "path" else None)
+                for name, cells in columns.items()
+            )
+        )
+    Console().print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bytes):
+        text = os.fsdecode(value)
+        return text if text.isprintable() else value.hex()
+    return "" if value is None else printable(str(value))
+
+
+def _linked(text: str, path: object) -> "RenderableType":
+    from rich.style import Style
+    from rich.text import Text
+
+    link = Path(path).as_uri() if isinstance(path, str) and os.path.isabs(path) else None
+    return Text.assemble((text, Style(link=link)))
+
+
+def remarks(hit: "Hit") -> str:
+    """What a reader should know of a hit besides its score."""
+    found = [
+        "verified" if hit.confident else "",
+        f"{finds} finds" if (finds := sum(match.confident for match in hit.matches)) > 1 else "",
+        f"page {hit.page}" if hit.page else "",
+        "offline" if hit.offline else "",
+    ]
+    return ", ".join(filter(None, found))
+
+
+def print_hits(hits: Iterable["Hit"]) -> None:
+    print_table(
+        [
+            {
+                "rank": hit.rank,
+                "score": f"{hit.score:.3f}",
+                "box": ",".join(map(str, hit.matches[0].box)) if hit.matches else "-",
+                "match": remarks(hit) or "-",
+                "path": hit.path,
+            }
+            for hit in hits
+        ]
+    )
+
+
+def announce(results: "Results") -> None:
+    """How the query was read, and whether anything was verified, before its hits."""
+    kind = "a drawing (--mode shape)" if results.mode == "shape" else "a photo (--mode scene)"
+    say(f"{results.query}: searched as {kind}.")
+    for note in results.notes:
+        say(note)
+    if not any(hit.confident for hit in results):
+        say("No verified match." + " These are the nearest pictures." * bool(results))
+
+
+def print_csv(hits: Iterable["Hit"], header: bool) -> None:
+    """A row for each hit, with its best box."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows([CSV_COLUMNS] * header)
+    for hit in hits:
+        box = hit.matches[0].box if hit.matches else [""] * 4
+        writer.writerow(
+            [
+                _inert(hit.query),
+                hit.rank,
+                _inert(hit.path),
+                hit.page or "",
+                hit.score,
+                str(hit.confident).lower(),
+                *box,
+            ]
+        )
+    sys.stdout.buffer.write(text.getvalue().encode())
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
+
+
+def print_paths(paths: Iterable[str], null: bool) -> None:
+    """The paths' own bytes, unless a terminal would obey them or a line break would split one."""
+    for path in paths:
+        split = not null and "\n" in path
+        if split:
+            say(f"{path} has a line break in its name, so it is printed escaped. Use --null.")
+        shown = printable(path) if split or sys.stdout.isatty() else path
+        sys.stdout.buffer.write(os.fsencode(shown) + (b"\0" if null else b"\n"))
+
+
+def print_index_report(report: "IndexReport") -> None:
+    for path, reason in list(report.failed.items())[:MOST_FAILURES_SHOWN]:
+        say(f"Skipped {path}: {reason}.")
+    if len(report.failed) > MOST_FAILURES_SHOWN:
+        say("`contourdb list --failed` shows every file that was skipped.")
+    if report.raw:
+        say(
+            f"Skipped {counted(report.raw, 'camera RAW file')}: export JPEG or TIFF to search them."
+        )
+    for root in report.offline:
+        say(
+            f"{root} is missing, empty or unreadable, so it counts as offline. "
+            "Nothing was forgotten. If it has moved, run `contourdb relocate`."
+        )
+    for note in report.notes:
+        say(note)
+    counts = {
+        "moved or copied": report.reused,
+        "unchanged": report.unchanged,
+        "gone": report.gone,
+        "failed": len(report.failed),
+        "given an embedding": report.embedded,
+        "pruned": report.pruned,
+    }
+    others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    say(f"Indexed {counted(report.added, 'new file')}{others}.")

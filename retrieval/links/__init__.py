@@ -1,0 +1,1 @@
+"""The collection matched against itself."""

@@ -1,0 +1,78 @@
+"""Rankings of candidate pictures, and shortlists that are drawn from several."""
+
+from collections.abc import Callable, Set
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs, best_first
+from graphs.scene import SceneGraph
+from index.vectors.searcher import Searcher
+from retrieval.search.scored import SCANNED, Scored, best_of
+
+Shortlist = dict[int, Set[str]]  # by picture: the sources that named it
+
+SEARCHED_WHOLE = 500  # pictures: up to this many, drawings and the published methods try all
+RANK_OFFSET = 10  # larger makes a first place in one ranking count for less
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    source: str
+    pictures: Longs
+    scores: Floats  # comparable only within one source
+    poses: dict[int, Floats] = field(default_factory=dict)  # by picture: the pose voted for
+
+    @classmethod
+    def ranked(cls, source: str, pictures: Longs, scores: Floats) -> "Candidates":
+        order = best_first(scores, len(scores))
+        return cls(source, pictures[order], scores[order])
+
+    def without(self, pictures: Longs) -> "Candidates":
+        kept = ~np.isin(self.pictures, pictures)
+        return Candidates(self.source, self.pictures[kept], self.scores[kept], self.poses)
+
+    def best(self, count: int) -> list[int]:
+        pictures: list[int] = self.pictures[:count].tolist()
+        return pictures
+
+
+def fused(rankings: list[Candidates]) -> Candidates:
+    """By the product of ranks. A picture that a ranking lacks is taken to be just past its end."""
+    gains = [
+        np.log((len(one.pictures) + RANK_OFFSET) / (np.arange(len(one.pictures)) + RANK_OFFSET))
+        for one in rankings
+    ]
+    pictures, member = np.unique(
+        np.concatenate([one.pictures for one in rankings]), return_inverse=True
+    )
+    return Candidates.ranked(
+        "", pictures, np.bincount(member, np.concatenate(gains)).astype(np.float32)
+    )
+
+
+def shortlist(*proposals: tuple[Candidates, int]) -> Shortlist:
+    """So many of each source's best, and which sources named each."""
+    sources: Shortlist = {}
+    for candidates, count in proposals:
+        for picture in candidates.best(count):
+            sources[picture] = {*sources.get(picture, ()), candidates.source}
+    return sources
+
+
+def everything(searcher: Searcher, named: Shortlist) -> Shortlist:
+    """Every picture, with the sources that named it or else "scan"."""
+    return {picture: named.get(picture, SCANNED) for picture in searcher.pictures().tolist()}
+
+
+def compare_all(
+    searcher: Searcher,
+    pool: Executor,
+    sources: Shortlist,
+    compare: Callable[[int, SceneGraph], Scored],
+    keep: int,
+) -> list[Scored]:
+    """The best of a shortlist, each with its sources."""
+    best = best_of(searcher.map(pool, compare, sources), keep)
+    return [replace(entry, sources=sources[entry.picture]) for entry in best]

@@ -1,0 +1,134 @@
+"""From scored pictures to hits: one for each file that holds them, in the originals' pixels."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from graphs.arrays import Bytes, Floats
+from graphs.find import Find
+from graphs.geometry import transformed
+from graphs.working import to_original, working_size
+from index.paths import is_inside, spellings
+from index.store.holdings import Holding
+from index.store.pictures import BATCH
+from index.store.store import StoredPicture
+from index.vectors.searcher import Searcher
+from retrieval.display.report import hit_html, results_html
+from retrieval.query import Query
+from retrieval.results import Hit, Match, Origin, Results
+from retrieval.search.scored import Scored
+
+MOST_POINTS = 100  # pairs and contours reported for one match
+
+
+def rank(query: Query, searcher: Searcher, scored: list[Scored], notes: list[str]) -> Results:
+    wanted = [entry for entry in scored if entry.verified or not query.options.confident]
+    wanted.sort(key=lambda entry: -entry.score)
+    files = islice(_files(query, searcher, wanted), query.options.top)
+    hits = [
+        make_hit(query, entry, stored.held, stored, place)
+        for place, (entry, stored) in enumerate(files, 1)
+    ]
+    return Results(hits, query, notes, results_html)
+
+
+def _files(
+    query: Query, searcher: Searcher, scored: list[Scored]
+) -> Iterator[tuple[Scored, StoredPicture]]:
+    """Each real file but the query's once."""
+    folders = query.options.folders
+    scope = None if folders is None else [path for folder in folders for path in spellings(folder)]
+    real = cache(os.path.realpath)
+    seen, start = set(), 0
+    while start < len(scored):
+        stop = min(start + BATCH, len(scored))
+        while stop < len(scored) and scored[stop].score == scored[stop - 1].score:
+            stop += 1
+        entries = {entry.picture: entry for entry in scored[start:stop]}
+        found = [(entries[picture], stored) for picture, stored in searcher.stored(list(entries))]
+        for entry, stored in _in_order(found):
+            held = stored.held
+            if scope is not None and not any(is_inside(held.path, folder) for folder in scope):
+                continue
+            file = held.path if held.state == "added" else _resolved(held.path, real)
+            if file != query.file and (file, held.page, held.digest) not in seen:
+                seen.add((file, held.page, held.digest))
+                yield entry, stored
+        start = stop
+
+
+def _in_order(found: list[tuple[Scored, StoredPicture]]) -> list[tuple[Scored, StoredPicture]]:
+    """By score, then the online ones, then by path."""
+    copies = Counter(entry.picture for entry, _ in found)
+
+    def key(row: tuple[Scored, StoredPicture]) -> tuple[float, bool, bytes, int]:
+        entry, held = row[0], row[1].held
+        offline = copies[entry.picture] > 1 and held.presence() == "offline"
+        return -entry.score, offline, held.path, held.page or 0
+
+    return sorted(found, key=key)
+
+
+def _resolved(path: bytes, real: Callable[[bytes], bytes]) -> bytes:
+    folder, name = os.path.split(path)
+    return real(path) if os.path.islink(path) else os.path.join(real(folder), name)
+
+
+def make_hit(
+    query: Query, entry: Scored, held: Holding, picture: StoredPicture | Bytes, rank: int
+) -> Hit:
+    size = (held.width, held.height)
+    return Hit(
+        query=query.label,
+        rank=rank,
+        path=os.fsdecode(held.path),
+        score=round(entry.score, 6),
+        confident=entry.verified,
+        sources=sorted(entry.sources),
+        matches=[_match(find, query, size) for find in entry.finds()],
+        mode=query.mode,
+        id=held.picture,
+        page=held.page,
+        width=held.width,
+        height=held.height,
+        offline=held.presence() == "offline",
+        origin=Origin(query, picture, hit_html),
+    )
+
+
+def _match(find: Find, query: Query, size: tuple[int, int]) -> Match:
+    ours, theirs = query.outward, to_original((0, 0, *size), working_size(*size))
+    transform = (
+        theirs @ np.vstack([find.transform, [0, 0, 1]]) @ np.linalg.inv(ours.astype(np.float64))
+    )[:2]
+    (a, b, _), (c, d, _) = transform.tolist()
+    hand = -1 if a * d < b * c else 1
+    angle = math.degrees(math.atan2(hand * c - b, hand * a + d))
+    pose = {
+        "scale": float(f"{abs(a * d - b * c) ** 0.5:.4g}"),
+        "angle": round(angle, 1),
+        "mirrored": hand < 0,
+    }
+    pairs, contours = (_thinned(rows) for rows in (find.pairs, find.contours))
+    points = np.hstack([transformed(pairs[:, 0], ours), transformed(pairs[:, 1], theirs)])
+    low, high = np.rint(transformed(find.box.reshape(2, 2), theirs)).astype(int)
+    low = low.clip(0, np.array(size) - 1)
+    (x0, y0), (x1, y1) = low.tolist(), high.clip(low + 1, size).tolist()
+    return Match(
+        box=(x0, y0, x1, y1),
+        score=round(find.score, 6),
+        confident=find.verified,
+        transform=transform.round(5).tolist(),
+        pose=pose,
+        points=points.astype(np.float64).round(1).tolist(),
+        contours=transformed(contours, theirs).reshape(-1, 4).astype(np.float64).round(1).tolist(),
+    )
+
+
+def _thinned(rows: Floats) -> Floats:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]

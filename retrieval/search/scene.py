@@ -1,0 +1,220 @@
+"""Search by photo: candidates from every index, relaxation on each, and one fused score."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.contours.curves import indexed_curves
+from graphs.find import Find
+from graphs.matching.photo.match import (
+    VERIFIED_SUPPORT,
+    PhotoMatch,
+    coincidence,
+    locate,
+    match_photo,
+)
+from graphs.matching.photo.query import PhotoQuery
+from graphs.matching.voting import Probes, scene_probes
+from graphs.scene import SceneGraph
+from index.vectors.searcher import Searcher
+from retrieval.options import Options
+from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
+from retrieval.search.scored import Scored, best_of, rescored
+from retrieval.search.sources import (
+    ByAppearance,
+    ByEmbedding,
+    ByRegions,
+    ByStructures,
+    CandidateSource,
+    ask,
+)
+
+HALF_SCORE = 8.0  # the evidence that scores 0.5
+MODEL_WEIGHT = 5.0  # evidence for an embedding's cosine
+HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by ASMK
+UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
+RIVALS = 5  # best verified pictures that are checked for being a copy
+COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
+COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
+STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS = 64, 30
+SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
+REGION_NEIGHBOURS, REGION_LISTS = 60, 12
+FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was
+FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
+MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symmetric
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """How many of each source's best are verified: more is surer, and proportionally slower."""
+
+    appearance: int = 36
+    small: int = 6  # for the query's coarse levels, which match it where it is small
+    mirrored: int = 4
+    structures: int = 3
+    regions: int = 3
+    model: int = 16
+
+
+WHOLE_PHOTO = Quota()
+BOXED_PART = Quota(appearance=30, small=50, mirrored=8)
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    sources: Shortlist
+    mirrored: set[int]  # those of it that the mirror image is tried on too
+    rankings: list[Candidates]  # each source's; the first is the whole query's appearance
+
+
+@dataclass(frozen=True, slots=True)
+class SceneSearch:
+    query: PhotoQuery
+    options: Options
+    regions: bool = True  # off only to measure what regions add
+
+    @property
+    def quota(self) -> Quota:
+        return BOXED_PART if self.query.partial else WHOLE_PHOTO
+
+    def compare(self, picture: int, graph: SceneGraph) -> Scored:
+        return _finished(self._relax(picture, graph, mirrored=True))
+
+    def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
+        proposed, count = self.propose(searcher, pool, embedding), self.options.top + 1
+        sources, mirrored = proposed.sources, proposed.mirrored
+        if self.options.thorough:
+            sources = everything(searcher, sources)
+            mirrored = set(sources)
+        wanted = product(self.query.sides[: 1 + bool(mirrored)], range(2))
+        list(pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
+
+        def verify(pictures: Shortlist) -> dict[int, Scored]:
+            def relax(picture: int, graph: SceneGraph) -> Scored:
+                return self._relax(picture, graph, picture in mirrored)
+
+            return {one.picture: one for one in compare_all(searcher, pool, pictures, relax, count)}
+
+        scored = verify(sources)
+        # A scene may have more true matches than the shortlist holds: go on while they last.
+        ranked = proposed.rankings[0].pictures.tolist()
+        for place in range(self.quota.appearance, count, FOLLOWED):
+            if not any(
+                scored[last].verified
+                for last in ranked[place - FOLLOW_WINDOW : place]
+                if last in scored
+            ):
+                break
+            more = (
+                picture for picture in ranked[place : place + FOLLOWED] if picture not in sources
+            )
+            scored |= verify(dict.fromkeys(more, frozenset({"appearance"})))
+        self._favour_copies(searcher, scored)
+        for candidates in proposed.rankings:
+            _add_unverified(scored, candidates, count)
+        if embedding is not None:
+            for picture, vector in searcher.embeddings(list(scored)).items():
+                scored[picture].score += MODEL_WEIGHT * max(float(vector @ embedding), 0)
+        return [_finished(entry) for entry in scored.values()]
+
+    def propose(
+        self, searcher: Searcher, pool: Executor, embedding: Floats | None = None
+    ) -> Proposal:
+        quota, sides, others = self.quota, self.query.sides, self._other_sources(embedding)
+        residuals, probes = (
+            np.concatenate([side.residuals for side in sides]),
+            len(sides[0].residuals),
+        )
+        neighbours = max(self.options.top + 1, HAMMING_NEIGHBOURS)
+        looks = ByAppearance(residuals, self.query.view_weights, neighbours)
+        rankings = ask(searcher, pool, looks, *(source for source, _ in others))
+        straight, turned_over = rankings[:probes], rankings[probes : len(residuals)]
+        shares = [quota.appearance, quota.small]
+        proposals = list(zip(straight, shares, strict=False))
+        proposals += zip(rankings[len(residuals) :], (share for _, share in others), strict=True)
+        if (
+            not turned_over
+            or turned_over[0].scores[:1].sum() < FLIPPED * straight[0].scores[:1].sum()
+        ):
+            shares = [quota.mirrored, quota.mirrored * quota.small // 16]
+        mirrors = list(zip(turned_over, shares, strict=False))
+        rankings = [ranking for ranking, _ in proposals]
+        return Proposal(shortlist(*proposals, *mirrors), set(shortlist(*mirrors)), rankings)
+
+    def _other_sources(self, embedding: Floats | None) -> list[tuple[CandidateSource, int]]:
+        """Each with its quota."""
+        quota, graph = self.quota, self.query.graph
+
+        def probes() -> list[Probes]:
+            return [scene_probes(indexed_curves(graph.segments), graph.size, STRUCTURE_PROBES)]
+
+        structures = ByStructures(probes, STRUCTURE_NEIGHBOURS, 1, SMALLEST_POSE * max(graph.size))
+        sources: list[tuple[CandidateSource, int]] = [(structures, quota.structures)]
+        if self.regions:
+            sources.append(
+                (ByRegions(graph.regions, REGION_NEIGHBOURS, REGION_LISTS), quota.regions)
+            )
+        if embedding is not None:
+            sources.append(
+                (ByEmbedding(embedding, max(self.options.top + 1, quota.model)), quota.model)
+            )
+        return sources
+
+    def copies(self, searcher: Searcher, pool: Executor, count: int) -> list[Scored]:
+        """Pictures that hold the very same marks as a drawing does, at any size."""
+        query, copies = self.query, []
+        looks = ByAppearance(query.sides[0].residuals[:1], query.view_weights, HAMMING_NEIGHBOURS)
+        for picture, graph in searcher.graphs(ask(searcher, pool, looks)[0].best(count)):
+            entry = self._relax(picture, graph, mirrored=False)
+            if entry.verified and self._coincidence(entry, graph) > COPY_COINCIDENCE:
+                copies.append(replace(_finished(entry), sources={"appearance"}))
+        return copies
+
+    def _relax(self, picture: int, graph: SceneGraph, mirrored: bool) -> Scored:
+        """The score is raw evidence."""
+        sides = self.query.sides[: 1 + mirrored]
+        best = max(
+            (match_photo(self.query, side, graph, self.regions) for side in sides), key=_evidence
+        )
+
+        @cache
+        def finds() -> list[Find]:
+            find = locate(self.query, graph, best)
+            return [find] if find else []
+
+        verified = best.support >= VERIFIED_SUPPORT and any(find.verified for find in finds())
+        return Scored(picture, _evidence(best), verified, finds)
+
+    def _favour_copies(self, searcher: Searcher, scored: dict[int, Scored]) -> None:
+        """Raise those of the best pictures whose contours coincide with the query's."""
+        best = [entry.picture for entry in best_of(scored.values(), 0) if entry.verified][:RIVALS]
+        for picture, graph in searcher.graphs(best):
+            scored[picture].score *= 1 + COPY_BONUS * self._coincidence(scored[picture], graph) ** 4
+
+    def _coincidence(self, entry: Scored, graph: SceneGraph) -> float:
+        return coincidence(self.query.graph, graph, entry.finds()[0].transform)
+
+
+def _add_unverified(scored: dict[int, Scored], candidates: Candidates, count: int) -> None:
+    """Past the shortlist a picture has only the evidence of its signatures, or none."""
+    if candidates.source in ("appearance", "model"):
+        for picture, score in zip(candidates.best(count), candidates.scores.tolist(), strict=False):
+            evidence = UNVERIFIED_WEIGHT * score if candidates.source == "appearance" else 0
+            scored.setdefault(picture, Scored(picture, evidence, sources={candidates.source}))
+
+
+def _evidence(match: PhotoMatch) -> float:
+    return match.evidence * (MIRROR_HANDICAP if match.mirrored else 1)
+
+
+def score_of(evidence: float) -> float:
+    """From 0 to 1."""
+    return evidence / (evidence + HALF_SCORE)
+
+
+def _finished(entry: Scored) -> Scored:
+    return rescored(entry, score_of(entry.score))

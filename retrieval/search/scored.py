@@ -1,0 +1,50 @@
+"""A picture's standing in one search, before it becomes a hit."""
+
+import heapq
+from collections.abc import Callable, Iterable, Set
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from graphs.arrays import Floats
+from graphs.find import Find
+from graphs.scene import SceneGraph
+from index.vectors.searcher import Searcher
+
+SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
+KEPT = 500  # pictures that a scan keeps at least: each holds its graph
+
+
+@dataclass(slots=True)
+class Scored:
+    """One picture's standing. Its finds are worked out only if it becomes a hit."""
+
+    picture: int
+    score: float
+    verified: bool = False
+    finds: Callable[[], list[Find]] = field(default=list)
+    sources: Set[str] = SCANNED  # what proposed it
+
+
+def rescored(entry: Scored, score: float) -> Scored:
+    """With a new score, which its best find shares."""
+
+    def finds() -> list[Find]:
+        return [find if i else replace(find, score=score) for i, find in enumerate(entry.finds())]
+
+    return replace(entry, score=score, finds=finds)
+
+
+def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
+    """A bounded part of a scan's results. A shortlist fits."""
+    return heapq.nlargest(max(count, KEPT), scored, key=lambda entry: entry.score)
+
+
+class Search(Protocol):
+    """One method, prepared for one query."""
+
+    def compare(self, picture: int, graph: SceneGraph) -> Scored:
+        """What the two alone say, with a score from 0 to 1."""
+
+    def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
+        """The best pictures of a collection. `embedding` is the query's own."""

@@ -1,0 +1,227 @@
+"""Search by drawing: the structure index orders the work, alignment verifies, feedback re-ranks."""
+
+import heapq
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from graphs.appearance.signatures import signature_residuals
+from graphs.arrays import Floats, unit_rows
+from graphs.find import Find
+from graphs.matching.shape.feedback import likeness, looks, with_feedback
+from graphs.matching.shape.match import VERIFIED, Placements, ShapeQuery
+from graphs.matching.voting import outline_probes
+from graphs.scene import SceneGraph
+from index.vectors.searcher import Searcher
+from retrieval.options import Options
+from retrieval.search.candidates import (
+    SEARCHED_WHOLE,
+    Candidates,
+    Shortlist,
+    everything,
+    fused,
+    shortlist,
+)
+from retrieval.search.scored import SCANNED, Scored
+from retrieval.search.sources import ByAppearance, ByEmbedding, ByStructures, CandidateSource, ask
+
+# Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
+# adds their likeness to the best finds so far. Each costs about 4 ms on one core.
+VOTED = 100
+FOLLOWED = 120
+EXAMPLES = 16  # best finds whose looks are searched for, by query expansion
+EXAMPLE_SPREAD = 3.0  # log-odds below the third best at which one counts a third as much
+LOOKALIKES = 6000  # pictures that each index ranks for that
+# Before each of the two, pictures get a glance at the voted pose alone, for an eighth of the cost.
+GLANCED_SHARE = 0.04  # of the collection past its first GLANCED_FROM pictures
+GLANCED_FROM = 2000
+MOST_GLANCED = 700
+# For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
+VOTES_PER_PROBE = (400, 1800, 4000)
+LISTS = (4, 3, 2)
+SMALLEST_VOTE = 45  # working pixels along the outline's long side
+RERANKED = 400  # finds that feedback re-ranks
+FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
+MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
+MODEL_STRENGTH = 3.0  # of the feedback, likewise
+QUERY_MODEL_WEIGHT = 0.4  # log-odds for one deviation of likeness to the drawing's own embedding
+SCORE_SPREAD = 5.0  # the log-odds that score 0.75
+
+
+Place = tuple[int, int]  # a picture, and which of its placements
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeSearch:
+    query: ShapeQuery
+    options: Options
+
+    def compare(self, picture: int, graph: SceneGraph) -> Scored:
+        placed = self.query.place(graph)
+        return _scored(self.query, picture, graph, placed, placed.odds.tolist() if placed else [])
+
+    def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
+        voted, top = vote(self.query, searcher, pool), self.options.top
+        run = _Run(self.query, searcher, pool, embedding, voted, max(top + 1, 2 * SEARCHED_WHOLE))
+        if self.options.thorough or searcher.count <= SEARCHED_WHOLE:
+            run.verify(everything(searcher, shortlist((voted, VOTED))))
+            return run.scored()
+        rankings = [voted]
+        if embedding is not None:
+            rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))
+        run.verify(run.choose(rankings, VOTED))
+        tried = np.array(list(run.graphs))
+        rankings = [ranking.without(tried) for ranking in (voted, *run.expand())]
+        if len(tried):
+            run.verify(run.choose(rankings, max(FOLLOWED, top + 1 - len(tried))))
+        else:  # nothing got a vote
+            run.verify(dict.fromkeys(searcher.pictures()[:FOLLOWED].tolist(), SCANNED))
+        return run.scored()
+
+
+def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
+    """Pictures in the order of the structure index's votes."""
+    outline, scale = query.outline, np.log10(searcher.count)
+    probes = partial(outline_probes, outline, query.mirror, query.any_rotation)
+    votes, lists = (
+        round(np.interp(scale, (3.3, 4, 5), steps)) for steps in (VOTES_PER_PROBE, LISTS)
+    )
+    return ask(
+        searcher, pool, ByStructures(probes, votes, lists, SMALLEST_VOTE / outline.extent.max())
+    )[0]
+
+
+@dataclass(slots=True)
+class _Run:
+    """What one search has verified so far."""
+
+    query: ShapeQuery
+    searcher: Searcher
+    pool: Executor
+    embedding: Floats | None
+    voted: Candidates
+    keep: int  # pictures of each batch
+    sources: Shortlist = field(default_factory=dict)
+    graphs: dict[int, SceneGraph] = field(default_factory=dict)
+    placed: dict[int, Placements] = field(default_factory=dict)
+    looks: dict[Place, list[Floats]] = field(default_factory=dict)  # made when needed
+
+    def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
+        """The pictures that are best in all the rankings together."""
+        order, poses = fused(rankings), self.voted.poses
+        glances = int(
+            np.clip(GLANCED_SHARE * (self.searcher.count - GLANCED_FROM), 0, MOST_GLANCED)
+        )
+        if glances:
+            posed = [picture for picture in order.best(count + glances) if picture in poses]
+
+            def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
+                return picture, self.query.glance(graph, poses[picture])
+
+            fits = dict(self.searcher.map(self.pool, glance, posed))
+            pictures, scores = (
+                np.array(list(fits), np.int64),
+                np.array(list(fits.values()), np.float32),
+            )
+            order = fused([*rankings, Candidates.ranked("", pictures, scores)])
+        named = shortlist(*((ranking, LOOKALIKES) for ranking in rankings))
+        return {picture: named.get(picture, SCANNED) for picture in order.best(count)}
+
+    def verify(self, sources: Shortlist) -> None:
+        def place(picture: int, graph: SceneGraph) -> tuple[int, SceneGraph, Placements | None]:
+            return picture, graph, self.query.place(graph, self.voted.poses.get(picture))
+
+        rows = self.searcher.map(self.pool, place, sources)
+        for picture, graph, placed in heapq.nlargest(
+            self.keep, rows, key=lambda row: row[2].odds[0] if row[2] else -math.inf
+        ):
+            self.sources[picture], self.graphs[picture] = sources[picture], graph
+            if placed:
+                self.placed[picture] = placed
+
+    def expand(self) -> list[Candidates]:
+        """Query expansion: pictures that look like the best finds. It crosses over to photos."""
+        revised = self.odds()
+        best = heapq.nlargest(EXAMPLES, revised, key=lambda picture: revised[picture][0])
+        if not best:
+            return []
+        odds = np.array([revised[picture][0] for picture in best], np.float32)
+        trust = np.exp(np.minimum(odds - odds[:3][-1], 0) / EXAMPLE_SPREAD)
+        signatures = np.array([self.graphs[picture].appearance.signatures for picture in best])
+        residuals = unit_rows(np.tensordot(trust, signature_residuals(signatures), 1))[None]
+        sources: list[CandidateSource] = [
+            ByAppearance(residuals, np.ones(2, np.float32), LOOKALIKES)
+        ]
+        if self.embedding is not None and (vectors := self.searcher.embeddings(best)):
+            sources.append(
+                ByEmbedding(unit_rows(np.sum(list(vectors.values()), axis=0)), LOOKALIKES)
+            )
+        return ask(self.searcher, self.pool, *sources)
+
+    def odds(self) -> dict[int, list[float]]:
+        """After feedback on each picture's best find, and on the best of their further finds."""
+        plain = {picture: placed.odds.tolist() for picture, placed in self.placed.items()}
+        every = [(picture, i) for picture, odds in plain.items() for i in range(len(odds))]
+        finds = heapq.nlargest(
+            RERANKED, every, key=lambda at: plain[at[0]][at[1]] - FURTHER_HANDICAP * bool(at[1])
+        )
+        if len(finds) < 3:
+            return plain
+        before = np.array([plain[picture][i] for picture, i in finds], np.float32)
+        parts = zip(*map(self._looks, finds), strict=True)
+        alike = np.mean(list(self.pool.map(lambda part: likeness(np.array(part)), parts)), axis=0)
+        after = self._revise(before, alike, [picture for picture, _ in finds])
+        lowest = min(float((after - before).min()), 0)  # finds that took no part must stay below
+        revised = {picture: [one + lowest for one in odds] for picture, odds in plain.items()}
+        for (picture, i), value in zip(finds, after.tolist(), strict=True):
+            revised[picture][i] = value
+        return revised
+
+    def scored(self) -> list[Scored]:
+        odds = self.odds()
+        return [
+            replace(
+                _scored(
+                    self.query, picture, graph, self.placed.get(picture), odds.get(picture, [])
+                ),
+                sources=self.sources[picture],
+            )
+            for picture, graph in self.graphs.items()
+        ]
+
+    def _revise(self, odds: Floats, alike: Floats, pictures: list[int]) -> Floats:
+        vectors = {} if self.embedding is None else self.searcher.embeddings(pictures)
+        if self.embedding is None or not vectors:
+            return with_feedback(odds, alike)
+        usual = np.mean(list(vectors.values()), axis=0)
+        embedded = np.array([vectors.get(picture, usual) for picture in pictures])
+        cosines = embedded @ self.embedding
+        odds = odds + QUERY_MODEL_WEIGHT * (cosines - cosines.mean()) / (cosines.std() + 1e-6)
+        return with_feedback(
+            odds, (1 - MODEL_SHARE) * alike + MODEL_SHARE * likeness(embedded), MODEL_STRENGTH
+        )
+
+    def _looks(self, place: Place) -> list[Floats]:
+        if place not in self.looks:
+            picture, i = place
+            transform = self.placed[picture].transforms[i]
+            self.looks[place] = looks(self.query.outline, self.graphs[picture], transform)
+        return self.looks[place]
+
+
+def _scored(
+    query: ShapeQuery, picture: int, graph: SceneGraph, placed: Placements | None, odds: list[float]
+) -> Scored:
+    if not placed:
+        return Scored(picture, 0)
+    scores = [0.5 + 0.5 * one / (abs(one) + SCORE_SPREAD) for one in odds]
+
+    @cache
+    def finds() -> list[Find]:
+        described = [query.describe(graph, placed, i, score) for i, score in enumerate(scores)]
+        return sorted(described, key=lambda find: -find.score)
+
+    return Scored(picture, max(scores), bool(placed.odds[0] >= VERIFIED), finds)

@@ -1,0 +1,117 @@
+"""The candidate sources. Each asks one faiss index, and answers with pictures, best first."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from graphs.appearance.descriptors import VIEWS
+from graphs.appearance.signatures import asmk, probe_bits
+from graphs.arrays import Floats, Longs, best_first
+from graphs.matching.voting import Probes, count_votes
+from graphs.regions.distance import PAIRING_THRESHOLD, index_form
+from graphs.scene import Regions
+from index.parallel import Inline
+from index.vectors.codecs import REGIONS
+from index.vectors.searcher import Searcher
+from retrieval.search.candidates import Candidates
+
+MOST_POSES = 20_000
+
+
+class CandidateSource(Protocol):
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        """One for each thing that it was asked about; for most sources, one."""
+
+
+@dataclass(frozen=True, slots=True)
+class ByAppearance:
+    """The nearest signatures by Hamming distance, for each probe and view, scored by ASMK."""
+
+    residuals: Floats  # (probes, 2, WORDS, 64): VLAD
+    weights: Floats  # (2,): of the views
+    neighbours: int
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        bits = probe_bits(self.residuals)
+
+        def nearest(view: int) -> Longs:
+            return searcher.nearest_signatures(VIEWS[view], bits[:, view].copy(), self.neighbours)
+
+        def score(view: int) -> Floats:
+            signatures = searcher.signatures(VIEWS[view], pictures)
+            return np.array([asmk(probe, signatures) for probe in self.residuals[:, view]])
+
+        pictures = np.union1d(*pool.map(nearest, range(2)))
+        likeness = np.stack(list(pool.map(score, range(2))), axis=-1)
+        return [
+            Candidates.ranked("appearance", pictures, probe @ self.weights) for probe in likeness
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class ByStructures:
+    """A picture scores by its best-supported pose under any of the probes' variants."""
+
+    variants: Callable[[], list[Probes]]  # made in the thread that asks
+    neighbours: int  # for each probe
+    lists: int  # inverted lists read for each
+    smallest: float  # working pixels: a pose of a smaller size gets no votes
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        def poll(variant: Probes) -> tuple[Longs, Floats, Floats]:
+            probes = variant.curves.descriptors
+            distances, ids = searcher.nearest("structures", probes, self.neighbours, self.lists)
+            return count_votes(variant, distances, ids, self.smallest)
+
+        polls = pool.map(poll, self.variants())
+        pictures, scores, poses = map(np.concatenate, zip(*polls, strict=True))
+        order = best_first(scores, len(scores))
+        best = order[np.sort(np.unique(pictures[order], return_index=True)[1])]
+        posed = best[:MOST_POSES]
+        voted = dict(zip(pictures[posed].tolist(), poses[posed], strict=True))
+        return [Candidates("structures", pictures[best], scores[best], voted)]
+
+
+@dataclass(frozen=True, slots=True)
+class ByRegions:
+    """Equation 8, roughly: each query region credits each picture once, for its nearest region."""
+
+    regions: Regions
+    neighbours: int  # for each region
+    lists: int
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        probes = index_form(self.regions)
+        distances, ids = searcher.nearest("regions", probes, self.neighbours, self.lists)
+        region, rank = np.nonzero(ids >= 0)
+        pictures = ids[region, rank] >> REGIONS.shift
+        _, nearest = np.unique(pictures << REGIONS.shift | region, return_index=True)
+        credit = np.maximum(PAIRING_THRESHOLD - np.sqrt(distances[region, rank][nearest]), 1e-3)
+        pictures, member = np.unique(pictures[nearest], return_inverse=True)
+        scores = np.bincount(member, credit, len(pictures)).astype(np.float32)
+        return [Candidates.ranked("regions", pictures, scores)]
+
+
+@dataclass(frozen=True, slots=True)
+class ByEmbedding:
+    """Pictures score by their cosine."""
+
+    embedding: Floats
+    neighbours: int
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        probes = self.embedding[None].astype(np.float32)
+        distances, ids = searcher.nearest("embeddings", probes, self.neighbours, 1)
+        return [
+            Candidates("model", ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
+        ]
+
+
+def ask(searcher: Searcher, pool: Executor, *sources: CandidateSource) -> list[Candidates]:
+    """Every ranking, in order. The first source spreads over the pool; the others take a thread."""
+    others = [pool.submit(source.rankings, searcher, Inline()) for source in sources[1:]]
+    rankings = sources[0].rankings(searcher, pool)
+    return rankings + [ranking for job in others for ranking in job.result()]

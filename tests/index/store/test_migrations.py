@@ -1,0 +1,125 @@
+import json
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from index.learned import models
+from index.learned.models import identified, load_encoder
+from index.store import database
+from index.store.layout import DATABASE_FILE
+from index.store.migrations import FORMAT_VERSION, MIGRATIONS
+from retrieval import Collection, CollectionError, InputError, search_collections
+from tests.conftest import ROOT
+from tests.formats import write
+from tests.tools import names, read_only
+
+RELEASED = sorted(path.parent for path in ROOT.glob("tests/formats/*/expected.json"))
+
+KILLED_AT_STEP = """
+import os, sys
+from retrieval import Collection
+def progress(stage, done, total):
+    if "Upgrading" in stage and done == int(sys.argv[2]):
+        os.kill(os.getpid(), 9)
+Collection(sys.argv[1]).rebuild(progress)
+"""
+
+
+@pytest.fixture(params=RELEASED, ids=lambda path: f"format {path.name}")
+def released(request):
+    return request.param
+
+
+@pytest.fixture
+def old(released, tmp_path):
+    return shutil.copytree(released / "collection", tmp_path / "old")
+
+
+@pytest.fixture
+def expected(released):
+    return json.loads((released / "expected.json").read_text())
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    monkeypatch.setattr(models, "_loaded", {})
+    monkeypatch.setitem(sys.modules, "safetensors", None)
+
+
+def assert_hits(found, wanted, slack=0.01):
+    """Processors round differently, so scores and boxes may differ a little."""
+    for name, hits in wanted.items():
+        assert [hit[:2] for hit in found[name]] == [hit[:2] for hit in hits]
+        assert [hit[2] for hit in found[name]] == pytest.approx([hit[2] for hit in hits], abs=slack)
+        assert found[name][0][3] == pytest.approx(hits[0][3], abs=4)
+
+
+def schema(folder):
+    with closing(sqlite3.connect(folder / DATABASE_FILE)) as db:
+        rows = db.execute("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
+    return {name: re.sub(r'[\s"]', "", sql) for name, sql in rows}
+
+
+def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, empty, no_model):
+    before = (old / DATABASE_FILE).read_bytes()
+    with Collection(old) as collection, Collection(old) as reader:
+        for migrated in (False, True):
+            assert (reader.info()["format"] == FORMAT_VERSION) == migrated
+            assert ((old / DATABASE_FILE).read_bytes() != before) == migrated
+            assert (write.contents(reader), reader.check()) == (expected["contents"], [])
+            assert_hits(write.hits(reader), expected["without the model"])
+            assert "data:image/jpeg" in reader.search(write.queries()["page"])[0]._repr_html_()
+            assert collection.index().offline == ["/pictures"]
+    assert schema(old) == schema(empty.path)
+
+
+def test_its_embeddings_still_serve(old, expected):
+    try:
+        load_encoder(identified("dinov2-small"))
+    except InputError as error:
+        pytest.skip(str(error))
+    with Collection(old) as collection:
+        assert collection.index().notes == []
+        assert write.contents(collection) == expected["contents"]
+        assert_hits(write.hits(collection), expected["with the model"])
+
+
+def test_on_read_only_media_it_is_searched_and_backed_up(old, demo, tmp_path):
+    before = {path: path.is_file() and path.read_bytes() for path in old.rglob("*")}
+    with read_only(old) as run:
+        assert run("search", demo.scene(3), "--db", old, "--paths").stdout.startswith("camera/1\n")
+        assert run("backup", tmp_path / "copy", "--db", old).returncode == 0
+        assert "read-only" in run("index", "--db", old).stderr
+    assert {path: path.is_file() and path.read_bytes() for path in old.rglob("*")} == before
+    with Collection(tmp_path / "copy") as copy:
+        assert (len(copy), copy.check()) == (6, [])
+
+
+def test_it_can_be_merged_and_searched_beside_a_new_one(old, small, demo, no_model):
+    before = (old / DATABASE_FILE).read_bytes()
+    with Collection(old) as collection:
+        (hits,) = search_collections([small, collection], [demo.scene(3)], 2)
+    assert set(names(hits)) == {"3.jpg", "1"}
+    assert (small.merge(old), small.info()["embeddings"], small.check()) == (6, 6, [])
+    assert (old / DATABASE_FILE).read_bytes() == before
+
+
+@pytest.mark.parametrize("step", [2, len(MIGRATIONS[0].statements) + 1])
+def test_a_kill_during_a_migration_leaves_the_old_format_whole(old, released, expected, step):
+    run = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, old, str(step)])
+    with Collection(old) as collection:
+        assert (run.returncode, schema(old)) == (-9, schema(released / "collection"))
+        collection.rebuild()
+        assert (write.contents(collection), collection.check()) == (expected["contents"], [])
+
+
+def test_another_codebook_is_refused(old, empty, monkeypatch):
+    monkeypatch.setattr(database, "codebook_identity", lambda: "refitted")
+    for folder in (old, empty.path):
+        with pytest.raises(CollectionError, match="another codebook"):
+            Collection(folder)

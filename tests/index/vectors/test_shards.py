@@ -1,0 +1,73 @@
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from index.ingest import adding
+from index.vectors import files, shards
+from index.vectors.families import GRAPH
+from retrieval import Collection
+from tests.tools import names, ranking
+
+
+def test_shards_are_compacted_and_large_ones_are_left_alone(empty, demo, monkeypatch):
+    monkeypatch.setattr(adding, "LONGEST_TAIL", 1)
+    monkeypatch.setattr(shards, "SMALL_SHARDS", 2)
+    for number in range(19):
+        empty.add(demo.scene(number), f"{number:02}")
+    sizes = [row["pictures"] for row in empty.sql("SELECT pictures FROM shards ORDER BY first")]
+    assert sizes == [8, 8, 2, 1]
+    assert [empty.search(demo.scene(number))[0].path for number in (0, 9, 18)] == ["00", "09", "18"]
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-40] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("harm", [os.remove, flip_a_bit, lambda path: os.truncate(path, 0)])
+@pytest.mark.parametrize("kind", [index.name for index in GRAPH.indexes])
+def test_a_harmed_faiss_file_is_rebuilt_without_the_originals(small, folder, demo, harm, kind):
+    expected = ranking(small.search(demo.scene(3)))
+    small.close()
+    shutil.rmtree(folder)
+    harm(next(small.path.glob(f"faiss/*.{kind}.faiss")))
+    with Collection(small.path) as again:
+        assert "contourdb rebuild" in again.check()[0]
+        assert ranking(again.search(demo.scene(3))) == expected
+        assert again.check() == []
+
+
+def test_stale_faiss_files_are_noticed(small, folder, demo, tmp_path):
+    shutil.copytree(small.path / "faiss", tmp_path / "old")
+    shutil.copy(demo.scene(9), folder / "new.jpg")
+    small.index()
+    shutil.rmtree(small.path / "faiss")
+    (tmp_path / "old").rename(small.path / "faiss")
+    assert names(small.search(demo.scene(9)))[0] == "new.jpg"
+
+
+def test_damage_that_only_a_merge_notices_loses_no_picture(small, folder, demo, monkeypatch):
+    monkeypatch.setattr(files, "ALWAYS_VERIFIED", 0)
+    status = (path := next(small.path.glob("faiss/*.turned.faiss"))).stat()
+    flip_a_bit(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    for number in (8, 9):
+        shutil.copy(demo.scene(number), folder)
+        small.index()
+    assert (len(small.search(demo.scene(0), 20)), small.check()) == (8, [])
+
+
+def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo):
+    expected = ranking(small.search(demo.scene(3)))
+    shutil.rmtree(folder)
+    GRAPH.indexes.append(replace(GRAPH.indexes[0], name="later"))
+    try:
+        with Collection(small.path) as again:
+            assert "no later index yet" in again.check()[0]
+            assert ranking(again.search(demo.scene(3))) == expected
+            assert (len(list(again.path.glob("faiss/*.later.faiss"))), again.check()) == (1, [])
+    finally:
+        GRAPH.indexes.pop()
