@@ -27,7 +27,7 @@ from retrieval.query import prepare
 FITTED_ON = ("ethz", "doodles", "vehicles")
 RIDGE = 0.04
 RIVAL_POSES = 60  # a true object is asked to outscore this share of its query's false poses, summed
-FALSE_PICTURES = 0.004  # share of pictures without the object that may score as verified
+FALSE_PICTURES = 0.004  # share of pictures without the object that may have log-odds over 0
 
 
 @dataclass(frozen=True, slots=True)

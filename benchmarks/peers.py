@@ -196,7 +196,9 @@ def run(name: str, job: Job) -> Job:
         rankings.append(
             [pictures[i] for i in found if 0 <= i < len(pictures) and pictures[i] != query]
         )
-    vectors = tool.index.reconstruct_n().tolist() if job.get("vectors") else None
+    vectors = (
+        tool.index.reconstruct_n(0, tool.index.ntotal).tolist() if job.get("vectors") else None
+    )
     return {
         "index_s": indexing,
         "query_s": times,

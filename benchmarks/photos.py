@@ -1,9 +1,10 @@
 """Accuracy of photo search: the manifests, what each stage adds, parts, copies and confidence."""
 
 import io
+import random
+import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -11,6 +12,7 @@ from unittest import mock
 import numpy as np
 from PIL import Image, ImageOps
 
+from benchmarks import made
 from benchmarks.common import PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
 from graphs.arrays import Floats
 from graphs.geometry import box_overlap
@@ -86,7 +88,11 @@ def _source_figures(bench: Bench, collection: Collection, name: str) -> list[flo
 
     def figures(path: str, answers: Answers) -> list[float]:
         photo = prepare(path, Options(mode="scene")).photo(Inline())
-        rankings = SceneSearch(photo, Options(TOP)).propose(searcher, Inline()).rankings
+        rankings = (
+            SceneSearch(photo, Options(TOP), searcher.thumbnail)
+            .propose(searcher, Inline())
+            .rankings
+        )
         ranks = {}
         for ranking in reversed(rankings):  # the whole query's appearance is the first
             order = [paths[picture] for picture in ranking.best(TOP) if paths[picture] != path]
@@ -193,26 +199,37 @@ def confidence(bench: Bench) -> None:
         )
 
 
-def groups(bench: Bench) -> None:
-    """Pairs of ukbench pictures that `groups` puts together, among the manifest's folders."""
-    manifest = bench.manifest("ukbench")
-    true = {
-        pair
-        for path, answers in manifest.queries
-        for pair in combinations(sorted([path, *answers]), 2)
-    }
-    labelled = {path for pair in true for path in pair}
-    with Collection(bench.work / "groups") as collection:
-        collection.index(*manifest.folders)
-        found = {
-            pair
-            for group in collection.groups()
-            for pair in combinations(sorted(labelled.intersection(group.paths)), 2)
-        }
-    table(
-        ["Precision", "Recall"], [[len(found & true) / len(found), len(found & true) / len(true)]]
-    )
+def overlays(bench: Bench) -> None:
+    """40 holidays queries and 120 other photos, all with one overlay, and the queries' views."""
+    queries = bench.manifest("holidays").queries
+    asked, unrelated = queries[:40], [path for path, _ in queries[40:]]
+    unrelated += map(str, pictures_in(bench.data / "distractors")[:13])
+
+    def row(label: str) -> list[object]:
+        dice = random.Random(0)
+
+        def marked(path: str) -> Image.Image:
+            image = made.scaled(Image.open(path).convert("RGB"), 2)
+            return made.OVERLAYS.get(label, lambda image, _: image)(image, dice)
+
+        with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+            for path in unrelated:
+                collection.add(marked(path), f"marked{path}")
+            for path in (path for _, answers in asked for path in answers):
+                collection.add(path, f"view{path}")
+            found = collection.search_many((marked(path) for path, _ in asked), TOP)
+            outcomes = [
+                (
+                    hits[0].path.removeprefix("view") in answers,
+                    sum(hit.confident and hit.path.startswith("marked") for hit in hits),
+                )
+                for hits, (_, answers) in zip(found, asked, strict=True)
+            ]
+        firsts, false = zip(*outcomes, strict=True)
+        return [label, float(np.mean(firsts)), sum(false)]
+
+    table(["Overlay", "Other view first", "Unrelated verified"], map(row, ["None", *made.OVERLAYS]))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, stages, sources, composites, copies, confidence, groups)
+    run_parts(__doc__, stages, sources, composites, copies, confidence, overlays)

@@ -245,7 +245,10 @@ def million(bench: Bench) -> None:
         def row(copies: int) -> list[object]:
             searcher = Searcher([_copied(snapshot) for _ in range(copies)])
             photo = median_ms(
-                lambda query: SceneSearch(query, Options(24)).propose(searcher, pool), prepared
+                lambda query: SceneSearch(query, Options(24), searcher.thumbnail).propose(
+                    searcher, pool
+                ),
+                prepared,
             )
             drawing = median_ms(lambda query: vote(query, searcher, pool), shapes)
             size = copies * sum(path.stat().st_size for path in collection.path.glob("faiss/*"))

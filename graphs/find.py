@@ -15,3 +15,4 @@ class Find:
     transform: Floats  # (2, 3): affine map from the query to the picture
     pairs: Floats  # (n, 2, 2): a query point, and the picture's point that it matches
     contours: Floats  # (m, 2, 2): ends of the picture's matched segments
+    coverage: float  # the share of the query that it accounts for

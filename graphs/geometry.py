@@ -62,3 +62,21 @@ def fit_affine(source: Floats, target: Floats, weights: Floats, stiffness: float
     pull = stiffness * np.array([[cos, -hand * sin], [sin, hand * cos]])
     linear = (joint + pull) @ np.linalg.inv(spread + stiffness * size * np.eye(2))
     return np.column_stack([linear, target_mean - linear @ source_mean]).astype(np.float32)
+
+
+def inverse(transform: Floats) -> Floats:
+    """(2, 3): the map that undoes the one in the first two rows."""
+    (a, b, x), (c, d, y) = transform[:2].tolist()
+    return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]], np.float32) / (
+        a * d - b * c or 1
+    )
+
+
+def squared_gaps(one: Floats, other: Floats) -> Floats:
+    """(n, m): between each of (n, 2) points and each of (m, 2)."""
+    return np.square(one[:, 0, None] - other[:, 0]) + np.square(one[:, 1, None] - other[:, 1])
+
+
+def distances_to(points: Floats, marks: Floats) -> Floats:
+    """(n,): from each point to the nearest mark."""
+    return np.sqrt(squared_gaps(points, marks).min(axis=1, initial=np.inf))

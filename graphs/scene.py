@@ -122,6 +122,12 @@ class SceneGraph:
     appearance: Appearance
     regions: Regions
 
+    @classmethod
+    def bare(cls, size: tuple[int, int], segments: Segments) -> Self:
+        """Contours alone, such as a drawing's."""
+        nothing = np.zeros((2, 0, 8), np.uint8)
+        return cls(size, segments, Appearance(nothing, nothing, nothing.ravel()), Regions.none())
+
     @property
     def nodes(self) -> Segments:
         """The segments that carry appearance, in the order of its codes."""

@@ -10,3 +10,8 @@ log = logging.getLogger("contourdb")
 
 def quiet(stage: str, done: int, total: int) -> None:
     """The `Progress` that tells nobody."""
+
+
+def counting(progress: Progress, stage: str, total: int) -> Callable[[int], None]:
+    """One stage, which is told only how many are done."""
+    return lambda done: progress(stage, done, total)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from graphs.arrays import Longs
 from index.errors import InputError, PictureError
 from index.paths import as_path, canonical, is_online, spellings
 from index.progress import Progress, quiet
@@ -127,16 +128,31 @@ class Collection:
         stored = picture_at(self, path, page)
         return as_network(stored.graph(), stored.size)
 
-    def groups(self, *, update: bool = True, progress: Progress = quiet) -> "Groups":
-        """Duplicates and pictures of one scene. `update` first matches the new pictures."""
+    def groups(
+        self,
+        *,
+        kind: str | None = None,
+        under: PathLike | Sequence[PathLike] | None = None,
+        update: bool = True,
+        progress: Progress = quiet,
+    ) -> "Groups":
+        """Duplicates, edits and scenes. `update` first matches and compares the new pictures."""
         from index.parallel import threads
-        from retrieval.links.groups import list_groups
+        from retrieval.links.groups import KINDS, list_groups
         from retrieval.links.linking import link_new_pictures
 
-        if update and self._store.links.waiting():
-            with self._store.writing(progress), threads() as pool:
-                link_new_pictures(self._store, searcher_of([self]), pool, progress)
-        return list_groups(self._store)
+        if kind not in (None, *KINDS):
+            raise InputError(f"kind must be one of {', '.join(KINDS)}, not {kind}.")
+        store, folders = self._store, Options(under=under).folders
+        _pictures_under([store], folders or [])
+        scope = None if folders is None else [path for one in folders for path in spellings(one)]
+        found = list_groups(store, scope)
+        if update and found.waiting:
+            with store.writing(progress), threads() as pool:
+                link_new_pictures(store, searcher_of([self]), pool, progress)
+                found = list_groups(store, scope, lambda files: files.confirm(pool, progress))
+        found[:] = [group for group in found if kind in (None, group.kind)]
+        return found
 
     def sql(
         self,
@@ -260,24 +276,27 @@ def searcher_of(
     from index.vectors.searcher import Searcher
 
     parts = [collection._snapshots.snapshot() for collection in collections]
-    if folders is None:
-        return Searcher(parts)
+    if folders is not None:
+        inside = _pictures_under([part.store for part in parts], folders)
+        parts = [part.within(ids) for part, ids in zip(parts, inside, strict=True)]
+    return Searcher(parts)
+
+
+def _pictures_under(stores: list[Store], folders: Sequence[PathLike]) -> list[Longs]:
+    """In each store. A folder that holds none of them must exist, or it is a typing mistake."""
     inside = [
         [
-            np.concatenate(list(map(part.store.holdings.pictures_under, spellings(folder))))
+            np.concatenate(list(map(store.holdings.pictures_under, spellings(folder))))
             for folder in folders
         ]
-        for part in parts
+        for store in stores
     ]
     for folder, *found in zip(folders, *inside, strict=True):
         if not any(map(len, found)) and not os.path.exists(canonical(folder)):
             raise InputError(
                 f"{os.fspath(folder)} does not exist, and no stored picture is under it."
             )
-    none = np.zeros(0, np.int64)
-    return Searcher(
-        [part.within(np.concatenate([none, *ids])) for part, ids in zip(parts, inside, strict=True)]
-    )
+    return [np.concatenate([np.zeros(0, np.int64), *ids]) for ids in inside]
 
 
 def search_collections(

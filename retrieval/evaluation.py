@@ -130,13 +130,16 @@ def measure(hits: Sequence[Hit], answers: Answers, pictures: int) -> dict[str, f
     """One query's figures. `pictures` is how many could have been returned."""
     order = list(dict.fromkeys(hit.path for hit in hits))
     ranks = [rank for rank, path in enumerate(order) if path in answers]
+    verified = {hit.path for hit in hits if hit.confident}
     boxed = any(map(len, answers.values()))
     return {
         "mAP": average_precision(ranks, len(answers)),
         "top1": float(ranks[:1] == [0]),
         "normalised_rank": normalised_rank(ranks, len(answers), pictures),
         "found": found_rate(hits, answers, pictures) if boxed else math.nan,
-        "confident": float(any(hit.confident for hit in hits)),
+        "confident": float(bool(verified)),
+        "verified": len(verified),
+        "verified_right": len(verified & answers.keys()),
     }
 
 
@@ -178,6 +181,9 @@ def evaluate(
         ):
             figures.append(measure(hits, answers, len(paths - {query})))
             progress("Searching", len(figures), len(queries))
+    verified, right = (
+        sum(row.pop(name) for row in figures) for name in ("verified", "verified_right")
+    )
     columns = {
         name: [row[name] for row in figures if not math.isnan(row[name])] for name in figures[0]
     }
@@ -185,4 +191,10 @@ def evaluate(
         name: round(float(np.mean(values)), 4) if values else None
         for name, values in columns.items()
     }
-    return {"pictures": len(paths), "queries": len(queries), **means}
+    return {
+        "pictures": len(paths),
+        "queries": len(queries),
+        **means,
+        "verified_precision": round(right / verified, 4) if verified else None,
+        "verified_recall": round(right / sum(len(answers) for _, answers in queries), 4),
+    }

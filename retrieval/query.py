@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import cv2
@@ -12,11 +12,12 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.geometry import bounds, corners, transformed
 from graphs.matching.photo.query import PhotoQuery
+from graphs.matching.photo.registration import Plate
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
 from graphs.sketch.ink import ink_bounds
 from graphs.sketch.outline import Outline, make_outline
-from graphs.sketch.recognition import is_drawing
+from graphs.sketch.recognition import is_drawing, is_line_art
 from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
 from graphs.working import resized, to_original, working_size
@@ -31,6 +32,8 @@ QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[floa
 MOST_STROKE_POINTS = 200_000
 BLANK = "it is blank, or only a dot. Draw an outline"
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
+UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
+LEAST_ROWS = 16  # of those, and of the rest, for them to be left out
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
 
 
@@ -41,7 +44,8 @@ class Query:
     options: Options
     file: bytes | None = None  # its real path: a query file is never its own hit
     outline: Outline | None = None  # in shape mode
-    drawn: bool = False  # it is a picture of a drawing, which may have copies
+    as_photo: "Query | None" = None  # where pixels were taken for a drawing: the other reading
+    unclear: bool = False  # ... and whether that one may well be right
     stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
 
     @property
@@ -55,7 +59,8 @@ class Query:
 
     def photo(self, pool: Executor) -> PhotoQuery:
         if self.stored:
-            return PhotoQuery.from_graph(self.stored)
+            plate = Plate.of(self.picture.rgb)
+            return PhotoQuery.from_graph(self.stored, plate, self.options.mirror)
         regions = pool.submit(find_regions, self.picture.rgb)
         return PhotoQuery.from_pixels(
             self.picture.rgb, regions.result, self.options.mirror, self.options.box is not None
@@ -94,23 +99,46 @@ def _stored_query(stored: StoredPicture, options: Options) -> Query:
 def _picture_query(label: str, source: Source, options: Options, page: int | None) -> Query:
     file = canonical(source) if isinstance(source, str | os.PathLike) else None
     box = None if options.box is None else _as_box(options.box)
-    picture = read_picture(source, box, page)
-    if options.mode != "scene" and options.method != "regions":
-        if (sheet := bare_sheet(picture.rgb)) is not None:
-            return _shape_query(label, picture, find_strokes(sheet), options, file)
-        if is_drawing(picture.rgb):
-            picture = _closer(source, picture)
-            return replace(
-                _shape_query(label, picture, find_strokes(picture.rgb), options, file), drawn=True
-            )
-        if options.mode == "shape" or options.method == "contours":
-            wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), page)
-            into = np.linalg.inv(_outward(wider))
-            inner = bounds(transformed(corners(np.array(picture.box)), into))
-            return _shape_query(label, wider, object_outline(wider.rgb, inner), options, file)
-    if np.ptp(picture.rgb.reshape(-1, 3)[::7], axis=0).max() < 2:
-        raise PictureError("it is blank")
-    return Query(label, picture, options, file)
+    picture = _decoded_part(source, read_picture(source, box, page))
+    photo = Query(label, picture, options, file)
+    if options.mode == "scene" or options.method == "regions":
+        return photo
+    insisted = options.mode == "shape" or options.method == "contours"
+    sheet = bare_sheet(picture.rgb)
+    if sheet is None and not is_drawing(picture.rgb):
+        return _cut_out(source, photo) if insisted else photo
+    drawn = picture if sheet is not None else _closer(source, picture)
+    outline = make_outline(find_strokes(drawn.rgb if sheet is None else sheet))
+    if outline is None:
+        if insisted:
+            raise PictureError(BLANK)
+        return photo
+    unclear = not insisted and (sheet is not None or not is_line_art(drawn.rgb))
+    return Query(label, drawn, options, file, outline, photo, unclear)
+
+
+def _decoded_part(source: Source, picture: Picture) -> Picture:
+    """Without the grey rows that end a truncated JPEG, which are no part of what it shows."""
+    shown = np.flatnonzero((picture.rgb[:, ::8] != UNDECODED).any(axis=(1, 2)))
+    (x0, y0, x1, y1), rows = picture.box, len(picture.rgb)
+    if not len(shown) or not LEAST_ROWS < shown[-1] < rows - LEAST_ROWS:
+        return picture
+    bottom = y0 + (y1 - y0) * shown[-1] / rows
+    return (
+        read_picture(source, (x0, y0, x1, bottom), picture.page)
+        if bottom - y0 > LEAST_ROWS
+        else picture
+    )
+
+
+def _cut_out(source: Source, photo: Query) -> Query:
+    """The outline of the object that a photo, or a box of one, shows."""
+    picture = photo.picture
+    wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), picture.page)
+    inner = bounds(transformed(corners(np.array(picture.box)), np.linalg.inv(_outward(wider))))
+    return _shape_query(
+        photo.label, wider, object_outline(wider.rgb, inner), photo.options, photo.file
+    )
 
 
 def _shape_query(

@@ -17,6 +17,7 @@ class Match:
     box: tuple[int, int, int, int]  # x0, y0, x1, y1
     score: float
     confident: bool
+    coverage: float  # the share of the query's contours that it accounts for, 0 to 1
     transform: list[list[float]]  # 2 x 3: the affine map from the query to the picture
     pose: dict[str, float | bool]  # the map as scale, angle (degrees clockwise) and mirrored
     points: list[list[float]] = field(repr=False)  # each a query x, y and the picture's x, y

@@ -1,7 +1,10 @@
 """From raw patches to descriptors, their codes, and tables of distances to those."""
 
+from functools import cache
+
 import numpy as np
 
+from graphs.appearance.patches import mirror_patches
 from graphs.arrays import Bytes, Floats, Longs, unit_rows
 from graphs.codebook import codebook
 from graphs.compiled import kernel
@@ -97,3 +100,15 @@ def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
                 )
             for node in range(len(distances)):
                 table[part, code, node] = np.int32(distances[node])
+
+
+def mirror_descriptors(descriptors: Floats) -> Floats:
+    """Nearly those that the mirror image has, for a picture whose patches are not at hand."""
+    return unit_rows(descriptors @ _mirror_map())
+
+
+@cache
+def _mirror_map() -> Floats:
+    """Pictures are as often one way round as the other, so the projection's span is symmetric."""
+    projection = codebook("patch_projection")
+    return np.linalg.pinv(projection) @ mirror_patches(projection.swapaxes(1, 2)).swapaxes(1, 2)

@@ -22,6 +22,7 @@ FLAT_INK = 0.65  # share of a filled shape that must be of flat colour
 PLAIN_RANGE = 4  # grey levels by which a drawn, not photographed, sheet may vary,
 LEAST_PLAIN = 0.9  # ... over this share of it
 PLAIN_RIM, SHADED_RIM = 0.3, 0.01  # share of the frame's rim that may be ink, on each kind of sheet
+LEAST_BARE = 0.7  # share of line art that is exactly the sheet's colour
 MOST_STAIN = 0.06  # by which the colour of a photographed sheet may vary, apart from its shading
 TINT_DAMPING = 30  # grey levels that keep a dark pixel's tint from being all noise
 DEEPEST_SHADE, DARKEST_SHEET = 0.4, 25  # of the sheet's lightest part, and in grey levels
@@ -45,6 +46,16 @@ def is_drawing(rgb: Bytes) -> bool:
         and _is_sparse(ink)
         and _soft_share(depth, ink) <= MOST_SOFT
         and _is_lines_or_flat(rgb, ink)
+    )
+
+
+def is_line_art(rgb: Bytes) -> bool:
+    """Of a drawing: whether it is thin lines on one exact colour, as no photo is."""
+    sample = rgb[::3, ::3].reshape(-1, 3).astype(np.int16)
+    bare = np.abs(sample - np.median(sample, axis=0)).max(axis=1) <= 1
+    ink = ink_mask(ink_depth(rgb)).astype(np.uint8)
+    return bool(
+        bare.mean() > LEAST_BARE and cv2.erode(ink, square(15)).sum() < LEAST_CORE * ink.sum()
     )
 
 

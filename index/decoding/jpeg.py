@@ -1,10 +1,14 @@
-"""Pixels as a JPEG file, for thumbnails and for display."""
+"""Thumbnails, and other JPEG files for display."""
 
 import cv2
 import numpy as np
 
 from graphs.arrays import Bytes
+from graphs.matching.photo.registration import Plate
 from graphs.working import resized
+
+THUMBNAIL_SIDE = 256
+THUMBNAIL_QUALITY = 50
 
 
 def jpeg(rgb: Bytes, side: int, quality: int) -> bytes:
@@ -13,3 +17,17 @@ def jpeg(rgb: Bytes, side: int, quality: int) -> bytes:
     small = cv2.cvtColor(resized(rgb, (int(size[0]), int(size[1]))), cv2.COLOR_RGB2BGR)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return cv2.imencode(".jpg", small, options)[1].tobytes()
+
+
+def thumbnail_of(rgb: Bytes) -> bytes:
+    return jpeg(rgb, THUMBNAIL_SIDE, THUMBNAIL_QUALITY)
+
+
+def plate_of(thumbnail: bytes | None, size: tuple[int, int]) -> Plate | None:
+    """`size` is the picture's working size. None where the thumbnail is missing or damaged."""
+    grey = (
+        cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if thumbnail
+        else None
+    )
+    return None if grey is None else Plate(grey, size)

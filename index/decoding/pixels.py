@@ -6,7 +6,7 @@ import stat
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from PIL import ExifTags, Image
 
 from graphs.arrays import Bytes
 from graphs.working import resized, working_size
+from index.decoding.colour import in_srgb
 from index.decoding.formats import (
     HEAD_BYTES,
     RAW_SUFFIXES,
@@ -29,6 +30,7 @@ from index.decoding.formats import (
 from index.errors import ContourdbError, InputError, PictureError
 
 Box = tuple[float, float, float, float]
+Turn = tuple[bool, bool, bool]
 Source = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]  # bytes are a file's content
 
 HUGE = 30_000_000  # pixels past which only one picture is decoded at a time
@@ -49,7 +51,8 @@ _ORIENTATIONS = {
     7: (True, True, True),
     8: (True, False, True),
 }
-_one_huge_picture = threading.Lock()
+_REDUCIBLE = ("L", "LA", "RGB", "RGBA", "CMYK")  # modes whose pixels can be averaged
+one_huge_picture = threading.Lock()
 
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)")
 
@@ -66,10 +69,17 @@ def read_picture(
     source: Source, box: Box | None = None, page: int | None = None, zoom: float = 1
 ) -> Picture:
     """One page, or a box of it, at `zoom` times its working size."""
-    with _opened(source) as image:
+    with opened(source) as image:
         if page:
             image.seek(page - 1)
         return _normalise(image, box, page, zoom, image is not source)
+
+
+def full_pixels(image: Image.Image) -> Bytes:
+    """The current frame at its own size: upright sRGB, with its alpha if it has any."""
+    check_size(image.size)
+    image.load()
+    return _upright(_reduced(image, [0, 0, *image.size], max(image.size)), _orientation(image))
 
 
 def is_huge(content: bytes) -> bool:
@@ -77,7 +87,7 @@ def is_huge(content: bytes) -> bool:
     if format_of(content[:HEAD_BYTES]) in (None, "SVG"):
         return False
     try:
-        with _opened(content) as image:
+        with opened(content) as image:
             return image.width * image.height > HUGE
     except PictureError:
         return False
@@ -98,7 +108,7 @@ def read_named(source: Source, zoom: float = 1) -> Picture:
 
 def read_pages(source: Source) -> Iterator[Picture]:
     """Every page, one at a time."""
-    with _opened(source) as image:
+    with opened(source) as image:
         pages = page_numbers(image)
         for page in pages:
             if len(pages) > 1 or image.format == "TIFF":
@@ -107,7 +117,7 @@ def read_pages(source: Source) -> Iterator[Picture]:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def opened(source: Source) -> Iterator[Image.Image]:
     try:
         if isinstance(source, np.ndarray):
             yield _from_array(source)
@@ -168,11 +178,11 @@ def _normalise(
 ) -> Picture:
     check_size(image.size)
     size: tuple[int, int] = image.info.get("natural_size", image.size)
-    with _one_huge_picture if image.width * image.height > HUGE else nullcontext():
+    with one_huge_picture if image.width * image.height > HUGE else nullcontext():
         if ours:
             _decode_reduced(image, box, zoom)
         image.load()
-        swap, flip_x, flip_y = _ORIENTATIONS.get(_orientation(image), (False, False, False))
+        swap, flip_x, flip_y = turn = _orientation(image)
         size = (size[1], size[0]) if swap else size
         box = _inside(box, size)
         shares = np.reshape(box, (2, 2)) / size
@@ -185,9 +195,14 @@ def _normalise(
         rgb = _flattened(_reduced(image, [*low.tolist(), *high.tolist()], max(goal)))
         if ours and image.width * image.height > HUGE and not getattr(image, "is_animated", False):
             image.close()  # free it before the next huge picture starts
-    rgb = rgb.swapaxes(0, 1) if swap else rgb
-    rgb = rgb[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
-    return Picture(resized(np.ascontiguousarray(rgb), goal), size, box, page)
+    return Picture(resized(np.ascontiguousarray(_upright(rgb, turn)), goal), size, box, page)
+
+
+def _upright(pixels: Bytes, turn: Turn) -> Bytes:
+    swap, flip_x, flip_y = turn
+    return (pixels.swapaxes(0, 1) if swap else pixels)[
+        :: -1 if flip_y else 1, :: -1 if flip_x else 1
+    ]
 
 
 def _decode_reduced(image: Image.Image, box: Box | None, zoom: float) -> None:
@@ -199,11 +214,10 @@ def _decode_reduced(image: Image.Image, box: Box | None, zoom: float) -> None:
         halve_jpeg2000(image, needed)
 
 
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, OSError):  # broken metadata, sound pixels
-        return 1
+def _orientation(image: Image.Image) -> Turn:
+    with suppress(SyntaxError, ValueError, TypeError, OSError, KeyError):  # broken metadata
+        return _ORIENTATIONS[int(image.getexif()[ExifTags.Base.Orientation])]
+    return False, False, False
 
 
 def _inside(box: Box | None, size: tuple[int, int]) -> Box:
@@ -230,7 +244,7 @@ def _reduced(image: Image.Image, crop: list[int], side: int) -> Bytes:
     """A crop as 8-bit RGB or RGBA, shrunk by a whole factor to no less than `side`."""
     left, top, right, bottom = crop
     factor = max(max(right - left, bottom - top) // side, 1)
-    mode = "RGBA" if image.has_transparency_data else "RGB"
+    profile = image.info.get("icc_profile")
     deep = image.mode.startswith(("I", "F"))  # Pillow's convert would clip these
     rows = max(STRIP // (right - left) // factor, 1) * factor
     boxes = [(left, y, right, min(y + rows, bottom)) for y in range(top, bottom, rows)]
@@ -240,8 +254,10 @@ def _reduced(image: Image.Image, crop: list[int], side: int) -> Bytes:
         strip = image if box == (0, 0, *image.size) else image.crop(box)
         if deep:
             strip = Image.fromarray(_eight_bit(np.asarray(strip), white))
-        strip = strip if strip.mode == mode else strip.convert(mode)
-        strips.append(np.asarray(Image.Image.reduce(strip, factor) if factor > 1 else strip))
+        if strip.mode not in _REDUCIBLE or "transparency" in strip.info:
+            strip = in_srgb(strip, None)
+        strip = Image.Image.reduce(strip, factor) if factor > 1 else strip
+        strips.append(np.asarray(in_srgb(strip, profile)))
     return np.concatenate(strips)
 
 

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.packing import pack, unpack
-from index.decoding.jpeg import jpeg
+from index.decoding.jpeg import thumbnail_of
 from index.decoding.pixels import Picture, Source, read_pages
 from index.learned.models import load_encoder
 from index.store.embeddings import Model
 from index.store.pictures import Record
 from index.store.store import Store
 from index.vectors.families import GRAPH, Rows
-
-THUMBNAIL_SIDE = 256
-THUMBNAIL_QUALITY = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +31,7 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     packed = pack(extract(picture.rgb))
     graph = unpack(packed)  # so that the entries are just those that a rebuild would derive
     embedding = load_encoder(model).embed(picture.rgb) if model else None
-    thumbnail = jpeg(picture.rgb, THUMBNAIL_SIDE, THUMBNAIL_QUALITY)
+    thumbnail = thumbnail_of(picture.rgb)
     record = Record(picture.page, picture.size, packed, graph, thumbnail)
     return Analysis(record, GRAPH.tagged(graph), embedding)
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from graphs.arrays import Floats
 from index.decoding.pixels import read_picture
 from index.errors import InputError, PictureError
-from index.ingest.batches import in_batches
+from index.ingest.batches import store_each
 from index.learned.models import identified, load_encoder, model_source, same_model
 from index.parallel import in_order
-from index.progress import Progress
+from index.progress import Progress, counting
 from index.store.embeddings import Model
 from index.store.holdings import Holding
 from index.store.store import Store
@@ -51,13 +51,13 @@ def embed_missing(store: Store, pool: Executor, model: Model, progress: Progress
                 return held.picture, load_encoder(model).embed(rgb)
         return held.picture, None
 
-    missing = store.holdings.without_embedding()
-    done = embedded = 0
-    for batch in in_batches(in_order(pool, embed, missing)):
-        with store.transaction():
-            for picture, vector in batch:
-                if vector is not None:
-                    store.embeddings.put(picture, vector)
-                    embedded += 1
-        progress("Embedding", done := done + len(batch), len(missing))
-    return embedded
+    missing, before = store.holdings.without_embedding(), len(store.embeddings)
+
+    def put(made: tuple[int, Floats | None]) -> None:
+        if made[1] is not None:
+            store.embeddings.put(made[0], made[1])
+
+    store_each(
+        store, in_order(pool, embed, missing), put, counting(progress, "Embedding", len(missing))
+    )
+    return len(store.embeddings) - before

@@ -12,13 +12,13 @@ from index.decoding.formats import HEAD_BYTES, PICTURE_SUFFIXES, RAW_SUFFIXES, f
 from index.decoding.pixels import RAW_REASON, is_huge
 from index.errors import PictureError
 from index.ingest.analysis import Analysis, analyse_file
-from index.ingest.batches import in_batches
+from index.ingest.batches import store_each
 from index.ingest.changes import find_changes
 from index.ingest.embedding import embed_missing
 from index.ingest.workers import Workers
 from index.parallel import cores, in_order, threads
 from index.paths import Stamp, stamp_of
-from index.progress import Progress
+from index.progress import Progress, counting
 from index.store.embeddings import Model
 from index.store.files import FileRow, State
 from index.store.store import Store
@@ -91,9 +91,7 @@ def index_folders(
             pool, partial(_read, store), changes.fresh.items(), ahead=2 * (workers or cores())
         )
         jobs = _analysed(_first_copies(jobs), pool, analysts, model, ahead=4 * slots)
-        ready = _write(
-            store, jobs, report, lambda done: progress("Indexing", done, len(changes.fresh))
-        )
+        ready = _write(store, jobs, report, counting(progress, "Indexing", len(changes.fresh)))
         if changes.gone or changes.fresh:
             report.gone = store.files.mark_gone(changes.gone)
         if model:
@@ -177,15 +175,14 @@ def _write(
 ) -> dict[int, Rows]:
     """Commit as the work arrives. Returns the entries that are not in a shard yet."""
     ready: dict[int, Rows] = {}
-    done = 0
-    for batch in in_batches(jobs):
-        with store.transaction():
-            for job in batch:
-                _put(store, job, report, ready)
-        progress(done := done + len(batch))
+
+    def committed(done: int) -> None:
+        progress(done)
         if len(ready) >= NEW_SHARD:
             synchronise(store, ready)
-            ready = {}
+            ready.clear()
+
+    store_each(store, jobs, lambda job: _put(store, job, report, ready), committed)
     return ready
 
 

@@ -17,7 +17,7 @@ class Migration:
 # The first takes format 1 to format 2. Once its format is released, a step never changes.
 MIGRATIONS = (
     Migration(
-        changes=("settings", "files", "contents", "holdings", "pictures"),
+        changes=("settings", "files", "contents", "holdings", "pictures", "links"),
         statements=(
             f"INSERT INTO settings VALUES ('codebook', '{FORMAT_1_CODEBOOK}')",
             "DROP VIEW holdings",
@@ -25,6 +25,40 @@ MIGRATIONS = (
             SELECT contents.id, path, page, width, height, contents.digest, state,
                 size, modified, changed
             FROM files JOIN contents USING (digest) WHERE state IN ('indexed', 'added')""",
+            # Format 1 confirmed no duplicate, and took overlays for scenes: all are matched again.
+            "UPDATE contents SET linked = 0",
+            "DROP INDEX links_by_b",
+            "ALTER TABLE links RENAME TO old_links",
+            """CREATE TABLE links (
+                a INTEGER NOT NULL,
+                b INTEGER NOT NULL,
+                kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'edit', 'scene')),
+                score REAL NOT NULL,
+                bond TEXT NOT NULL CHECK (bond IN ('plain', 'a in b', 'b in a', 'stale')),
+                PRIMARY KEY (a, b)
+            ) WITHOUT ROWID""",
+            "CREATE INDEX links_by_b ON links (b)",
+            """CREATE TABLE twins
+            (a INTEGER NOT NULL, b INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID""",
+            "CREATE TABLE miniatures (picture INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+            """CREATE TABLE facts (
+                digest BLOB PRIMARY KEY,
+                frames INTEGER NOT NULL,
+                loss REAL NOT NULL,
+                deep INTEGER NOT NULL,
+                profiled INTEGER NOT NULL,
+                metadata INTEGER NOT NULL,
+                fingerprint BLOB NOT NULL
+            )""",
+            """CREATE TABLE verdicts (
+                kept BLOB NOT NULL,
+                spare BLOB NOT NULL,
+                gap REAL NOT NULL,
+                PRIMARY KEY (kept, spare)
+            ) WITHOUT ROWID""",
+            """INSERT INTO links
+            SELECT a, b, replace(kind, 'duplicate', 'edit'), score, 'stale' FROM old_links""",
+            "DROP TABLE old_links",
         ),
     ),
 )

@@ -21,7 +21,11 @@ _ROWS_OF_A_PICTURE = (
     ("embeddings", "picture"),
     ("links", "a"),
     ("links", "b"),
+    ("twins", "a"),
+    ("twins", "b"),
+    ("miniatures", "picture"),
 )
+_ROWS_OF_A_FILE = (("facts", "digest"), ("verdicts", "kept"), ("verdicts", "spare"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +131,9 @@ class Pictures(Tables):
         with self._db.transaction() as db:
             for table, column in _ROWS_OF_A_PICTURE:
                 db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", ids)
+            for table, column in _ROWS_OF_A_FILE:
+                digests_of = f"SELECT digest FROM contents WHERE id {AMONG}"
+                db.execute(f"DELETE FROM {table} WHERE {column} IN ({digests_of})", ids)
             db.execute(f"UPDATE contents SET digest = NULL, live = 0 WHERE id {AMONG}", ids)
         for _, digest, page in rows:
             with suppress(OSError):

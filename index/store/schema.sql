@@ -51,12 +51,33 @@ CREATE TABLE embeddings (
 CREATE TABLE links (
     a INTEGER NOT NULL,
     b INTEGER NOT NULL,
-    kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'scene')),
+    kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'edit', 'scene')),
     score REAL NOT NULL,
+    bond TEXT NOT NULL CHECK (bond IN ('plain', 'a in b', 'b in a', 'stale')),
     PRIMARY KEY (a, b)
 ) WITHOUT ROWID;
-
 CREATE INDEX links_by_b ON links (b);
+
+CREATE TABLE twins (a INTEGER NOT NULL, b INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
+
+CREATE TABLE miniatures (picture INTEGER PRIMARY KEY, data BLOB NOT NULL);
+
+CREATE TABLE facts (
+    digest BLOB PRIMARY KEY,
+    frames INTEGER NOT NULL,
+    loss REAL NOT NULL,
+    deep INTEGER NOT NULL,
+    profiled INTEGER NOT NULL,
+    metadata INTEGER NOT NULL,
+    fingerprint BLOB NOT NULL
+);
+
+CREATE TABLE verdicts (
+    kept BLOB NOT NULL,
+    spare BLOB NOT NULL,
+    gap REAL NOT NULL,
+    PRIMARY KEY (kept, spare)
+) WITHOUT ROWID;
 
 CREATE TABLE shards (
     name TEXT PRIMARY KEY,

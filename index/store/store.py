@@ -14,6 +14,7 @@ from index.store.holdings import Holding, Holdings
 from index.store.links import Links
 from index.store.pictures import Pictures
 from index.store.shards import Shards
+from index.store.verdicts import Verdicts
 
 
 class Store(Database):
@@ -21,7 +22,7 @@ class Store(Database):
         super().__init__(folder, create)
         self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
         self.pictures, self.embeddings = Pictures(self), Embeddings(self)
-        self.links, self.shards = Links(self), Shards(self)
+        self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""

@@ -61,6 +61,10 @@ class Searcher:
     def models(self) -> list[Model | None]:
         return [part.model for part in self._parts]
 
+    def without(self, pictures: Longs) -> "Searcher":
+        parts = [part.without(ids) for part, _, ids in self._split(pictures)]
+        return Searcher(parts)
+
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
 
@@ -165,6 +169,9 @@ class Searcher:
         for part, start, ids in self._split(pictures):
             for held in part.store.holdings.of(ids):
                 yield held.picture + start, StoredPicture(part.store, held)
+
+    def thumbnail(self, picture: int) -> bytes | None:
+        return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
 
     def _split(self, pictures: Ids) -> Iterator[tuple[Snapshot, int, Longs]]:
         ids = np.asarray(pictures, np.int64)

@@ -33,6 +33,9 @@ class Snapshot:
         vectors = self.store.embeddings.of(pictures)
         return vectors if vectors and self.store.embeddings.model() == self.model else {}
 
+    def without(self, pictures: Longs) -> "Snapshot":
+        return replace(self, allowed=self.allowed & ~self.within(pictures).allowed)
+
     def within(self, pictures: Longs) -> "Snapshot":
         allowed = np.zeros_like(self.allowed)
         allowed[pictures[pictures < len(allowed)]] = True

@@ -15,7 +15,9 @@ import retrieval
 from index.errors import InputError
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import (
+    HIT_COLUMNS,
     announce,
+    hit_rows,
     print_csv,
     print_hits,
     print_index_report,
@@ -33,6 +35,7 @@ Command = Callable[..., None]
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Null = Annotated[bool, Option("--null", "-0", help="Print only paths, each ended by NUL.")]
 Paths = Annotated[bool, Option("--paths", help="Print only paths, one a line.")]
 ModelOption = Annotated[
@@ -48,6 +51,12 @@ ModelOption = Annotated[
 def home_path(text: str) -> Path:
     """A shell leaves the ~ in --option=~/file alone."""
     return Path(os.path.expanduser(text))
+
+
+Report = Annotated[
+    Path | None,
+    Option(parser=home_path, metavar="FILE.html", help="Also write them, drawn, to one file."),
+]
 
 
 def command(
@@ -157,7 +166,7 @@ def print_results(results: "Results", form: str, first: bool = True) -> None:
     if form == "table":
         print_hits(results)
     elif form == "csv":
-        print_csv(results, header=first)
+        print_csv(hit_rows(results), HIT_COLUMNS, header=first)
     else:
         print_rows([hit.as_json() for hit in results], form)
     sys.stdout.flush()

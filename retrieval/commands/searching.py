@@ -12,10 +12,12 @@ from typer import Argument, Option
 import retrieval
 from retrieval.commands.common import (
     DB_HELP,
+    Csv,
     Json,
     ModelOption,
     Null,
     Paths,
+    Report,
     command,
     home_path,
     open_collection,
@@ -51,15 +53,10 @@ def search(
         ),
     ] = None,
     json: Json = False,
-    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    csv: Csv = False,
     paths: Paths = False,
     null: Null = False,
-    report: Annotated[
-        Path | None,
-        Option(
-            parser=home_path, metavar="FILE.html", help="Also write the hits, drawn, to one file."
-        ),
-    ] = None,
+    report: Report = None,
     *,
     options: dict[str, Any],
 ) -> None:

@@ -1,12 +1,26 @@
-"""Hits as HTML that stands alone: a report file, or a notebook's output."""
+"""Hits and groups as HTML that stands alone: a report file, or a notebook's output."""
 
+import os
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from retrieval.display.svg import SIGNATURE, hit_svg, hit_url, pair_svg, query_svg
-from retrieval.display.terminal import printable, remarks
+from retrieval.display.groups import HEADINGS, group_rows, readable, summary
+from retrieval.display.svg import (
+    SIGNATURE,
+    data_url,
+    hit_svg,
+    hit_url,
+    pair_svg,
+    picture_svg,
+    query_svg,
+)
+from retrieval.display.terminal import counted, printable, remarks
 from retrieval.results import Hit, Results
+
+if TYPE_CHECKING:
+    from retrieval.links.groups import Group, Groups
 
 _STYLE = """<style>
 .contourdb{font:14px/1.4 system-ui,sans-serif;margin-bottom:32px}
@@ -31,12 +45,36 @@ def results_html(results: Results) -> str:
 
 
 def report_html(searches: Iterable[Results]) -> str:
+    return _document("search", map(_section, searches))
+
+
+def groups_html(groups: "Groups") -> str:
+    said = f'<section class="contourdb"><p>{summary(groups)}</p></section>'
+    return _document("groups", [said, *(_group(*numbered) for numbered in enumerate(groups, 1))])
+
+
+def _document(title: str, sections: Iterable[str]) -> str:
     return (
         f'<!doctype html><!--{SIGNATURE}--><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        '<meta name="color-scheme" content="light dark"><title>contourdb search</title>'
+        f'<meta name="color-scheme" content="light dark"><title>contourdb {title}</title>'
         f'{_STYLE}<body style="max-width:1280px;margin:32px auto;padding:0 20px">'
-        f"{''.join(map(_section, searches))}</body></html>"
+        f"{''.join(sections)}</body></html>"
+    )
+
+
+def _group(number: int, group: "Group") -> str:
+    figures = []
+    for row, stored in zip(map(readable, group_rows([group], False)), group.stored, strict=True):
+        facts = " · ".join(
+            row[name] for name in ("note", "pixels", "size", "date") if row[name] != "-"
+        )
+        caption = f"{_name(row['path'])}<br>{facts}<br>{_text(os.path.dirname(row['path']))}"
+        figures.append(_figure(picture_svg(stored.size, data_url(stored.thumbnail())), caption))
+    return (
+        f'<section class="contourdb"><h2>{number}. {HEADINGS[group.kind]}</h2>'
+        f"<p>{counted(len(figures), 'picture')}</p>"
+        f'<div class="grid">{"".join(figures)}</div></section>'
     )
 
 
@@ -54,11 +92,14 @@ def _section(results: Results) -> str:
 
 
 def _caption(hit: Hit) -> str:
-    path = Path(hit.path)
-    name = _text(path.name)
-    if path.is_absolute():
-        name = f'<a href="{escape(path.as_uri())}" title="{_text(hit.path)}">{name}</a>'
-    return f"<b>{hit.rank}.</b> {name}<br>{hit.score:.3f} {remarks(hit)}"
+    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {remarks(hit)}"
+
+
+def _name(path: str) -> str:
+    if not os.path.isabs(path):
+        return _text(path)
+    address = escape(Path(path).as_uri())
+    return f'<a href="{address}" title="{_text(path)}">{_text(Path(path).name)}</a>'
 
 
 def _figure(svg: str, caption: str) -> str:

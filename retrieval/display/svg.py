@@ -58,6 +58,10 @@ def hit_url(hit: Hit, large: bool = False) -> str | None:
     return data_url(large_jpeg(picture) if large else picture.thumbnail())
 
 
+def picture_svg(size: tuple[int, int], url: str | None) -> str:
+    return document((0, 0, *size), _image((0, 0, *size), url))
+
+
 def hit_svg(hit: Hit, url: str | None) -> str:
     """The picture with its boxes and matched contours."""
     frame = (0, 0, hit.width, hit.height)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from index.ingest.pipeline import IndexReport
     from retrieval.results import Hit, Results
 
-CSV_COLUMNS = ("query", "rank", "path", "page", "score", "confident", "x0", "y0", "x1", "y1")
+HIT_COLUMNS = ("query", "rank", "path", "page", "score", "confident", "x0", "y0", "x1", "y1")
 MOST_FAILURES_SHOWN = 20
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029")
 
@@ -141,30 +141,35 @@ def announce(results: "Results") -> None:
         say("No verified match." + " These are the nearest pictures." * bool(results))
 
 
-def print_csv(hits: Iterable["Hit"], header: bool) -> None:
-    """A row for each hit, with its best box."""
+def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
+    """For CSV: each hit with its best box."""
+    return [
+        {name: getattr(hit, name) for name in HIT_COLUMNS[:-4]}
+        | dict(
+            zip(HIT_COLUMNS[-4:], hit.matches[0].box if hit.matches else [None] * 4, strict=True)
+        )
+        for hit in hits
+    ]
+
+
+def print_csv(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], header: bool = True
+) -> None:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([CSV_COLUMNS] * header)
-    for hit in hits:
-        box = hit.matches[0].box if hit.matches else [""] * 4
-        writer.writerow(
-            [
-                _inert(hit.query),
-                hit.rank,
-                _inert(hit.path),
-                hit.page or "",
-                hit.score,
-                str(hit.confident).lower(),
-                *box,
-            ]
-        )
+    writer.writerows([map(_inert, columns)] * header)
+    writer.writerows([_inert(row[name]) for name in columns] for row in rows)
     sys.stdout.buffer.write(text.getvalue().encode())
 
 
-def _inert(text: str) -> str:
+def _inert(value: object) -> object:
     """A spreadsheet takes a cell that starts with an apostrophe for text."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return value
+    text = _cell(value)
+    return "'" * str(value).lstrip().startswith(("=", "+", "-", "@")) + text
 
 
 def print_paths(paths: Iterable[str], null: bool) -> None:

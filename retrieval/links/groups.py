@@ -1,71 +1,190 @@
 """The groups that fall out of a collection's links."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
+from typing import Any, get_args
 
-import networkx as nx
+from networkx.utils import UnionFind
 
-from index.store.holdings import THERE
-from index.store.store import Store
+from index.paths import is_inside
+from index.store.holdings import Holding
+from index.store.links import CROWDED, WAITING, Kind, Link
+from index.store.store import Store, StoredPicture
+from retrieval.links.duplicates import Duplicates
+from retrieval.links.linking import kin_sets
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Pictures that are copies of one another, or that show one scene."""
+    """Files that are duplicates, pictures that are edits of one, or views of one scene.
 
-    kind: Literal["duplicate", "scene"]
-    pictures: list[dict[str, Any]]  # as `Collection.list` gives them
+    Of duplicates, the first is the one to keep, and deleting the rest loses no content.
+    """
+
+    kind: Kind
+    pictures: list[dict[str, Any]]  # as `Collection.list` gives them, with the keys of `_row`
+    stored: list[StoredPicture] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def paths(self) -> list[str]:
         return [picture["path"] for picture in self.pictures]
 
+    @property
+    def spare(self) -> list[dict[str, Any]]:
+        """The files that can go."""
+        return [picture for picture in self.pictures if picture["spare"]]
+
+    @property
+    def spare_bytes(self) -> int:
+        return sum(picture["bytes"] for picture in self.spare)
+
 
 class Groups(list[Group]):
-    """`waiting` counts the pictures that have not been matched yet."""
+    """`waiting` counts the pictures that have not been matched yet, or not been compared in full.
 
-    def __init__(self, groups: Iterable[Group], waiting: int) -> None:
+    `unreachable` counts the linked files that are changed, gone or offline, and so are in no group.
+    """
+
+    def __init__(self, groups: Iterable[Group], waiting: int, unreachable: int) -> None:
         super().__init__(groups)
-        self.waiting = waiting
+        self.waiting, self.unreachable = waiting, unreachable
 
 
-def picture_network(store: Store) -> "nx.Graph[int]":
-    """Live pictures that have a link or several files, joined by their links."""
-    network: nx.Graph[int] = nx.Graph()
-    network.add_nodes_from(store.holdings.pictures_held_twice())
-    network.add_edges_from((link.a, link.b, {"kind": link.kind}) for link in store.links.live())
-    return network
-
-
-def list_groups(store: Store) -> Groups:
-    """Duplicates, then scenes; the largest first. A scene holds two distinct pictures or more."""
-    network = picture_network(store)
-    copies = nx.subgraph_view(
-        network, filter_edge=lambda a, b: network[a][b]["kind"] == "duplicate"
-    )
-    duplicates = list(nx.connected_components(copies))
-    just_copies = {frozenset(group) for group in duplicates}
-    scenes = [
-        group for group in nx.connected_components(network) if frozenset(group) not in just_copies
+def list_groups(
+    store: Store, scope: list[bytes] | None, confirm: Callable[[Duplicates], None] | None = None
+) -> Groups:
+    """Duplicates, edits, then scenes; the largest first. `scope` holds them to some folders."""
+    links, twins = store.links.live(), store.links.twins()
+    twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
+    ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
+    held = [
+        one
+        for one in store.holdings.of(ids)
+        if scope is None or any(is_inside(one.path, folder) for folder in scope)
     ]
-    groups = [_group(store, "duplicate", ids) for ids in duplicates] + [
-        _group(store, "scene", ids) for ids in scenes
-    ]
-    listed = sorted(
-        (group for group in groups if len(group.paths) > 1),
-        key=lambda group: (group.kind, -len(group.paths), group.paths),
+    reachable = [one for one in held if one.presence() in ("present", "key")]
+    by_picture: dict[int, list[Holding]] = {}
+    for one in reachable:
+        by_picture.setdefault(one.picture, []).append(one)
+
+    duplicates = Duplicates(
+        store, _candidates(store, {one: by_picture.get(one, []) for one in twinned})
     )
-    return Groups(listed, len(store.links.waiting()))
+    if confirm:
+        confirm(duplicates)
+    sets, waiting = duplicates.sets()
+    groups = [
+        _group(store, "duplicate", files)
+        for contents in sets
+        if len(files := [one for content in contents for one in content.files]) > 1
+    ]
+    keepers = {content.digest: contents[0].digest for contents in sets for content in contents}
+    groups += _looser_groups(store, by_picture, links, keepers)
+    groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
+    waiting += sum(len(store.links.pictures(state)) for state in (WAITING, CROWDED))
+    return Groups(
+        groups, waiting, len({one.path for one in held} - {one.path for one in reachable})
+    )
 
 
-def _group(store: Store, kind: Literal["duplicate", "scene"], ids: set[int]) -> Group:
-    """A link to a file is no copy of it, nor is a missing file: deleting the rest would lose it."""
-    files = {
-        (os.path.realpath(held.path), held.page): held
-        for held in reversed(store.holdings.of(sorted(ids)))
-        if held.presence() in (*THERE, "key")
+def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Holding]]:
+    """Sets of files that may hold duplicates. A file's pages are all in one set."""
+    joined = UnionFind(twinned)
+    for family in kin_sets(store):
+        joined.union(*(family & twinned.keys()))
+    for picture, held in twinned.items():
+        joined.union(picture, *(one.digest for one in held))
+    sets = [
+        [one for picture in members for one in twinned.get(picture, [])]
+        for members in joined.to_sets()
+    ]
+    return [held for held in sets if len(held) > 1]
+
+
+def _looser_groups(
+    store: Store,
+    by_picture: dict[int, list[Holding]],
+    links: list[Link],
+    keepers: dict[bytes, bytes],
+) -> Iterator[Group]:
+    """An edit group holds two sets of duplicates or more, and a scene two edit groups or more."""
+    finer = UnionFind(by_picture)
+    for picture, (first, *_) in by_picture.items():
+        if first.digest in keepers:
+            finer.union(picture, (keepers[first.digest], first.page))
+    for kind in KINDS[1:]:
+        joined = _joined(finer, [link for link in links if link.kind <= kind])
+        for members in joined.to_sets():
+            pictures = [picture for picture in members if picture in by_picture]
+            held = {
+                _file_of(one): one for picture in pictures for one in reversed(by_picture[picture])
+            }
+            keys = (
+                kind == "edit"
+                and len(held) > 1
+                and any(one.state == "added" for one in held.values())
+            )
+            if keys or len({finer[picture] for picture in pictures}) > 1:
+                yield _group(
+                    store, kind, sorted(held.values(), key=lambda one: (one.path, one.page or 0))
+                )
+        finer = joined
+
+
+def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
+    """A collage goes with just one of its parts, or it would join their unrelated groups."""
+    joined = UnionFind()
+    for members in finer.to_sets():
+        joined.union(*members)
+    outers = {
+        link: link.b if link.bond == "a in b" else link.a for link in links if " in " in link.bond
     }
-    members = sorted(files.values(), key=lambda held: (held.path, held.page or 0))
-    return Group(kind, [held.row() for held in members])
+    collages = {outer for link, outer in outers.items() if link.kind == "edit"}
+    for link in links:
+        if link not in outers and link.kind == "scene" and (pasted := collages & {link.a, link.b}):
+            outers[link] = min(pasted)
+        elif link not in outers:
+            joined.union(link.a, link.b)
+    best: dict[object, Link] = {}
+    for link in sorted(outers, key=lambda link: (link.kind, -link.score, link)):
+        best.setdefault(joined[outers[link]], link)
+    for link in best.values():
+        joined.union(link.a, link.b)
+    return joined
+
+
+def _file_of(held: Holding) -> tuple[bytes, int | None]:
+    return held.path if held.state == "added" else os.path.realpath(held.path), held.page
+
+
+def _group(store: Store, kind: Kind, held: list[Holding]) -> Group:
+    copies = Counter((one.digest, one.page) for one in held)
+    rows = [
+        _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
+        for i, one in enumerate(held)
+    ]
+    if kind == "duplicate":  # its members are whole files
+        rows = [row | {"page": None} for row in rows]
+    return Group(kind, rows, [StoredPicture(store, one) for one in held])
+
+
+def _row(held: Holding, identical: bool, spare: bool) -> dict[str, Any]:
+    """`identical` says that another file of the group has the very same bytes."""
+    modified = None
+    with suppress(OverflowError, OSError, ValueError):  # a broken clock
+        if held.modified is not None:
+            modified = datetime.fromtimestamp(held.modified // 10**9).astimezone().isoformat()
+    return held.row() | {
+        "folder": os.path.dirname(os.fsdecode(held.path)) if held.state != "added" else None,
+        "bytes": held.size,
+        "modified": modified,
+        "identical": identical,
+        "spare": spare,
+    }

@@ -1,15 +1,16 @@
 """Answering queries: sharing out the cores, choosing the search, and ranking its results."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
 from graphs.extract import extract
 from graphs.packing import pack, unpack
 from graphs.regions.detect import find_regions
+from index.decoding.jpeg import thumbnail_of
 from index.decoding.pixels import Source, label_of, read_named
 from index.errors import InputError, PictureError
 from index.learned.encoder import Encoder
@@ -21,11 +22,12 @@ from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.query import Query, QuerySource, prepare
 from retrieval.results import Hit, Results
+from retrieval.search.both import reframed, with_photo_hits
 from retrieval.search.hits import make_hit, rank
 from retrieval.search.scene import SceneSearch
-from retrieval.search.scored import Scored, Search, rescored
+from retrieval.search.scored import Search
 
-COPY_CANDIDATES = 8  # pictures that are checked for being a copy of a drawing
+UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
 
@@ -52,13 +54,17 @@ def search_all(
 def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
     """Look for `query` in `picture`. The hit is what a search would verify, before any feedback."""
     prepared, read = prepare(query, Options(**options)), read_named(picture)
-    scored = search_for(prepared, Inline()).compare(0, unpack(pack(extract(read.rgb))))
+    graph, small = unpack(pack(extract(read.rgb))), cache(lambda _: thumbnail_of(read.rgb))
+    scored = search_for(prepared, Inline(), small).compare(0, graph)
+    if prepared.as_photo and prepared.unclear and not scored.verified:
+        other = search_for(prepared.as_photo, Inline(), small).compare(0, graph)
+        scored = reframed(other, prepared.as_photo, prepared) if other.verified else scored
     name = os.path.abspath(picture) if isinstance(picture, str | os.PathLike) else label_of(picture)
     held = Holding(0, os.fsencode(name), None, *read.size, b"", "added")
     return make_hit(prepared, scored, held, read.rgb, 1)
 
 
-def search_for(query: Query, pool: Executor) -> Search:
+def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | None]) -> Search:
     """Each is imported when it is needed, since most processes run only one."""
     options = query.options
     if options.method == "regions":
@@ -68,7 +74,7 @@ def search_for(query: Query, pool: Executor) -> Search:
             query.stored.regions if query.stored else find_regions(query.picture.rgb), options
         )
     if query.outline is None:
-        return SceneSearch(query.photo(pool), options)
+        return SceneSearch(query.photo(pool), options, thumbnail)
     from graphs.matching.shape.match import ShapeQuery
     from retrieval.search.shape import ShapeSearch
 
@@ -89,10 +95,12 @@ def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
             embedding = pool.submit(encoder.embed, query.picture.rgb)
     except InputError as error:
         notes.append(f"Searching by contours alone, without the learned model. {error}")
-    scored = search_for(query, pool).run(searcher, pool, embedding.result() if embedding else None)
-    if best and query.drawn and query.outline:
-        scored = _copies_first(query, searcher, pool, scored)
-    return rank(query, searcher, scored, notes)
+    search = search_for(query, pool, searcher.thumbnail)
+    vector = embedding.result() if embedding else None
+    scored = search.run(searcher, pool, vector)
+    if best and query.as_photo:
+        scored = with_photo_hits(query, query.as_photo, searcher, pool, vector, scored)
+    return rank(query, searcher, scored, notes + search.notes() + [UNCLEAR_NOTE] * query.unclear)
 
 
 def _encoder(models: list[Model | None]) -> Encoder | None:
@@ -108,19 +116,3 @@ def _encoder(models: list[Model | None]) -> Encoder | None:
                 f"The collections have different ones: {known[0].source} and {model.source}."
             )
     return load_encoder(known[0], download=False)
-
-
-def _copies_first(
-    query: Query, searcher: Searcher, pool: Executor, scored: list[Scored]
-) -> list[Scored]:
-    """A drawing's own copies outrank whatever only has its outline, however detailed it is."""
-    best = max((entry.score for entry in scored), default=0)
-    by_picture = {entry.picture: entry for entry in scored}
-    for copy in SceneSearch(query.photo(pool), query.options).copies(
-        searcher, pool, COPY_CANDIDATES
-    ):
-        score, outlined = best + (1 - best) * copy.score, by_picture.get(copy.picture)
-        by_picture[copy.picture] = rescored(
-            outlined if outlined and outlined.verified else copy, score
-        )
-    return list(by_picture.values())

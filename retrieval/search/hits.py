@@ -123,6 +123,7 @@ def _match(find: Find, query: Query, size: tuple[int, int]) -> Match:
         box=(x0, y0, x1, y1),
         score=round(find.score, 6),
         confident=find.verified,
+        coverage=round(find.coverage, 3),
         transform=transform.round(5).tolist(),
         pose=pose,
         points=points.astype(np.float64).round(1).tolist(),

@@ -36,7 +36,7 @@ RESCORING_NEIGHBOURS, RESCORING_LISTS = 300, 32  # for each query region
 
 
 @dataclass(frozen=True, slots=True)
-class RegionSearch:
+class RegionSearch(Search):
     """Candidates from the 260-d index, scored exactly by equations 7 and 8."""
 
     regions: Regions
@@ -59,7 +59,7 @@ class RegionSearch:
         return _rescore(self, ranking, self.options, searcher, pool)
 
 
-class ContourSearch:
+class ContourSearch(Search):
     """Candidates by the structure index's votes, scored by equations 1 to 6."""
 
     def __init__(self, query: ShapeQuery, options: Options) -> None:

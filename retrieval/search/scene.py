@@ -1,29 +1,27 @@
 """Search by photo: candidates from every index, relaxation on each, and one fused score."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
 
 from graphs.arrays import Floats
 from graphs.contours.curves import indexed_curves
-from graphs.find import Find
 from graphs.matching.photo.match import (
-    VERIFIED_SUPPORT,
-    PhotoMatch,
     coincidence,
-    locate,
-    match_photo,
 )
 from graphs.matching.photo.query import PhotoQuery
+from graphs.matching.photo.verification import verify
 from graphs.matching.voting import Probes, scene_probes
 from graphs.scene import SceneGraph
+from index.decoding.jpeg import plate_of
+from index.parallel import Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
-from retrieval.search.scored import Scored, best_of, rescored
+from retrieval.search.scored import Scored, Search, best_of, rescored
 from retrieval.search.sources import (
     ByAppearance,
     ByEmbedding,
@@ -44,8 +42,11 @@ STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS = 64, 30
 SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
 REGION_NEIGHBOURS, REGION_LISTS = 60, 12
 FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was
+MOST_ATTEMPTS = 3  # each after the first is blind to the overlays that were found so far
+FEWEST_NODES = 24  # a query with fewer is too bare to rank pictures by,
+BARE_COPY = 0.8  # ... and finds only those that score this much
+BARE_NOTE = "This picture has next to no contours to match."
 FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
-MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symmetric
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,19 +73,42 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class SceneSearch:
+class SceneSearch(Search):
     query: PhotoQuery
     options: Options
+    thumbnail: Callable[[int], bytes | None]  # of a picture
     regions: bool = True  # off only to measure what regions add
+    overlays: list[Floats] = field(default_factory=list)  # points of the query, as they are found
 
     @property
     def quota(self) -> Quota:
         return BOXED_PART if self.query.partial else WHOLE_PHOTO
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        return _finished(self._relax(picture, graph, mirrored=True))
+        return _finished(self._past_overlays(lambda search: search._relax(picture, graph, True)))
 
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
+        scored = self._past_overlays(lambda search: search._attempt(searcher, pool, embedding))
+        return [one for one in scored if one.verified or one.score >= BARE_COPY or not self.notes()]
+
+    def notes(self) -> list[str]:
+        return [BARE_NOTE] * (len(self.query.points) < FEWEST_NODES)
+
+    def _past_overlays(self, attempt: Callable[["SceneSearch"], Result]) -> Result:
+        """An overlay hides the true match, and fills the shortlist with pictures that share it."""
+        search = replace(self, overlays=[])
+        for _ in range(MOST_ATTEMPTS - 1):
+            outcome = attempt(search)
+            if not search.overlays:
+                return outcome
+            search = replace(
+                search, query=search.query.without(np.concatenate(search.overlays)), overlays=[]
+            )
+        return attempt(search)
+
+    def _attempt(
+        self, searcher: Searcher, pool: Executor, embedding: Floats | None
+    ) -> list[Scored]:
         proposed, count = self.propose(searcher, pool, embedding), self.options.top + 1
         sources, mirrored = proposed.sources, proposed.mirrored
         if self.options.thorough:
@@ -93,13 +117,13 @@ class SceneSearch:
         wanted = product(self.query.sides[: 1 + bool(mirrored)], range(2))
         list(pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
 
-        def verify(pictures: Shortlist) -> dict[int, Scored]:
+        def relax_all(pictures: Shortlist) -> dict[int, Scored]:
             def relax(picture: int, graph: SceneGraph) -> Scored:
                 return self._relax(picture, graph, picture in mirrored)
 
             return {one.picture: one for one in compare_all(searcher, pool, pictures, relax, count)}
 
-        scored = verify(sources)
+        scored = relax_all(sources)
         # A scene may have more true matches than the shortlist holds: go on while they last.
         ranked = proposed.rankings[0].pictures.tolist()
         for place in range(self.quota.appearance, count, FOLLOWED):
@@ -112,7 +136,7 @@ class SceneSearch:
             more = (
                 picture for picture in ranked[place : place + FOLLOWED] if picture not in sources
             )
-            scored |= verify(dict.fromkeys(more, frozenset({"appearance"})))
+            scored |= relax_all(dict.fromkeys(more, frozenset({"appearance"})))
         self._favour_copies(searcher, scored)
         for candidates in proposed.rankings:
             _add_unverified(scored, candidates, count)
@@ -177,17 +201,21 @@ class SceneSearch:
     def _relax(self, picture: int, graph: SceneGraph, mirrored: bool) -> Scored:
         """The score is raw evidence."""
         sides = self.query.sides[: 1 + mirrored]
-        best = max(
-            (match_photo(self.query, side, graph, self.regions) for side in sides), key=_evidence
+        verdict = verify(
+            self.query,
+            sides,
+            graph,
+            lambda: plate_of(self.thumbnail(picture), graph.size),
+            self.regions,
         )
-
-        @cache
-        def finds() -> list[Find]:
-            find = locate(self.query, graph, best)
-            return [find] if find else []
-
-        verified = best.support >= VERIFIED_SUPPORT and any(find.verified for find in finds())
-        return Scored(picture, _evidence(best), verified, finds)
+        if verdict.overlay is not None:
+            self.overlays.append(verdict.overlay)
+        return Scored(
+            picture,
+            verdict.evidence,
+            verdict.verified,
+            lambda: list(filter(None, [verdict.find()])),
+        )
 
     def _favour_copies(self, searcher: Searcher, scored: dict[int, Scored]) -> None:
         """Raise those of the best pictures whose contours coincide with the query's."""
@@ -205,10 +233,6 @@ def _add_unverified(scored: dict[int, Scored], candidates: Candidates, count: in
         for picture, score in zip(candidates.best(count), candidates.scores.tolist(), strict=False):
             evidence = UNVERIFIED_WEIGHT * score if candidates.source == "appearance" else 0
             scored.setdefault(picture, Scored(picture, evidence, sources={candidates.source}))
-
-
-def _evidence(match: PhotoMatch) -> float:
-    return match.evidence * (MIRROR_HANDICAP if match.mirrored else 1)
 
 
 def score_of(evidence: float) -> float:

@@ -1,10 +1,10 @@
 """A picture's standing in one search, before it becomes a hit."""
 
 import heapq
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 from graphs.arrays import Floats
 from graphs.find import Find
@@ -40,11 +40,17 @@ def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
     return heapq.nlargest(max(count, KEPT), scored, key=lambda entry: entry.score)
 
 
-class Search(Protocol):
+class Search(ABC):
     """One method, prepared for one query."""
 
+    @abstractmethod
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
         """What the two alone say, with a score from 0 to 1."""
 
+    @abstractmethod
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
         """The best pictures of a collection. `embedding` is the query's own."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of the query."""
+        return []

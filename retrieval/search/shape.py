@@ -5,16 +5,19 @@ import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
 from graphs.appearance.signatures import signature_residuals
-from graphs.arrays import Floats, unit_rows
+from graphs.arrays import Floats, best_first, unit_rows
 from graphs.find import Find
+from graphs.matching.shape.calibration import Calibration
 from graphs.matching.shape.feedback import likeness, looks, with_feedback
-from graphs.matching.shape.match import VERIFIED, Placements, ShapeQuery
+from graphs.matching.shape.match import Placements, ShapeQuery
 from graphs.matching.voting import outline_probes
 from graphs.scene import SceneGraph
+from index.parallel import in_order
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import (
@@ -25,7 +28,7 @@ from retrieval.search.candidates import (
     fused,
     shortlist,
 )
-from retrieval.search.scored import SCANNED, Scored
+from retrieval.search.scored import SCANNED, Scored, Search
 from retrieval.search.sources import ByAppearance, ByEmbedding, ByStructures, CandidateSource, ask
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
@@ -50,25 +53,40 @@ MODEL_STRENGTH = 3.0  # of the feedback, likewise
 QUERY_MODEL_WEIGHT = 0.4  # log-odds for one deviation of likeness to the drawing's own embedding
 SCORE_SPREAD = 5.0  # the log-odds that score 0.75
 
+PLAIN_NOTE = (
+    "So plain a drawing fits most pictures, so no hit is verified. Draw more of the outline."
+)
 
 Place = tuple[int, int]  # a picture, and which of its placements
 
 
 @dataclass(frozen=True, slots=True)
-class ShapeSearch:
+class ShapeSearch(Search):
     query: ShapeQuery
     options: Options
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        placed = self.query.place(graph)
-        return _scored(self.query, picture, graph, placed, placed.odds.tolist() if placed else [])
+        placed, calibration = self.query.place(graph), Calibration(self.query)
+        if not placed:
+            return Scored(picture, 0)
+        clear = calibration.is_clear(placed.odds)[0]
+        verified = bool(clear and calibration.beats_decoys(graph, placed.odds[0]))
+        return _scored(calibration, picture, graph, placed, placed.odds.tolist(), verified)
+
+    def notes(self) -> list[str]:
+        return [PLAIN_NOTE] * Calibration(self.query).too_plain
 
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
+        return self.explore(searcher, pool, embedding).scored(self.options)
+
+    def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> "ShapeRun":
         voted, top = vote(self.query, searcher, pool), self.options.top
-        run = _Run(self.query, searcher, pool, embedding, voted, max(top + 1, 2 * SEARCHED_WHOLE))
+        run = ShapeRun(
+            self.query, searcher, pool, embedding, voted, max(top + 1, 2 * SEARCHED_WHOLE)
+        )
         if self.options.thorough or searcher.count <= SEARCHED_WHOLE:
             run.verify(everything(searcher, shortlist((voted, VOTED))))
-            return run.scored()
+            return run
         rankings = [voted]
         if embedding is not None:
             rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))
@@ -79,7 +97,7 @@ class ShapeSearch:
             run.verify(run.choose(rankings, max(FOLLOWED, top + 1 - len(tried))))
         else:  # nothing got a vote
             run.verify(dict.fromkeys(searcher.pictures()[:FOLLOWED].tolist(), SCANNED))
-        return run.scored()
+        return run
 
 
 def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
@@ -95,7 +113,7 @@ def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
 
 
 @dataclass(slots=True)
-class _Run:
+class ShapeRun:
     """What one search has verified so far."""
 
     query: ShapeQuery
@@ -180,17 +198,38 @@ class _Run:
             revised[picture][i] = value
         return revised
 
-    def scored(self) -> list[Scored]:
-        odds = self.odds()
-        return [
-            replace(
-                _scored(
-                    self.query, picture, graph, self.placed.get(picture), odds.get(picture, [])
-                ),
-                sources=self.sources[picture],
-            )
-            for picture, graph in self.graphs.items()
-        ]
+    def leading(self, odds: dict[int, list[float]]) -> tuple[Floats, Floats]:
+        """For each picture in `odds`, its best find's log-odds before feedback and after."""
+        before = [self.placed[picture].odds[np.argmax(after)] for picture, after in odds.items()]
+        return np.array(before, np.float32), np.array(list(map(max, odds.values())), np.float32)
+
+    def scored(self, options: Options) -> list[Scored]:
+        odds, calibration = self.odds(), Calibration(self.query)
+        verified, scored = self._verified(calibration, odds, options), []
+        for picture, graph in self.graphs.items():
+            entry = Scored(picture, 0)
+            if placed := self.placed.get(picture):
+                entry = _scored(
+                    calibration, picture, graph, placed, odds[picture], picture in verified
+                )
+            scored.append(replace(entry, sources=self.sources[picture]))
+        return scored
+
+    def _verified(
+        self, calibration: Calibration, odds: dict[int, list[float]], options: Options
+    ) -> set[int]:
+        """Decoys take time, so they are tried only on pictures that can become hits."""
+        pictures, (before, after) = list(odds), self.leading(odds)
+        order = best_first(after, len(after) if options.confident else options.top + 1)
+        likely = order[calibration.stands_out(before, after)[order]]
+        if not len(likely) or not calibration.decoys:
+            return {pictures[i] for i in likely}
+
+        def check(i: int) -> tuple[int, bool]:
+            return pictures[i], calibration.beats_decoys(self.graphs[pictures[i]], before[i])
+
+        passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
+        return set(islice(passed, options.top + 1))
 
     def _revise(self, odds: Floats, alike: Floats, pictures: list[int]) -> Floats:
         vectors = {} if self.embedding is None else self.searcher.embeddings(pictures)
@@ -213,15 +252,27 @@ class _Run:
 
 
 def _scored(
-    query: ShapeQuery, picture: int, graph: SceneGraph, placed: Placements | None, odds: list[float]
+    calibration: Calibration,
+    picture: int,
+    graph: SceneGraph,
+    placed: Placements,
+    odds: list[float],
+    verified: bool,
 ) -> Scored:
-    if not placed:
-        return Scored(picture, 0)
     scores = [0.5 + 0.5 * one / (abs(one) + SCORE_SPREAD) for one in odds]
 
     @cache
     def finds() -> list[Find]:
-        described = [query.describe(graph, placed, i, score) for i, score in enumerate(scores)]
-        return sorted(described, key=lambda find: -find.score)
+        """A further find in a verified picture must be clear on its own."""
+        order, clear = (
+            best_first(np.array(scores), len(scores)).tolist(),
+            calibration.is_clear(placed.odds),
+        )
+        return [
+            calibration.query.describe(
+                graph, placed, i, scores[i], verified and bool(i == order[0] or clear[i])
+            )
+            for i in order
+        ]
 
-    return Scored(picture, max(scores), bool(placed.odds[0] >= VERIFIED), finds)
+    return Scored(picture, max(scores), verified, finds)

@@ -15,6 +15,7 @@ from index.decoding.pixels import read_named
 from index.errors import InputError
 from index.store.store import StoredPicture
 from retrieval.collection import Collection, picture_with_id
+from retrieval.display.groups import HEADINGS
 from retrieval.display.svg import LARGE_ZOOM, hit_svg, large_jpeg, pair_svg, pixels_url
 from retrieval.display.terminal import printable, remarks
 from retrieval.links.groups import Groups
@@ -180,7 +181,7 @@ def groups(service: Shared, start: Start = 0, count: Count = 30) -> AsciiJson:
     """The groups found so far. `waiting` counts the pictures that have not been matched yet."""
     found = service.groups(start)
     shown = [
-        {"kind": group.kind, "pictures": _named(group.pictures)}
+        {"kind": group.kind, "heading": HEADINGS[group.kind], "pictures": _named(group.pictures)}
         for group in found[start : start + count]
     ]
     return AsciiJson({"total": len(found), "waiting": found.waiting, "groups": shown})

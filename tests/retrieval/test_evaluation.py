@@ -58,6 +58,7 @@ def test_a_manifest_is_measured_without_touching_the_default_collection(folder, 
     )
     figures = json.loads(cli("eval", manifest, "--json").stdout)
     assert (figures["mAP"], figures["found"], cli("info").returncode) == (1, 0.5, 2)
+    assert (figures["verified_recall"], 0 < figures["verified_precision"] <= 1) == (1, True)
 
 
 keys = st.sampled_from(["folders", "queries", "query", "relevant", "a\0"])

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from graphs.appearance.signatures import asmk
-from graphs.arrays import Floats, square
+from graphs.arrays import Floats, square, unit_rows
 from graphs.compiled import kernel, step
 from graphs.find import Find
 from graphs.geometry import bounds, corners, fit_affine, intersection, transformed
@@ -40,7 +40,7 @@ WEAKER_VIEW = 0.5  # the share of the weaker view's evidence that is added to th
 PALETTE_WEIGHT = 2.0
 UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
 VERIFIED_SUPPORT = 8.0  # support past which unrelated pictures almost never go
-LEAST_COINCIDENCE = 0.09  # ... except for pages of text and the like, whose contours then disagree
+LEAST_COINCIDENCE = 0.09  # ... and the contours must then coincide this much
 SURE_SUPPORT = 20.0  # past this they need not agree: a solid thing's move with the viewpoint
 LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
 LEAST_INLIERS = 4
@@ -62,6 +62,7 @@ class Consensus:
 @dataclass(frozen=True, slots=True)
 class PhotoMatch:
     evidence: float  # 0 or more
+    likeness: float  # the evidence that there would be with no support
     support: float  # of both views
     mirrored: bool
     consensus: Consensus  # of the better supported view
@@ -82,13 +83,17 @@ def match_photo(
         found.append(_consensus(np.concatenate([matches, pairs], axis=1) if view == 0 else matches))
         likeness.append(asmk(side.residuals[0, view], looks.signatures[view, None])[0])
     supports = np.array([view.support for view in found])
-    views = np.sqrt(supports) + LIKENESS_WEIGHTS * likeness
+    views = np.array([np.sqrt(supports), (0, 0)]) + LIKENESS_WEIGHTS * likeness
     views *= query.view_weights * (1, UPRIGHT_WEIGHT)
     palette = query.colourfulness * (query.graph.appearance.palette / 255) @ looks.palette / 255
-    evidence = views.max() + WEAKER_VIEW * views.min() + PALETTE_WEIGHT * palette
+    evidence, plain = views.max(axis=1) + WEAKER_VIEW * views.min(axis=1) + PALETTE_WEIGHT * palette
     supports *= (1, UPRIGHT_SUPPORT)
     return PhotoMatch(
-        float(evidence), float(supports.sum()), side.mirrored, found[supports.argmax()]
+        float(evidence),
+        float(plain),
+        float(supports.sum()),
+        side.mirrored,
+        found[supports.argmax()],
     )
 
 
@@ -125,8 +130,23 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
     )
     pairs = np.stack([source[inliers], target[inliers]], axis=1)
     return Find(
-        match.evidence, verified, intersection(box, picture.frame), transform, pairs, contours
+        match.evidence,
+        verified,
+        intersection(box, picture.frame),
+        transform,
+        pairs,
+        contours,
+        _coverage(query, pairs[:, 0]),
     )
+
+
+def _coverage(query: PhotoQuery, matched: Floats) -> float:
+    """The share of the query's nodes that lie among the matched ones."""
+    hull = cv2.convexHull(np.ascontiguousarray(matched), clockwise=False)[:, 0]
+    sides = np.roll(hull, -1, axis=0) - hull
+    inward = unit_rows(np.column_stack([-sides[:, 1], sides[:, 0]]))
+    depths = query.points @ inward.T - (hull * inward).sum(axis=1)
+    return float((depths.min(axis=1) >= -SLACK).mean())
 
 
 def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> float:

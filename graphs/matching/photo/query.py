@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from graphs.appearance.descriptors import decode, distance_table, project
+from graphs.appearance.descriptors import decode, distance_table, mirror_descriptors, project
 from graphs.appearance.palette import grey_share
 from graphs.appearance.patches import mirror_patches
 from graphs.appearance.signatures import signature_residuals, vlad
@@ -13,6 +14,8 @@ from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.contours.pyramid import LEVEL_RATIO
 from graphs.extract import appearance_of, contour_nodes
+from graphs.geometry import distances_to, squared_gaps
+from graphs.matching.photo.registration import Plate
 from graphs.regions.distance import region_traits
 from graphs.scene import Regions, SceneGraph, Segments
 from graphs.working import to_lab
@@ -21,6 +24,10 @@ QUERY_LEVELS = 6  # two more than are stored, to find the query at a smaller siz
 GREY_TURNED = 0.3  # weight of the turned view, which compares colours, for a query that has none
 COLOURFUL = 0.1  # share of coloured pixels from which a query's colours are fully trusted
 COARSE_FROM = 2  # the first level of the probe that looks for the query small in a larger scene
+FINE_LEVELS = 2  # on which repetition is judged
+TWINS = 20  # a node is as repeated as it is like the other node that is this far down in likeness,
+TWIN_DISTANCE = 40  # ... of those that are this many working pixels away
+PATCH_REACH = 12  # level pixels from a node within which a mark colours its appearance
 
 # Rows of `node_table`.
 X, Y, NORMAL_X, NORMAL_Y, SCALE, CHAIN = range(6)
@@ -77,8 +84,11 @@ class Side:
 class PhotoQuery:
     """`graph` is the query's own scene graph. `partial` marks a part boxed out of a photo."""
 
-    def __init__(self, graph: SceneGraph, sides: list[Side], partial: bool = False) -> None:
-        self.graph, self.sides, self.partial = graph, sides, partial
+    def __init__(
+        self, graph: SceneGraph, sides: list[Side], plate: Plate | None, partial: bool = False
+    ) -> None:
+        self.graph, self.sides, self.plate, self.partial = graph, sides, plate, partial
+        self.marks = np.zeros((0, 2), np.float32)  # the points that it has been made blind to
         self.traits = region_traits(graph.regions)
         self.colourfulness = float(
             np.clip((1 - grey_share(graph.appearance.palette)) / COLOURFUL, 0, 1)
@@ -97,20 +107,59 @@ class PhotoQuery:
         descriptors = project(patches)
         looks = appearance_of(descriptors, lab)
         graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, regions())
-        versions = [descriptors, project(mirror_patches(patches))][: 1 + mirror]
-        coarse = graph.nodes.level >= COARSE_FROM
-        sides = []
-        for mirrored, version in enumerate(versions):
-            probes = [vlad(part) for part in (version, version[:, coarse])]
-            sides.append(_side(graph, version, np.array(probes), bool(mirrored)))
-        return cls(graph, sides, partial)
+        versions = [descriptors, project(mirror_patches(patches))] if mirror else [descriptors]
+        plate = Plate.of(rgb)
+        return cls(graph, _sides(graph, versions, probes=2), plate, partial)
 
     @classmethod
-    def from_graph(cls, graph: SceneGraph) -> "PhotoQuery":
+    def from_graph(
+        cls, graph: SceneGraph, plate: Plate | None, mirror: bool = True
+    ) -> "PhotoQuery":
         """From a stored picture, whose codes stand in for its descriptors."""
-        residuals = signature_residuals(graph.appearance.signatures)
         descriptors = decode(graph.appearance.codes)
-        return cls(graph, [_side(graph, descriptors, residuals[None], mirrored=False)])
+        versions = [descriptors, mirror_descriptors(descriptors)] if mirror else [descriptors]
+        straight, *mirrored = _sides(graph, versions, probes=1)
+        exact = signature_residuals(graph.appearance.signatures)[None]
+        return cls(graph, [replace(straight, residuals=exact), *mirrored], plate)
+
+    def without(self, marks: Floats) -> "PhotoQuery":
+        """The same, blind to what lies at these (n, 2) points."""
+        graph, nodes = self.graph, self.sides[0].nodes
+        kept = distances_to(self.points, marks) > PATCH_REACH * nodes[SCALE]
+        described = graph.segments.described.copy()
+        described[described] = kept
+        clear = distances_to(graph.regions.axis.mean(axis=1), marks) > PATCH_REACH
+        graph = replace(
+            graph,
+            segments=replace(graph.segments, described=described),
+            regions=graph.regions[clear],
+        )
+        versions = [side.descriptors[:, kept] for side in self.sides]
+        sides = _sides(graph, versions, len(self.sides[0].residuals))
+        blind = PhotoQuery(graph, sides, self.plate, self.partial)
+        blind.marks = np.concatenate([self.marks, marks])
+        return blind
+
+    @cached_property
+    def points(self) -> Floats:
+        """(n, 2): where its nodes are."""
+        return np.ascontiguousarray(self.sides[0].nodes[[X, Y]].T)
+
+    def repetition(self, box: Floats) -> float:
+        """How much the fine detail in a box recurs elsewhere in the query, up to 1."""
+        points, repeated = self._repeats
+        inside = ((points >= box[:2]) & (points <= box[2:])).all(axis=1)
+        return float(np.median(repeated[inside])) if inside.any() else 0
+
+    @cached_property
+    def _repeats(self) -> tuple[Floats, Floats]:
+        fine = self.sides[0].nodes[SCALE] < _SCALES[FINE_LEVELS] - 0.01
+        points, descriptors = self.points[fine], self.sides[0].descriptors[0, fine]
+        if len(points) <= TWINS:
+            return points, np.zeros(len(points), np.float32)
+        likeness = descriptors @ descriptors.T
+        likeness[squared_gaps(points, points) < TWIN_DISTANCE**2] = 0
+        return points, np.partition(likeness, -TWINS, axis=1)[:, -TWINS]
 
     def distance_table(self, side: Side, view: int) -> Bytes:
         """Made on first use: most queries never need the mirrored ones."""
@@ -120,9 +169,16 @@ class PhotoQuery:
         return self._tables[key]
 
 
-def _side(graph: SceneGraph, descriptors: Floats, residuals: Floats, mirrored: bool) -> Side:
-    nodes, regions = node_table(graph.segments), graph.regions
-    if mirrored:
-        nodes[[X, NORMAL_X]] *= -1
-        regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
-    return Side(mirrored, nodes, regions, descriptors, residuals)
+def _sides(graph: SceneGraph, versions: list[Floats], probes: int) -> list[Side]:
+    """`versions` are the descriptors, and perhaps those of the mirror image."""
+    coarse, sides = graph.segments.level[graph.segments.described] >= COARSE_FROM, []
+    for mirrored, descriptors in enumerate(versions):
+        nodes, regions = node_table(graph.segments), graph.regions
+        if mirrored:
+            nodes[[X, NORMAL_X]] *= -1
+            regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
+        parts = [descriptors, descriptors[:, coarse]][:probes]
+        sides.append(
+            Side(bool(mirrored), nodes, regions, descriptors, np.array(list(map(vlad, parts))))
+        )
+    return sides

@@ -102,5 +102,11 @@ def match_contours(drawing: Network, segments: Segments, levels: tuple[int, ...]
     score = float(likeness[ours, theirs].sum()) / len(drawing.segments)
     transform = fit_affine(source, target, np.ones(len(ours), np.float32))
     return Find(
-        score, False, bounds(contours), transform, np.stack([source, target], axis=1), contours
+        score,
+        False,
+        bounds(contours),
+        transform,
+        np.stack([source, target], axis=1),
+        contours,
+        len(theirs) / len(drawing.segments),
     )

@@ -42,4 +42,12 @@ def region_find(query: Regions, picture: Regions, match: RegionMatch, score: flo
     source, target = ours.mean(axis=1), theirs.mean(axis=1)
     transform = fit_affine(source, target, np.ones(len(source), np.float32))
     legs = np.stack([theirs[:, :-1], theirs[:, 1:]], axis=2).reshape(-1, 2, 2)
-    return Find(score, False, bounds(theirs), transform, np.stack([source, target], axis=1), legs)
+    return Find(
+        score,
+        False,
+        bounds(theirs),
+        transform,
+        np.stack([source, target], axis=1),
+        legs,
+        len(ours) / len(query),
+    )

@@ -6,7 +6,7 @@ from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS
 from graphs.arrays import Bytes, Floats, Mask, unit_rows
 from graphs.codebook import codebook
 from graphs.compiled import kernel
-from graphs.geometry import transformed
+from graphs.geometry import inverse, transformed
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import SILHOUETTE_ZOOM, Outline
 
@@ -29,7 +29,7 @@ EDGE_DIRECTIONS = 6
 def looks(outline: Outline, graph: SceneGraph, transform: Floats) -> list[Floats]:
     """A find's looks in the outline's own frame: two views of its nodes, and its contours."""
     segments = graph.segments
-    ends = transformed(segments.ends, _inverse(transform))
+    ends = transformed(segments.ends, inverse(transform))
     nodes = np.zeros((2, NODE_GRID + 1, NODE_GRID + 1, DIMENSIONS), np.float32)
     edges = np.zeros((EDGE_GRID + 2, EDGE_GRID + 2, EDGE_DIRECTIONS), np.float32)
     _pool(
@@ -53,23 +53,16 @@ def likeness(descriptors: Floats) -> Floats:
 
 def with_feedback(odds: Floats, alike: Floats, strength: float = STRENGTH) -> Floats:
     """Add to each find's log-odds what a ridge regression on all the *other* finds says of it."""
-    inverse = np.linalg.inv(alike + RIDGE * np.eye(len(odds), dtype=np.float32))
+    solved = np.linalg.inv(alike + RIDGE * np.eye(len(odds), dtype=np.float32))
     trust, revised = min(len(odds) / FULL_STRENGTH_AT, 1), odds
     for _ in range(ROUNDS):
         labels = np.tanh((revised - np.sort(revised)[-EXEMPLARS:][0]) / 2)
         labels -= labels.mean()
-        predicted = labels - inverse @ labels / np.diag(inverse)
+        predicted = labels - solved @ labels / np.diag(solved)
         revised = odds + trust * strength * np.minimum(
             predicted / (predicted.std() + 1e-9), CEILING
         )
     return revised + trust * LEAD * np.maximum(odds - np.sort(odds)[-LEAD_RANK:][0], 0)
-
-
-def _inverse(transform: Floats) -> Floats:
-    (a, b, x), (c, d, y) = transform.tolist()
-    return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]], np.float32) / (
-        a * d - b * c or 1
-    )
 
 
 @kernel

@@ -33,7 +33,6 @@ SCANNED_POSES = 120  # poses from which those are chosen
 SMALL = 0.25  # of the picture's long side: poses under this have places of their own
 MOST_FINDS = 12  # in one picture
 BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
-VERIFIED = 0.0  # log-odds
 PROMISING = -1.5  # log-odds from which a picture may show the outline again, and smaller
 RIVAL_COVER, RIVAL_OVERLAP = 0.5, 0.1  # of the smaller box, and IoU, past which two are one find
 VOTING_OVERLAP = 0.4  # IoU past which a pose has a say in a better one's box
@@ -123,7 +122,9 @@ class ShapeQuery:
             tried = sum(rounds, tried)
         return _distinct(tried) if tried else None
 
-    def describe(self, graph: SceneGraph, placed: Placements, i: int, score: float) -> Find:
+    def describe(
+        self, graph: SceneGraph, placed: Placements, i: int, score: float, verified: bool
+    ) -> Find:
         """The matches that relaxation bore out, with the transform from the query's pixels."""
         outline, pose, matched = self.outline, placed.transforms[i], placed.support[i] > 0
         matched = matched if matched.any() else placed.segment[i] >= 0
@@ -133,8 +134,9 @@ class ShapeQuery:
         pairs = np.stack([source, placed.targets[i, matched]], axis=1)
         spacing = sizes_of(pose[None])[0] * outline.table[0, SPACING]
         contours = _covered(graph.segments.ends, placed.segment[i, matched], pairs[:, 1], spacing)
-        verified = bool(placed.odds[i] >= VERIFIED)
-        return Find(score, verified, placed.boxes[i], transform, pairs, contours)
+        return Find(
+            score, verified, placed.boxes[i], transform, pairs, contours, float(matched.mean())
+        )
 
 
 def _covered(ends: Floats, segment: Ints, points: Floats, spacing: float) -> Floats:

@@ -37,13 +37,13 @@ export function makeBrowser(searchFrom) {
 
   const groups = pager({
     path: "groups", list: $("group-list"), more: $("more-groups"), status: $("groups-status"),
-    make: ({ kind, pictures }) => element("section", { className: "group" },
-      element("h2", { textContent: `${kind === "duplicate" ? "Duplicates" : "Same scene"} · ${pictures.length}` }),
+    make: ({ heading, pictures }) => element("section", { className: "group" },
+      element("h2", { textContent: `${heading} · ${pictures.length}` }),
       element("div", {}, ...pictures.map(pictureCard))),
     describe({ total, waiting }) {
       $("find-groups").hidden = !waiting;
       const rest = waiting ? ` Not matched yet: ${counted(waiting, "picture")}.` : "";
-      return `${total ? counted(total, "group") : "No groups"} of duplicates or of one scene.${rest}`;
+      return `${total ? counted(total, "group") : "No groups"} of duplicates, edits or one scene.${rest}`;
     },
   });
 

@@ -51,12 +51,15 @@ def no_model(monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors", None)
 
 
-def assert_hits(found, wanted, slack=0.01):
-    """Processors round differently, so scores and boxes may differ a little."""
+def assert_hits(found, wanted):
+    """Those that show the query. Processors round differently, so numbers may differ a little."""
     for name, hits in wanted.items():
-        assert [hit[:2] for hit in found[name]] == [hit[:2] for hit in hits]
-        assert [hit[2] for hit in found[name]] == pytest.approx([hit[2] for hit in hits], abs=slack)
-        assert found[name][0][3] == pytest.approx(hits[0][3], abs=4)
+        firm = hits if name == "key" else hits[:1]
+        for ours, theirs in zip(found[name], firm, strict=False):
+            assert ours[:2] == theirs[:2]
+            assert ours[2] == pytest.approx(theirs[2], abs=0.01)
+            assert ours[3] == pytest.approx(theirs[3], abs=4)
+        assert len(found[name]) == len(hits)
 
 
 def schema(folder):
@@ -76,6 +79,13 @@ def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, emp
             assert "data:image/jpeg" in reader.search(write.queries()["page"])[0]._repr_html_()
             assert collection.index().offline == ["/pictures"]
     assert schema(old) == schema(empty.path)
+
+
+def test_its_links_are_made_again_and_no_old_duplicate_is_trusted(old, expected):
+    with Collection(old) as collection:
+        assert collection.sql("SELECT * FROM links WHERE kind = 'duplicate'") == []
+        assert (collection.groups(update=False).waiting, collection.groups().waiting) == (6, 0)
+        assert len(collection.sql("SELECT * FROM links")) == expected["contents"]["links"]
 
 
 def test_its_embeddings_still_serve(old, expected):

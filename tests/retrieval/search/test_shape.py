@@ -158,4 +158,4 @@ def test_the_papers_method_gives_boxes_and_contours(scenes, demo):
 )
 def test_a_blank_or_a_dot_is_a_clear_error(scenes, blank):
     with pytest.raises(PictureError, match="blank, or only a dot"):
-        scenes.search(blank)
+        scenes.search(blank, mode="shape")

@@ -1,0 +1,175 @@
+"""Accuracy of `groups`: made copies, edits and near misses beside pHash, and ukbench's scenes.
+
+Set PEER_PYTHON as for `benchmarks.speed`. Set SEED for another draw of the made pictures.
+"""
+
+import io
+import os
+import random
+import string
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import made
+from benchmarks.common import Bench, run_parts, table
+from benchmarks.speed import peer
+from benchmarks.timing import seconds
+from retrieval import Collection
+
+PHOTOS, FORMS, PAGES, ICONS = 200, 12, 16, 12
+PHASH_LIMITS = (2, 10)  # bits: a strict and a usual setting
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    original: str  # the file that it was made from
+    relation: str  # "copy", "edit", "near miss", or "original"
+    change: str
+
+
+def make_pictures(bench: Bench, folder: Path, seed: int) -> dict[str, Made]:
+    """By path. Each original has a copy or two, and each photo edits and a near miss."""
+    dice, files = random.Random(seed), dict[str, Made]()
+    folder.mkdir(exist_ok=True)
+
+    def save(
+        content: bytes, original: str = "", relation: str = "original", change: str = ""
+    ) -> str:
+        path = folder / f"{len(files):04}"
+        if not path.exists():
+            path.write_bytes(content)
+        files[str(path)] = Made(original or str(path), relation, change)
+        return str(path)
+
+    def with_copies(content: bytes, count: int = 1) -> tuple[str, Image.Image]:
+        original, image = save(content), Image.open(io.BytesIO(content)).convert("RGB")
+        for name in dice.sample(sorted(made.COPIES), count):
+            save(made.COPIES[name](image, dice), original, "copy", name)
+        return original, image
+
+    scenes = [path for name in ("ukbench", "holidays") for path, _ in bench.manifest(name).queries]
+    for number, path in enumerate(dice.sample(scenes, PHOTOS)):
+        original, image = with_copies(Path(path).read_bytes(), 1 + number % 2)
+        chosen = [(made.EDITS, "edit")] * (1 + (number % 4 == 0)) + [
+            (made.NEAR_MISSES, "near miss")
+        ] * (number % 4 > 0)
+        for (changes, relation), skip in zip(chosen, (0, 4), strict=False):
+            name = list(changes)[(number + skip) % len(changes)]
+            save(
+                made.encoded(changes[name](image, dice), "JPEG", quality=90),
+                original,
+                relation,
+                name,
+            )
+    for style in range(FORMS):
+        figures = [dice.randint(1000, 9999) for _ in range(8)]
+        original, _ = with_copies(made.encoded(made.form(seed + style, figures), "PNG"))
+        for row in (1, 4, 6):
+            other = [figure + (i == row) for i, figure in enumerate(figures)]
+            save(
+                made.encoded(made.form(seed + style, other), "PNG"),
+                original,
+                "near miss",
+                "One figure of a form",
+            )
+    for _ in range(PAGES):
+        with_copies(made.encoded(made.text_page(dice, dice.choice([18, 24, 32])), "PNG"))
+    for letter in dice.sample(string.ascii_uppercase, ICONS):
+        with_copies(made.encoded(made.icon(dice, letter), "PNG"), 2)
+    return files
+
+
+def _pairs(groups: Iterable[Iterable[str]]) -> set[tuple[str, str]]:
+    return {pair for paths in groups for pair in combinations(sorted(paths), 2)}
+
+
+def duplicates(bench: Bench) -> None:
+    seed = int(os.environ.get("SEED", 0))
+    files = make_pictures(bench, folder := bench.work / f"edited-{seed}", seed)
+    with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+        indexing, found = seconds(lambda: collection.index(folder)), []
+        grouping = seconds(lambda: found.extend(collection.groups()))
+    same, edited = (
+        _pairs(group.paths for group in found if group.kind == kind)
+        for kind in ("duplicate", "edit")
+    )
+    hashes = peer("phash", list(files), [], vectors=True).json["vectors"]
+    bits, paths = np.unpackbits(np.array(hashes, np.uint8), axis=1), list(files)
+    gaps = (bits[:, None] != bits).sum(axis=2)
+
+    def content(path: str) -> str:
+        return files[path].original if files[path].relation == "copy" else path
+
+    def row(
+        label: str, same: set[tuple[str, str]], edited: set[tuple[str, str]] | None
+    ) -> list[object]:
+        def share(relation: str, pairs: set[tuple[str, str]]) -> float:
+            return float(
+                np.mean(
+                    [
+                        (one.original, path) in pairs
+                        for path, one in files.items()
+                        if one.relation == relation
+                    ]
+                )
+            )
+
+        false = sum(content(one) != content(other) for one, other in same)
+        if edited is None:
+            return [label, false, share("copy", same), "", "", ""]
+        unrelated = sum(files[one].original != files[other].original for one, other in edited)
+        return [
+            label,
+            false,
+            share("copy", same),
+            share("edit", edited - same),
+            share("near miss", edited - same),
+            unrelated,
+        ]
+
+    rows = [row("contourdb", same, edited)]
+    for limit in PHASH_LIMITS:
+        near = {(paths[i], paths[j]) for i, j in np.argwhere(np.triu(gaps <= limit, 1))}
+        rows.append(row(f"pHash within {limit} bits", near, None))
+    table(
+        [
+            f"{len(files)} files",
+            "False duplicates",
+            "Copies",
+            "Edits",
+            "Near misses as edits",
+            "False edits",
+        ],
+        rows,
+    )
+    missed = Counter(
+        one.change
+        for path, one in files.items()
+        if one.change
+        and (one.original, path) not in (same if one.relation == "copy" else edited - same)
+    )
+    table(["Missed or misnamed", "Files"], missed.most_common())
+    table(["Indexing, s", "Grouping, s"], [[round(indexing), round(grouping)]])
+
+
+def scenes(bench: Bench) -> None:
+    """Pairs that `groups` puts together in ukbench. Any pair with a distractor counts as false."""
+    manifest = bench.manifest("ukbench")
+    true = _pairs([path, *answers] for path, answers in manifest.queries)
+    with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+        collection.index(*manifest.folders)
+        found = _pairs(group.paths for group in collection.groups())
+    table(
+        ["Precision", "Recall"], [[len(found & true) / len(found), len(found & true) / len(true)]]
+    )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, duplicates, scenes)

@@ -1,0 +1,49 @@
+"""From a picture's own colour space to sRGB."""
+
+import io
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageCms
+
+SAME_COLOURS = 2  # levels: a profile that moves no colour further than this is sRGB
+
+_SOURCES = {"CMYK": "CMYK", "L": "L", "LA": "L"}  # the mode that a profile is for, if not RGB
+_PROBE = np.random.default_rng(0).integers(0, 256, (8, 8, 4), np.uint8)
+
+
+def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """As RGB, or RGBA if any of it is transparent. A profile that does not fit is left out."""
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    source = _SOURCES.get(image.mode, "RGB")
+    transform = _transform(profile, source)
+    if transform is None:
+        return image if image.mode == mode else image.convert(mode)
+    converted = transform.apply(image.convert(source))
+    if mode == "RGBA":
+        converted.putalpha(image.convert(mode).getchannel("A"))
+    return converted
+
+
+def has_own_colours(image: Image.Image) -> bool:
+    """Whether it has a profile that `in_srgb` applies."""
+    return _transform(image.info.get("icc_profile"), _SOURCES.get(image.mode, "RGB")) is not None
+
+
+@lru_cache(32)
+def _transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    if not profile:
+        return None
+    try:
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            mode,
+            "RGB",
+            flags=ImageCms.Flags.NOCACHE,
+        )
+    except ImageCms.PyCMSError:
+        return None
+    probe = Image.frombytes(mode, (8, 8), _PROBE.tobytes())
+    moved = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
+    return transform if np.abs(moved).max() > SAME_COLOURS else None
