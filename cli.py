@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from index.errors import explained
 from retrieval import ContourdbError
 from retrieval.commands import indexing, listing, searching, showing, upkeep
+from retrieval.commands.process import prepare_process
 from retrieval.display.terminal import say
 
 app = typer.Typer(
@@ -43,10 +45,14 @@ def _root(
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing numba makes many objects and no garbage
+    prepare_process()
     try:
         app(prog_name="contourdb")
     except ContourdbError as error:
         say(str(error))
+        sys.exit(2)
+    except OSError as error:
+        say(explained(error))
         sys.exit(2)
     finally:
         gc.freeze()  # spares the interpreter a last look at them all

@@ -14,7 +14,7 @@ from graphs.arrays import Bytes, Floats
 from graphs.geometry import box_areas, box_overlap, intersection
 from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.strokes import find_strokes
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.parallel import Inline
 from retrieval import Strokes, evaluate
 from retrieval.collection import searcher_of

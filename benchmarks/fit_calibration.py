@@ -28,7 +28,7 @@ from graphs.matching.shape.calibration import (
 )
 from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.outline import Outline
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.parallel import Inline, threads
 from retrieval import Strokes

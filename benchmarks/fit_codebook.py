@@ -26,7 +26,7 @@ from graphs.geometry import transformed
 from graphs.regions.detect import find_regions
 from graphs.regions.distance import index_form
 from graphs.working import to_lab
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.parallel import threads
 
 # By view: weight of colour, weight of lightness, ridge on the noise, and power of the whitening.

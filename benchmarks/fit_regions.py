@@ -14,7 +14,7 @@ from graphs.matching.published.regions import pair_up
 from graphs.regions.detect import find_regions
 from graphs.regions.distance import distance_terms
 from graphs.scene import Regions
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.parallel import threads
 
 SCENES = 40  # in one trial

@@ -26,7 +26,7 @@ from benchmarks.speed import camera_files
 from benchmarks.timing import contourdb, median_ms, seconds
 from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.strokes import find_strokes
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.parallel import threads
 from index.vectors.families import GRAPH
 from index.vectors.searcher import Searcher

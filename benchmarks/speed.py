@@ -27,7 +27,7 @@ from benchmarks.common import (
 from benchmarks.large import large_collection
 from benchmarks.timing import Run, contourdb, median_ms, process, seconds
 from graphs.arrays import best_first
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.learned.models import identified, load_encoder
 from index.parallel import cores, threads
 from retrieval import Collection

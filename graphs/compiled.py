@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 P = ParamSpec("P")
@@ -35,11 +35,19 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """A full disk costs the next run its time, and this one nothing."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a loop that Python threads can run side by side."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)  # as `enable_caching` does
     return cast(Callable[P, R], compiled)
 
 

@@ -49,10 +49,16 @@ def pack(graph: SceneGraph) -> bytes:
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
+def is_sound(data: object) -> bool:
+    if not isinstance(data, bytes) or len(data) < _HEADER.size + _CHECKSUM.size:
+        return False
+    return data.endswith(_CHECKSUM.pack(zlib.crc32(memoryview(data)[: -_CHECKSUM.size])))
+
+
 def unpack(data: bytes) -> SceneGraph:
-    body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
-    if len(body) < _HEADER.size or checksum != _CHECKSUM.pack(zlib.crc32(body)):
+    if not is_sound(data):
         raise DamagedGraphError("its checksum is wrong")
+    body = data[: -_CHECKSUM.size]
     width, height, segments, nodes, regions, deflated = _HEADER.unpack_from(body)
     start = _HEADER.size + deflated
     loose = np.frombuffer(zlib.decompress(body[_HEADER.size : start]), np.uint8)

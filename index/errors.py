@@ -1,5 +1,8 @@
 """Errors whose messages are meant for users."""
 
+import errno
+import os
+
 
 class ContourdbError(Exception):
     """Base of every error that contourdb raises on purpose."""
@@ -7,6 +10,14 @@ class ContourdbError(Exception):
 
 class PictureError(ContourdbError):
     """A picture cannot be read, or cannot serve as a query."""
+
+
+class PassingError(PictureError):
+    """A picture could not be read just now, through no fault of its own."""
+
+
+class MachineError(ContourdbError):
+    """The machine lacks something that the work needs, such as memory or open files."""
 
 
 class CollectionError(ContourdbError):
@@ -19,3 +30,15 @@ class DamageError(CollectionError):
 
 class InputError(ContourdbError, ValueError):
     """An argument is wrong."""
+
+
+def raise_if_machine(error: OSError) -> None:
+    """Running out of open files or memory says nothing about the file that was being opened."""
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        raise MachineError(explained(error)) from error
+
+
+def explained(error: OSError) -> str:
+    where = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes) else ""
+    advice = " Raise the limit with `ulimit -n`." * (error.errno == errno.EMFILE)
+    return f"The system refused: {error.strerror or error}{where}.{advice}"

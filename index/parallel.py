@@ -13,6 +13,8 @@ import cv2
 import faiss
 from threadpoolctl import ThreadpoolController
 
+from index.progress import wanted_until
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -52,14 +54,19 @@ def _single_threaded_libraries() -> Iterator[None]:
 
 @contextmanager
 def threads(count: int | None = None) -> Iterator[Executor]:
-    """A pool whose waiting work is dropped on the way out."""
+    """A pool whose unfinished work is dropped on the way out."""
+    ending = threading.Event()
+
+    def settle() -> None:
+        faiss.omp_set_num_threads(1)
+        wanted_until(ending)
+
     with _single_threaded_libraries():
-        pool = ThreadPoolExecutor(
-            count or cores(), initializer=faiss.omp_set_num_threads, initargs=(1,)
-        )
+        pool = ThreadPoolExecutor(count or cores(), initializer=settle)
         try:
             yield pool
         finally:
+            ending.set()
             pool.shutdown(cancel_futures=True)
 
 

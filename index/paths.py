@@ -1,9 +1,13 @@
-"""Paths as they are stored, and what can be told of a file without reading it."""
+"""Paths as they are stored, and what tells one file from another."""
 
+import hashlib
+import io
 import os
 from pathlib import Path
 
 from index.errors import InputError
+
+DIGEST_BYTES = 16
 
 Stamp = tuple[int, int, int]  # a file's size, and when it was modified and last changed, in ns
 
@@ -18,11 +22,20 @@ def spellings(path: str | os.PathLike[str]) -> list[bytes]:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise InputError(f"Expected one path, not {path!r}.")
     given = os.fsencode(os.path.expanduser(path))
+    steps = Path(os.fsdecode(given)).parts
+    for before in (Path(*steps[:i]) for i, step in enumerate(steps) if step == os.pardir):
+        if not before.is_dir():  # resolving would pass over it, and name the folder above
+            raise InputError(f"{os.fspath(path)} does not exist: there is no folder {before}.")
     return list(dict.fromkeys([os.path.realpath(given), os.path.abspath(given)]))
 
 
 def is_inside(path: bytes, folder: bytes) -> bool:
     return path == folder or path.startswith(os.path.join(folder, b""))
+
+
+def moved(path: bytes, old: bytes, new: bytes) -> bytes:
+    """Where a path is once the folder `old` has become `new`."""
+    return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
 
 
 def is_online(root: bytes) -> bool:
@@ -42,3 +55,11 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 def as_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.fsdecode(canonical(path)))
+
+
+def digest_of(*parts: bytes) -> bytes:
+    return file_digest(io.BytesIO(b"".join(parts)))
+
+
+def file_digest(file: io.BytesIO | io.BufferedReader) -> bytes:
+    return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]

@@ -20,7 +20,7 @@ from retrieval.options import Options, PathLike
 if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `list` start quickly
     import networkx as nx
 
-    from index.decoding.pixels import Source
+    from index.decoding.reading import Source
     from index.ingest.pipeline import IndexReport
     from index.vectors.searcher import Searcher
     from index.vectors.snapshot import Snapshots
@@ -89,7 +89,7 @@ class Collection:
             chosen, notes = choose_model(self._store, model)
             self._store.roots.add(roots)
             report = index_folders(self._store, roots, chosen, workers, cluster, progress)
-            report.notes = notes
+            report.notes += notes
             report.pruned = edit.prune(self._store, roots) if prune else 0
         return report
 
@@ -178,7 +178,7 @@ class Collection:
             "format": store.format(),
             "pictures": len(self),
             "graphs": len(store.pictures),
-            **{state: states.get(state, 0) for state in ("gone", "failed", "raw")},
+            **{state: states.get(state, 0) for state in ("gone", "failed", "raw", "videos")},
             "model": model.source if model else None,
             "embeddings": len(store.embeddings),
             "links": len(store.links),
@@ -228,11 +228,11 @@ class Collection:
 
         rebuild(self._store, progress)
 
-    def backup(self, target: PathLike) -> None:
+    def backup(self, target: PathLike, progress: Progress = quiet) -> None:
         """Write a consistent copy to a new folder, even while the collection is being indexed."""
         from index.upkeep.backup import backup
 
-        backup(self._store, as_path(target))
+        backup(self._store, as_path(target), progress)
 
     def merge(self, other: "Collection | PathLike", progress: Progress = quiet) -> int:
         """Copy in another collection's pictures. Returns how many were new."""

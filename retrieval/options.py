@@ -43,6 +43,9 @@ class Options:
         metavar="X0,Y0,X1,Y1",
         example="10,20,300,400",
     )
+    page: int | None = _option(
+        None, "Search with this page of a TIFF or PDF. Default: the first.", metavar="N"
+    )
     method: Method = _option("best", "contours and regions are the two papers as published.")
     levels: Sequence[int] = _option(
         (2, 3, 4), "Structure sizes for the method contours.", metavar="K,...", example="2,3,4"
@@ -58,6 +61,8 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.top, Integral) or not 1 <= self.top <= MOST_HITS:
             raise InputError(f"top must be a whole number from 1 to {MOST_HITS}, not {self.top}.")
+        if self.page is not None and (not isinstance(self.page, Integral) or self.page < 1):
+            raise InputError(f"page must be a whole number from 1, not {self.page}.")
         for name, choices in (("mode", get_args(Mode)), ("method", get_args(Method))):
             if getattr(self, name) not in choices:
                 raise InputError(

@@ -21,7 +21,8 @@ from graphs.sketch.recognition import is_drawing, is_line_art
 from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
 from graphs.working import resized, to_original, working_size
-from index.decoding.pixels import Box, Picture, Source, label_of, read_picture
+from index.decoding.pixels import Box, Picture
+from index.decoding.reading import Source, label_of, read_picture
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
@@ -31,6 +32,7 @@ QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[floa
 
 MOST_STROKE_POINTS = 200_000
 BLANK = "it is blank, or only a dot. Draw an outline"
+UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
 UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
 LEAST_ROWS = 16  # of those, and of the rest, for them to be left out
@@ -57,6 +59,12 @@ class Query:
         """(3, 3): from its working pixels to those of its original."""
         return _outward(self.picture)
 
+    def notes(self) -> list[str]:
+        """How it was read, where there was a choice."""
+        page, pages = self.picture.page, self.picture.pages
+        paged = f"It has {pages:,} pages, and page {page} was used. --page chooses another."
+        return [paged] * (pages > 1) + [UNCLEAR_NOTE] * self.unclear
+
     def photo(self, pool: Executor) -> PhotoQuery:
         if self.stored:
             plate = Plate.of(self.picture.rgb)
@@ -76,7 +84,7 @@ def prepare(source: QuerySource, options: Options, page: int | None = None) -> Q
         if isinstance(source, Strokes | list | tuple):
             picture = render_strokes(source.lines if isinstance(source, Strokes) else source)
             return _shape_query(label, picture, find_strokes(picture.rgb), options, None)
-        return _picture_query(label, source, options, page)  # type: ignore[arg-type]
+        return _picture_query(label, source, options, page or options.page)  # type: ignore[arg-type]
     except PictureError as error:
         raise PictureError(f"Cannot search with {label}: {error}.") from error
 

@@ -8,7 +8,12 @@ from PIL import Image, ImageCms
 
 SAME_COLOURS = 2  # levels: a profile that moves no colour further than this is sRGB
 
-_SOURCES = {"CMYK": "CMYK", "L": "L", "LA": "L"}  # the mode that a profile is for, if not RGB
+_SOURCES = {
+    "CMYK": "CMYK",
+    "L": "L",
+    "LA": "L",
+    "La": "L",
+}  # the mode that a profile is for, if not RGB
 _PROBE = np.random.default_rng(0).integers(0, 256, (8, 8, 4), np.uint8)
 
 
@@ -25,9 +30,9 @@ def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return converted
 
 
-def has_own_colours(image: Image.Image) -> bool:
-    """Whether it has a profile that `in_srgb` applies."""
-    return _transform(image.info.get("icc_profile"), _SOURCES.get(image.mode, "RGB")) is not None
+def has_own_colours(mode: str, profile: bytes | None) -> bool:
+    """Whether `in_srgb` applies this profile."""
+    return _transform(profile, _SOURCES.get(mode, "RGB")) is not None
 
 
 @lru_cache(32)

@@ -1,8 +1,8 @@
 """Storing a picture that has no file."""
 
-from index.decoding.pixels import Source, read_named
+from index.decoding.reading import Source, read_named
 from index.ingest.analysis import analyse
-from index.ingest.pipeline import digest_of
+from index.paths import digest_of
 from index.store.embeddings import Model
 from index.store.files import FileRow
 from index.store.store import Store
@@ -23,6 +23,7 @@ def add_picture(store: Store, key: bytes, source: Source, model: Model | None) -
         store.files.put(FileRow(key, "added", digest=digest))
     if replaced:
         store.pictures.drop_unheld({replaced.digest})
+        store.pictures.empty_trash()
     tail = store.shards.uncovered(GRAPH.name, store.shards.of(GRAPH.name))
     if sum(map(len, tail)) >= LONGEST_TAIL:
         synchronise(store)

@@ -1,12 +1,18 @@
-"""The work that is done for each new picture, in a thread or on another machine."""
+"""The work that is done for each new picture, in a thread, a worker or another machine."""
 
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.packing import pack, unpack
+from index.decoding.documents import File
 from index.decoding.jpeg import thumbnail_of
-from index.decoding.pixels import Picture, Source, read_pages
+from index.decoding.pixels import Picture, decode
+from index.decoding.reading import read_picture, seconds_for
+from index.isolation import isolated
 from index.learned.models import load_encoder
 from index.store.embeddings import Model
 from index.store.pictures import Record
@@ -32,10 +38,22 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     graph = unpack(packed)  # so that the entries are just those that a rebuild would derive
     embedding = load_encoder(model).embed(picture.rgb) if model else None
     thumbnail = thumbnail_of(picture.rgb)
-    record = Record(picture.page, picture.size, packed, graph, thumbnail)
+    record = Record.of(picture.page, picture.size, packed, graph, thumbnail)
     return Analysis(record, GRAPH.tagged(graph), embedding)
 
 
-def analyse_file(source: Source, model: Model | None) -> list[Analysis]:
-    """Every page of a file."""
-    return [analyse(picture, model) for picture in read_pages(source)]
+def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:
+    """`apart` has the worker that decodes it analyse it too, and so not queue for the GIL."""
+    if not apart:
+        return analyse(read_picture(source, page=page), model)
+    work = partial(_decode_and_analyse, source, page, model)
+    return isolated(work, seconds_for(source), ready=partial(warm_up, model))
+
+
+def _decode_and_analyse(source: File, page: int | None, model: Model | None) -> Analysis:
+    return analyse(decode(source, None, page, 1), model)
+
+
+def warm_up(model: Model | None) -> None:
+    """Load the compiled code and the model."""
+    analyse(read_picture(np.eye(8, dtype=np.uint8) * 255), model)

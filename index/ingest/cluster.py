@@ -1,13 +1,16 @@
 """Analysing pictures on a Dask cluster. Workers get bytes, so they need no shared disk."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import contextmanager, suppress
+from typing import Any
 
-from index.errors import InputError
+from index.errors import InputError, MachineError
+from index.parallel import Result
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 60
+WORKER_GRACE_SECONDS = 20  # for a new worker to join once the last has died
 
 
 def fingerprint() -> str:
@@ -48,4 +51,48 @@ def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
             raise InputError(f"A worker at {address} cannot run contourdb: {error}") from None
         if theirs != {fingerprint()}:
             raise InputError(f"A worker at {address} has another version of contourdb.")
-        yield client.get_executor(pure=False, retries=2), sum(client.nthreads().values())
+        yield _Cluster(client, address), sum(client.nthreads().values())
+
+
+class _Cluster(Executor):
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+
+    def submit(self, work: Callable[..., Result], /, *args: Any, **_: Any) -> Future[Result]:
+        with self.losses():
+            return _Task(self, self.client.submit(work, *args, pure=False, retries=2))
+
+    @contextmanager
+    def losses(self) -> Iterator[None]:
+        import distributed
+
+        try:
+            yield
+        except (CancelledError, OSError, distributed.KilledWorker) as error:
+            raise self.lost(f"has stopped working ({type(error).__name__})") from error
+        except Exception as error:
+            if self.client.status == "running":
+                raise
+            raise self.lost("has stopped answering") from error
+
+    def lost(self, how: str) -> MachineError:
+        return MachineError(
+            f"The cluster at {self.address} {how}. What was indexed is stored: run this again."
+        )
+
+
+class _Task(Future[Any]):
+    """Waiting for it ends when the cluster can no longer do it."""
+
+    def __init__(self, cluster: _Cluster, task: Any) -> None:
+        super().__init__()
+        self._cluster, self._task = cluster, task
+
+    def result(self, timeout: float | None = None) -> Any:
+        idle = 0
+        with self._cluster.losses():
+            while idle < WORKER_GRACE_SECONDS:
+                with suppress(TimeoutError):
+                    return self._task.result(timeout=1)
+                idle = 0 if self._cluster.client.nthreads() else idle + 1
+        raise self._cluster.lost("has no workers left")

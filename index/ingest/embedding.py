@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from graphs.arrays import Floats
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.errors import InputError, PictureError
 from index.ingest.batches import store_each
 from index.learned.models import identified, load_encoder, model_source, same_model

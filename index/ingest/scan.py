@@ -3,8 +3,10 @@
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from index.filesystems import Place, place_of
 from index.paths import Stamp, is_inside, is_online, stamp_of
 from index.store.layout import own_names
 
@@ -30,31 +32,38 @@ class Walk:
 
     root: bytes
     unreadable: dict[bytes, str] = field(default_factory=dict)  # path, and the reason
+    places: dict[bytes, Place] = field(default_factory=dict)  # for a link to a file, its folder's
+    empty: set[bytes] = field(default_factory=set)  # folders
+    broken: set[bytes] = field(default_factory=set)  # links
 
     def folders(self) -> Iterator[tuple[bytes, dict[bytes, Stamp]]]:
         """Each folder with its regular files, in a fixed order."""
-        waiting, seen = (
-            [(self.root, self.root)],
-            set(),
-        )  # each as it is reached, and as it really is
+        # Each as it is reached, as it really is, and the device of the folder that lists it.
+        waiting: list[tuple[bytes, bytes, int | None]] = [(self.root, self.root, None)]
+        seen = set()
         while waiting:
-            folder, real = waiting.pop()
+            folder, real, outer = waiting.pop()
             if real in seen:
                 continue
             seen.add(real)
-            files, below = {}, []
+            files, below, device = {}, [], self._note_place(folder, folder, outer)
             for entry, status in self._entries(folder):
+                target = os.path.realpath(entry.path) if entry.is_symlink() else None
                 if stat.S_ISREG(status.st_mode):
                     files[entry.path] = stamp_of(status)
+                    if target:
+                        self._note_place(entry.path, os.path.dirname(target), device)
                 elif stat.S_ISDIR(status.st_mode) and not _is_skipped(entry.name):
-                    target = (
-                        os.path.realpath(entry.path)
-                        if entry.is_symlink()
-                        else os.path.join(real, entry.name)
-                    )
-                    below.append((entry.path, target))
+                    below.append((entry.path, target or os.path.join(real, entry.name), device))
             waiting += reversed(below)
             yield folder, files
+
+    def _note_place(self, path: bytes, folder: bytes, outer: int | None) -> int | None:
+        """Returns the folder's device."""
+        with suppress(OSError):
+            self.places[path] = place_of(folder, status := os.stat(folder), outer)
+            return status.st_dev
+        return None
 
     def _entries(self, folder: bytes) -> Iterator[tuple[os.DirEntry[bytes], os.stat_result]]:
         try:
@@ -65,13 +74,18 @@ class Walk:
         except OSError as error:
             self.unreadable[folder] = error.strerror or str(error)
             return
+        if not entries:
+            self.empty.add(folder)
         for name in sorted(entries.keys() - own_names(entries)):
             entry = entries[name]
             try:
                 status = entry.stat()
             except OSError as error:
-                reason = "it is a broken link" if entry.is_symlink() else str(error.strerror)
-                self.unreadable[entry.path] = reason
+                broken = entry.is_symlink() and isinstance(error, FileNotFoundError)
+                self.unreadable[entry.path] = (
+                    "it is a broken link" if broken else str(error.strerror)
+                )
+                self.broken |= {entry.path} if broken else set()
                 continue
             if not entry.is_symlink() or self._follows(entry.path, stat.S_ISDIR(status.st_mode)):
                 yield entry, status

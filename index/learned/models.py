@@ -14,6 +14,7 @@ from index.store.embeddings import Model
 
 ARCHITECTURES = [dinov2.ARCHITECTURE]
 WEIGHTS_FILE = "model.safetensors"
+NO_EXTRA = 'The model needs the learned extra: pip install ".[learned]" in the project'
 
 _loading = threading.Lock()
 _loaded: dict[Model, Encoder] = {}
@@ -57,9 +58,7 @@ def load_encoder(model: Model, download: bool = True) -> Encoder:
             try:
                 _loaded[model] = _load(model, download)
             except ImportError:
-                raise InputError(
-                    'The model needs the learned extra: pip install ".[learned]" in the project'
-                ) from None
+                raise InputError(NO_EXTRA) from None
         return _loaded[model]
 
 
@@ -101,8 +100,13 @@ def weights_file(source: str, download: bool) -> Path:
     named = _named(source)
     if not named:
         return Path(model_source(source)) / WEIGHTS_FILE
-    import huggingface_hub
-
+    try:
+        import huggingface_hub.constants
+    except ImportError:
+        raise InputError(NO_EXTRA) from None
+    # Else each request describes this machine's software, and the tool that started this program.
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     found = huggingface_hub.try_to_load_from_cache(
         named.repository, WEIGHTS_FILE, revision=named.revision
     )
@@ -114,7 +118,9 @@ def weights_file(source: str, download: bool) -> Path:
         )
     try:
         return Path(
-            huggingface_hub.hf_hub_download(named.repository, WEIGHTS_FILE, revision=named.revision)
+            huggingface_hub.hf_hub_download(
+                named.repository, WEIGHTS_FILE, revision=named.revision, token=False
+            )
         )
     except Exception as error:  # the hub client raises its transport's errors as well as its own
         raise InputError(

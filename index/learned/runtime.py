@@ -18,7 +18,11 @@ _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutio
 
 def open_session(weights: Path, name: str, build: Callable[[bool], bytes]) -> Any:
     """`build` is told whether to quantise, which it should on a CPU."""
+    # Its official builds report to Microsoft unless this is set before the import.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows, and where it was imported before
 
     gpus = [kind for kind in _GPU_PROVIDERS if kind in onnxruntime.get_available_providers()]
     graph = cached(

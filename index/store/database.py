@@ -12,21 +12,21 @@ from typing import Any
 import sqlite_utils
 
 from graphs.codebook import codebook_identity
-from index.errors import CollectionError, DamageError
+from index.errors import CollectionError, DamageError, raise_if_machine
 from index.progress import Progress, log, quiet
+from index.store.connections import Access, connect, empty_log, raise_if_interrupted, uri
 from index.store.layout import FOLDERS, Layout
 from index.store.migrations import FORMAT_VERSION, format_version, lay_over, migrate
 
 APPLICATION_ID = 0x43444231  # "CDB1"
-BUSY_SECONDS = 600  # a commit waits this long for readers, such as a backup
+PAGES_A_STEP = 4096  # of a backup
 WRITER_WAIT_SECONDS = 10  # a second writer waits this long for the first
 
 
 class Database:
     """One connection, shared by threads in turn.
 
-    The journal is SQLite's default and not WAL, which cannot be read on read-only media. A file in
-    an older format is read as it is, and migrated by the first write.
+    A file in an older format is read as it is, and migrated by the first write.
     """
 
     def __init__(self, folder: Path, create: bool) -> None:
@@ -40,30 +40,38 @@ class Database:
         with self.plain_errors():
             if create:
                 self._check_vacant()
-                folder.mkdir(parents=True, exist_ok=True)
+                self.layout.create()
             elif not self.layout.database.is_file():
                 raise self._missing()
-            self._file = self.connect("rwc" if create else "rw")
-            self._db = sqlite_utils.Database(self._file, execute_plugins=False)
+            self._access = Access(self.layout)
+            self._open()
             try:
                 self._check_format(create)
             except BaseException:
                 self.close()
                 raise
 
+    def _open(self) -> None:
+        self._file = self.connect("rw")
+        self._db = sqlite_utils.Database(self._file, execute_plugins=False)
+        self._circumstances = self._access.circumstances()
+
+    def _keep_current(self) -> None:
+        if not self._file.in_transaction and self._circumstances != self._access.circumstances():
+            self.close()
+            self._commits += 1
+            self._open()
+
     def connect(self, mode: str) -> sqlite3.Connection:
         """To the file as it is, whatever its format."""
-        return _connect(self._address(mode))
+        return connect(self._access.address(mode))
 
     def reader(self) -> sqlite3.Connection:
         """A connection of the caller's own, that reads the file in the newest format."""
         if self.format() == FORMAT_VERSION:
             return self.connect("ro")
-        lay_over(scratch := _connect(":memory:"), self._address("ro"))
+        lay_over(scratch := connect(":memory:"), self._access.address("ro"))
         return scratch
-
-    def _address(self, mode: str) -> str:
-        return f"{self.layout.database.as_uri()}?mode={mode}"
 
     def format(self) -> int:
         with self._turn, self.plain_errors():
@@ -71,6 +79,7 @@ class Database:
 
     def _reading(self) -> sqlite3.Connection:
         """The file itself; or in an older format, an overlay on it as it stands now."""
+        self._keep_current()
         if self._format < FORMAT_VERSION and self._overlay_version() != self._data_version():
             self._drop_overlay()
             self._format = format_version(self._file)  # another process may have migrated it
@@ -108,6 +117,7 @@ class Database:
     def version(self) -> tuple[int, int]:
         """Changes whenever this or any other connection has committed."""
         with self._turn, self.plain_errors():
+            self._keep_current()
             return self._data_version(), self._commits
 
     def integrity_problems(self) -> list[str]:
@@ -115,8 +125,15 @@ class Database:
 
     def copy_to(self, target: Path) -> None:
         """The file as it stands at one moment."""
-        with closing(self.connect("ro")) as source, closing(sqlite3.connect(target)) as copy:
-            source.backup(copy)
+        with closing(self.connect("ro")) as source, closing(connect(uri(target))) as copy:
+            source.execute("BEGIN")
+            format_version(source)  # from this read on, it sees no later commit
+            source.backup(copy, pages=PAGES_A_STEP, progress=lambda *_: None)  # for Ctrl-C
+
+    def forget_history(self) -> None:
+        """The log holds earlier versions of pages."""
+        with self._turn, self.plain_errors():
+            empty_log(self._file)
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite_utils.Database]:
@@ -140,14 +157,18 @@ class Database:
             if self._writing:
                 yield
                 return
-            lock = filelock.FileLock(self.layout.lock, timeout=wait)
             with self.plain_errors():
+                lock = filelock.FileLock(self.layout.lock, wait, self.layout.mode())
                 try:
                     lock.acquire()
                 except filelock.Timeout:
                     raise busy from None
             self._writing = True
             try:
+                with self._turn, self.plain_errors():
+                    self._keep_current()
+                    if self._format:
+                        self._access.prepare_to_write(self._file)
                 self._upgrade(progress)
                 yield
             finally:
@@ -170,6 +191,9 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
+            raise_if_interrupted(error)
+            if isinstance(error, OSError):
+                raise_if_machine(error)
             if getattr(error, "sqlite_errorname", "").startswith(
                 ("SQLITE_CORRUPT", "SQLITE_NOTADB")
             ):
@@ -194,6 +218,13 @@ class Database:
             )
         if code.startswith("SQLITE_READONLY") or number in (errno.EACCES, errno.EPERM, errno.EROFS):
             return f"Cannot write to {where}: it is read-only."
+        if code.startswith("SQLITE_BUSY"):
+            return (
+                f"Cannot use {where}: another program keeps it locked. On a network share, "
+                "it must not be open on the machine that holds the disk."
+            )
+        if code.startswith("SQLITE_CANTOPEN"):
+            return f"Cannot open {where}: is it another user's, or are too many files open?"
         if number in (errno.EEXIST, errno.ENOTDIR):
             return (
                 f"{self.folder} cannot hold a collection: it is a file, "
@@ -219,8 +250,8 @@ class Database:
     def _check_format(self, create: bool) -> None:
         self._format = format_version(self._file)
         if not self._format and not self._db.table_names():
-            if not create:
-                raise self._missing()
+            if not create or any((self.folder / name).exists() for name in FOLDERS):
+                self._check_not_emptied()
             self._create_tables()
             self._format = format_version(self._file)
         if not self._format or self._file.execute("PRAGMA application_id").fetchone() != (
@@ -239,6 +270,13 @@ class Database:
                 "Use the contourdb that made it, or index into a new collection."
             )
 
+    def _check_not_emptied(self) -> None:
+        if not format_version(self._file):  # else another process has just made it
+            raise DamageError(
+                f"The database of the collection at {self.folder} is damaged: it is empty. "
+                "Restore a backup, or index into a new collection."
+            )
+
     def _create_tables(self) -> None:
         with self.writing():
             if self._db.table_names():  # another process was first
@@ -250,12 +288,7 @@ class Database:
                 + f"PRAGMA application_id = {APPLICATION_ID};"
                 + f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
-
-
-def _connect(address: str) -> sqlite3.Connection:
-    return sqlite3.connect(
-        address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
-    )
+            self._access.prepare_to_write(self._file)
 
 
 @dataclass(frozen=True, slots=True)

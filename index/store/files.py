@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from index.paths import Stamp
+from index.filesystems import Place
+from index.paths import Stamp, moved
 from index.store.clauses import AT_OR_UNDER, at_or_under, within
 from index.store.database import Tables
 
 State = Literal["indexed", "added", "gone", "failed", "raw", "other"]
+VIDEO_REASON = "videos are not read"
 
 
 class FileRow(NamedTuple):
@@ -33,9 +35,23 @@ class Roots(Tables):
                 db.table("roots").insert_all({"path": root} for root in fresh)
 
     def remove_under(self, folder: bytes) -> list[bytes]:
-        with self._db.transaction():
+        with self._db.transaction() as db:
+            db.execute(f"DELETE FROM places WHERE {AT_OR_UNDER}", at_or_under(folder))
             sql = f"DELETE FROM roots WHERE {AT_OR_UNDER} RETURNING path"
             return self._db.column(sql, at_or_under(folder))
+
+
+class Places(Tables):
+    def under(self, folder: bytes) -> dict[bytes, Place]:
+        rows = self._db.rows(f"SELECT * FROM places WHERE {AT_OR_UNDER}", at_or_under(folder))
+        return {path: Place(volume, inode, bool(mounted)) for path, volume, inode, mounted in rows}
+
+    def update(self, fresh: dict[bytes, Place], gone: list[bytes]) -> None:
+        if fresh or gone:
+            with self._db.transaction() as db:
+                db.conn.executemany("DELETE FROM places WHERE path = ?", zip(gone))
+                rows = ((path, *place) for path, place in fresh.items())
+                db.conn.executemany("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?)", rows)
 
 
 class Files(Tables):
@@ -62,28 +78,85 @@ class Files(Tables):
         return bool(self._db.value(sql, at_or_under(path)))
 
     def counts(self) -> dict[str, int]:
-        return dict(self._db.rows("SELECT state, count(*) FROM files GROUP BY state"))
+        """By state, with "videos" for a state of their own."""
+        sql = "SELECT iif(reason = ?, 'videos', state), count(*) FROM files GROUP BY 1"
+        return dict(self._db.rows(sql, [VIDEO_REASON]))
+
+    def digests_under(self, folder: bytes) -> set[bytes]:
+        sql = f"SELECT digest FROM files WHERE {AT_OR_UNDER} AND state = 'indexed'"
+        return set(self._db.column(sql, at_or_under(folder)))
 
     def gone(self) -> list[bytes]:
         return self._db.column("SELECT path FROM files WHERE state = 'gone'")
 
     def unread(self, folder: bytes | None, start: int, count: int) -> list[FileRow]:
-        """Those that were taken for pictures and could not be read, in order of path."""
+        """Those that a user would miss, or miss a page of, in order of path."""
         condition, bounds = within(folder)
         sql = (
-            f"SELECT * FROM files WHERE state IN ('failed', 'raw') AND {condition} "
+            f"SELECT * FROM files WHERE reason NOT NULL AND state != 'gone' AND {condition} "
             "ORDER BY path LIMIT ? OFFSET ?"
         )
         return list(map(_file_row, self._db.rows(sql, [*bounds, count, start])))
 
-    def why_failed(self, digest: bytes) -> str | None:
-        sql = "SELECT reason FROM files WHERE digest = ? AND state = 'failed'"
-        return self._db.value(sql, [digest])
+    def failure_of(self, digest: bytes | None) -> FileRow | None:
+        sql = "SELECT * FROM files WHERE digest = ? AND reason NOT NULL AND state != 'gone' LIMIT 1"
+        return next(map(_file_row, self._db.rows(sql, [digest])), None)
 
-    def without_graph(self) -> list[bytes]:
+    def readers(self) -> int:
+        return int(self._db.value("SELECT value + 0 FROM settings WHERE name = 'readers'") or 1)
+
+    def doubt_older_readers(self, version: int) -> None:
+        """Have the next scan look again at what an older version could not read.
+
+        Also at what it may have paged wrongly, by counting a TIFF's previews.
+        """
+        if self.readers() >= version:
+            return
+        with self._db.transaction() as db:
+            db.execute(
+                """UPDATE files SET size = NULL, modified = NULL, changed = NULL
+                WHERE state IN ('failed', 'raw', 'other') OR reason NOT NULL OR digest IN (
+                    SELECT digest FROM contents WHERE page NOT NULL GROUP BY digest
+                    HAVING max(page) > count(*) OR 2 * sum(width * (page = 1)) <= max(width)
+                )"""
+            )
+            db.execute("INSERT OR REPLACE INTO settings VALUES ('readers', ?)", [version])
+
+    def adopt_readers(self, version: int) -> None:
+        """Rows have come in that this version of the readers made."""
+        with self._db.transaction() as db:
+            sql = "UPDATE settings SET value = min(value + 0, ?) WHERE name = 'readers'"
+            db.execute(sql, [version])
+
+    def move(self, old: bytes, new: bytes) -> int:
+        """Give a folder's files new paths. Returns how many there are."""
+        rows = self.under(old)
+        with self._db.transaction():
+            self.remove(row.path for row in rows)
+            for row in rows:
+                # What was indexed at the new place is newer knowledge than a gone file's row.
+                if row.state != "gone" or not self.at(moved(row.path, old, new)):
+                    self.put(row._replace(path=moved(row.path, old, new)))
+        return len(rows)
+
+    def scrub(self) -> None:
+        """Write the tables of names afresh: SQLite leaves old rows in its pages' spare bytes."""
+        with self._db.transaction() as db:
+            triggers = self._db.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+            for name, _ in triggers:
+                db.execute(f"DROP TRIGGER {name}")
+            for table in ("files", "roots", "places"):
+                db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+                db.execute(f"DELETE FROM {table}")
+                db.execute(f"INSERT INTO {table} SELECT * FROM kept")
+                db.execute("DROP TABLE kept")
+            for _, definition in triggers:
+                db.execute(definition)
+
+    def without_pictures(self) -> list[bytes]:
         return self._db.column(
             "SELECT path FROM files WHERE state IN ('indexed', 'added') AND NOT EXISTS "
-            "(SELECT 1 FROM contents JOIN graphs USING (id) WHERE contents.digest = files.digest)"
+            "(SELECT 1 FROM contents WHERE contents.digest = files.digest)"
         )
 
     def put(self, row: FileRow) -> None:

@@ -1,20 +1,21 @@
-"""The names of a collection's own files."""
+"""A collection's own files: their names, and who may read them."""
 
 import os
 import re
 import secrets
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 DATABASE_FILE = "contourdb.sqlite"
 LOCK_FILE = "writer.lock"
+SUSPECTS_FILE = "damaged.txt"
 THUMBNAIL_FOLDER, SHARD_FOLDER = FOLDERS = ("thumbnails", "faiss")
 
-_OWN_NAMES = frozenset(
-    map(os.fsencode, (DATABASE_FILE, f"{DATABASE_FILE}-journal", LOCK_FILE, *FOLDERS))
-)
+_DATABASE_FILES = [DATABASE_FILE + ending for ending in ("", "-journal", "-wal", "-shm")]
+_OWN_NAMES = frozenset(map(os.fsencode, (*_DATABASE_FILES, LOCK_FILE, SUSPECTS_FILE, *FOLDERS)))
 _SHARD_FILE = re.compile(r"([a-z]+-\d+-\d+-[0-9a-f]{8})\.[a-z]+\.faiss")
 
 
@@ -39,6 +40,44 @@ class Layout:
     def lock(self) -> Path:
         return self.folder / LOCK_FILE
 
+    @property
+    def write_ahead_log(self) -> Path:
+        return self.folder / f"{DATABASE_FILE}-wal"
+
+    def create(self) -> None:
+        """For its owner alone: thumbnails and names are as private as the pictures."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not self.database.exists():  # closing a file would free this process's locks on it
+            self.database.touch(0o600)
+
+    def mode(self) -> int:
+        """Whoever may use the database may use the other files."""
+        return self.database.stat().st_mode & 0o666 | 0o600
+
+    def open(self, path: Path, how: str = "wb") -> IO[bytes]:
+        """One of its files, for writing."""
+        mode = self.mode()
+        for folder in reversed(path.relative_to(self.folder).parents[:-1]):
+            (self.folder / folder).mkdir(mode | (mode & 0o444) >> 2, exist_ok=True)
+        return open(path, how, opener=lambda name, flags: os.open(name, flags, mode))
+
+    def suspects(self) -> set[int]:
+        """The pictures in which damage was seen, for `index` to mend."""
+        with suppress(OSError):
+            listed = (self.folder / SUSPECTS_FILE).read_bytes()
+            return set(map(int, re.findall(rb"\d{1,18}", listed)))
+        return set()
+
+    def suspect(self, pictures: Iterable[int], only: bool = False) -> None:
+        """A reader takes no lock, so this is no table. It is a hint, which may be lost."""
+        path = self.folder / SUSPECTS_FILE
+        with suppress(OSError):
+            if only:
+                path.unlink(missing_ok=True)
+            if fresh := set(pictures) - self.suspects():
+                with self.open(path, "ab") as file:
+                    file.write(b"".join(b"%d\n" % picture for picture in sorted(fresh)))
+
     def thumbnail(self, digest: bytes, page: int | None) -> Path:
         name = digest.hex() + (f"-{page}" if page else "")
         return self.folder / THUMBNAIL_FOLDER / name[:2] / f"{name}.jpg"
@@ -55,7 +94,11 @@ class Layout:
     def stored_bytes(self) -> int:
         """The size of everything but the thumbnails."""
         total = 0
-        for path in (self.database, *(path for _, path in self.shard_files())):
+        for path in (
+            self.database,
+            self.write_ahead_log,
+            *(path for _, path in self.shard_files()),
+        ):
             with suppress(FileNotFoundError):  # just merged
                 total += path.stat().st_size
         return total

@@ -59,6 +59,13 @@ MIGRATIONS = (
             """INSERT INTO links
             SELECT a, b, replace(kind, 'duplicate', 'edit'), score, 'stale' FROM old_links""",
             "DROP TABLE old_links",
+            """CREATE TABLE places (
+                path BLOB PRIMARY KEY,
+                volume INTEGER NOT NULL,
+                inode INTEGER NOT NULL,
+                mounted INTEGER NOT NULL
+            ) WITHOUT ROWID""",
+            "CREATE TABLE trash (digest BLOB NOT NULL, page INTEGER)",
         ),
     ),
 )

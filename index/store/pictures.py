@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 
 from graphs.arrays import Longs
 from graphs.scene import SceneGraph
-from index.errors import CollectionError, DamageError
+from index.errors import CollectionError, DamageError, raise_if_machine
+from index.progress import Progress
 from index.store.clauses import AMONG, Ids, listed
 from index.store.database import Tables
+from index.store.holdings import Holding
+
+Fault = Literal["graph", "thumbnail"]
 
 BATCH = 64  # graphs read in one statement
 
@@ -35,16 +39,41 @@ class Record:
     page: int | None
     size: tuple[int, int]
     packed: bytes
-    graph: SceneGraph  # what `packed` unpacks to
+    regions: list[list[int]]  # its rows of region_rows
     thumbnail: bytes | None
+
+    @classmethod
+    def of(
+        cls,
+        page: int | None,
+        size: tuple[int, int],
+        packed: bytes,
+        graph: SceneGraph,
+        thumbnail: bytes | None,
+    ) -> Self:
+        """`graph` is what `packed` unpacks to."""
+        from graphs.working import region_columns
+
+        regions = region_columns(graph, size)
+        regions["saturation"] *= 100
+        columns = [regions[name] for name in ("x", "y", "hue", "saturation", "length", "width")]
+        rows = np.rint(np.column_stack([np.arange(len(graph.regions)), *columns]))
+        return cls(page, size, packed, rows.astype(int).tolist(), thumbnail)
 
 
 class Pictures(Tables):
     def __len__(self) -> int:
         return int(self._db.value("SELECT count(*) FROM contents WHERE digest NOT NULL"))
 
-    def ids(self) -> list[int]:
-        return self._db.column("SELECT id FROM graphs")
+    def held(self) -> list[int]:
+        return self._db.column("SELECT id FROM contents WHERE live")
+
+    def last_id(self) -> int:
+        return int(self._db.value("SELECT coalesce(max(id), 0) FROM contents"))
+
+    def has(self, digest: bytes, page: int | None) -> bool:
+        sql = "SELECT 1 FROM contents WHERE digest = ? AND page IS ?"
+        return bool(self._db.value(sql, [digest, page]))
 
     def pages(self, digest: bytes | None) -> dict[int | None, int]:
         """The ids of a file's pictures, by page. Empty where its content is new."""
@@ -72,12 +101,35 @@ class Pictures(Tables):
         try:
             return unpack(data)
         except DamagedGraphError as error:
-            sql = "SELECT path FROM files JOIN contents USING (digest) WHERE id = ?"
-            paths = " ".join(map(os.fsdecode, self._db.column(sql, [picture])))
-            raise DamageError(
-                f"The stored graph of picture {picture} ({paths}) is damaged: {error}. "
-                "Run `contourdb remove` on it, then index it again."
-            ) from error
+            self._db.layout.suspect([picture])
+            raise DamageError(self.describe(picture, "graph")) from error
+
+    def faults(self, ids: Ids, progress: Progress) -> Iterator[tuple[int, Fault]]:
+        """Those of these pictures, if a file or a key holds them, that are not whole."""
+        from graphs.packing import is_sound
+
+        sql = "SELECT id, digest, page, data FROM contents LEFT JOIN graphs USING (id) WHERE live"
+        for start in range(0, len(ids), BATCH):
+            batch = ids[start : start + BATCH]
+            for picture, digest, page, data in self._db.rows(
+                f"{sql} AND id {AMONG}", listed(batch)
+            ):
+                if not is_sound(data):
+                    yield picture, "graph"
+                elif not (self.thumbnail(digest, page) or b"").endswith(b"\xff\xd9") and self.has(
+                    digest, page
+                ):
+                    yield picture, "thumbnail"
+            progress("Checking", start + len(batch), len(ids))
+
+    def describe(self, picture: int, fault: Fault) -> str:
+        paths = self._db.column("SELECT path FROM holdings WHERE id = ?", [picture])
+        name = ", ".join(map(os.fsdecode, paths)) or f"picture {picture}"
+        problem = "is damaged" if fault == "graph" else "is missing or cut short"
+        return (
+            f"The stored {fault} of {name} {problem}. `contourdb index` makes it again if the "
+            "file can be read, and `contourdb remove` forgets it."
+        )
 
     def graph(self, picture: int) -> SceneGraph:
         for _, data in self.packed([picture]):
@@ -85,60 +137,79 @@ class Pictures(Tables):
         raise CollectionError(f"The collection has no picture {picture}.")
 
     def record(self, picture: int) -> Record:
-        sql = "SELECT digest, page, width, height, data FROM contents JOIN graphs USING (id)"
+        sql = "SELECT digest, page, width, height, data FROM contents LEFT JOIN graphs USING (id)"
         ((digest, page, width, height, data),) = self._db.rows(f"{sql} WHERE id = ?", [picture])
         graph = self.unpack(picture, data)
-        return Record(page, (width, height), data, graph, self.thumbnail(digest, page))
+        return Record.of(page, (width, height), data, graph, self.thumbnail(digest, page))
 
     def thumbnail(self, digest: bytes, page: int | None) -> bytes | None:
         try:
             return self._db.layout.thumbnail(digest, page).read_bytes() or None
-        except OSError:
+        except OSError as error:
+            raise_if_machine(error)
             return None
 
     def thumbnail_names(self) -> list[tuple[bytes, int | None]]:
         return self._db.rows("SELECT digest, page FROM contents WHERE digest NOT NULL")
 
-    def put(self, digest: bytes, record: Record) -> int:
+    def put(self, digest: bytes, record: Record, live: bool = False) -> int:
         """Returns its id. It goes live when a file with this digest is put."""
-        from graphs.working import region_columns
-
-        if record.thumbnail:
-            with self._db.plain_errors():
-                path = self._db.layout.thumbnail(digest, record.page)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(record.thumbnail)
-        regions = region_columns(record.graph, record.size)
-        regions["saturation"] *= 100
-        columns = [regions[name] for name in ("x", "y", "hue", "saturation", "length", "width")]
-        rows = np.rint(np.column_stack([np.arange(len(record.graph.regions)), *columns]))
+        self._put_thumbnail(digest, record)
         with self._db.transaction() as db:
-            sql = "INSERT INTO contents (digest, page, width, height) VALUES (?, ?, ?, ?)"
-            picture = db.execute(sql, [digest, record.page, *record.size]).lastrowid or 0
+            sql = "INSERT INTO contents (digest, page, width, height, live) VALUES (?, ?, ?, ?, ?)"
+            picture = db.execute(sql, [digest, record.page, *record.size, live]).lastrowid or 0
             db.execute("INSERT INTO graphs VALUES (?, ?)", [picture, record.packed])
             sql = f"INSERT INTO region_rows VALUES ({picture}, ?, ?, ?, ?, ?, ?, ?)"
-            db.conn.executemany(sql, rows.astype(int).tolist())
+            db.conn.executemany(sql, record.regions)
         return picture
+
+    def _put_thumbnail(self, digest: bytes, record: Record) -> None:
+        if record.thumbnail:
+            layout = self._db.layout
+            with (
+                self._db.plain_errors(),
+                layout.open(layout.thumbnail(digest, record.page)) as file,
+            ):
+                file.write(record.thumbnail)
+
+    def renew(self, held: Holding, record: Record, fault: Fault) -> None:
+        """A new graph takes a new id, since the shards may lack the old one."""
+        if fault == "graph":
+            self.drop([held.picture])
+            self.put(held.digest, record, live=True)
+        else:
+            self._put_thumbnail(held.digest, record)
 
     def drop_unheld(self, digests: set[bytes | None] | None = None) -> int:
         """Delete the pictures, of these or of all, that no file's row names. Returns how many."""
         rows = self._db.rows(
-            "SELECT id, digest, page FROM contents WHERE NOT live AND digest NOT NULL "
+            "SELECT id, digest FROM contents WHERE NOT live AND digest NOT NULL "
             "AND NOT EXISTS (SELECT 1 FROM files WHERE files.digest = contents.digest)"
         )
-        rows = [row for row in rows if digests is None or row[1] in digests]
-        ids = listed(picture for picture, *_ in rows)
+        self.drop(
+            ids := [picture for picture, digest in rows if digests is None or digest in digests]
+        )
+        return len(ids)
+
+    def drop(self, pictures: Ids) -> None:
+        """Their thumbnails go later, by `empty_trash`: this may yet be rolled back."""
+        ids = listed(pictures)
         with self._db.transaction() as db:
             for table, column in _ROWS_OF_A_PICTURE:
                 db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", ids)
             for table, column in _ROWS_OF_A_FILE:
                 digests_of = f"SELECT digest FROM contents WHERE id {AMONG}"
                 db.execute(f"DELETE FROM {table} WHERE {column} IN ({digests_of})", ids)
+            db.execute(f"INSERT INTO trash SELECT digest, page FROM contents WHERE id {AMONG}", ids)
             db.execute(f"UPDATE contents SET digest = NULL, live = 0 WHERE id {AMONG}", ids)
-        for _, digest, page in rows:
-            with suppress(OSError):
-                self._db.layout.thumbnail(digest, page).unlink()
-        return len(rows)
+
+    def empty_trash(self) -> None:
+        if trash := self._db.rows("SELECT * FROM trash"):
+            with self._db.transaction() as db:
+                for digest, page in trash:
+                    if not self.has(digest, page):
+                        self._db.layout.thumbnail(digest, page).unlink(missing_ok=True)
+                db.execute("DELETE FROM trash")
 
     def forget_ids(self, dropped: Ids) -> None:
         with self._db.transaction() as db:

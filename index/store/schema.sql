@@ -4,6 +4,13 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID
 
 CREATE TABLE roots (path BLOB PRIMARY KEY) WITHOUT ROWID;
 
+CREATE TABLE places (
+    path BLOB PRIMARY KEY,
+    volume INTEGER NOT NULL,
+    inode INTEGER NOT NULL,
+    mounted INTEGER NOT NULL
+) WITHOUT ROWID;
+
 CREATE TABLE files (
     path BLOB PRIMARY KEY,
     state TEXT NOT NULL CHECK (state IN ('indexed', 'added', 'gone', 'failed', 'raw', 'other')),
@@ -78,6 +85,8 @@ CREATE TABLE verdicts (
     gap REAL NOT NULL,
     PRIMARY KEY (kept, spare)
 ) WITHOUT ROWID;
+
+CREATE TABLE trash (digest BLOB NOT NULL, page INTEGER);
 
 CREATE TABLE shards (
     name TEXT PRIMARY KEY,

@@ -23,11 +23,20 @@ class Shard:
     files: dict[str, list[int]]  # by index: size, date in ns, CRC-32
 
 
+def _files(stored: bytes) -> dict[str, list[int]]:
+    """None, where the value is damaged: the shard is then derived again."""
+    try:
+        listing = json.loads(stored).items()
+        return {name: [int(size), int(date), int(crc)] for name, (size, date, crc) in listing}
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        return {}
+
+
 class Shards(Tables):
     def of(self, family: str) -> list[Shard]:
-        sql = "SELECT name, first, last, pictures, files FROM shards WHERE family = ?"
+        sql = "SELECT name, first, last, pictures, CAST(files AS BLOB) FROM shards WHERE family = ?"
         return [
-            Shard(name, first, last, pictures, json.loads(files))
+            Shard(name, first, last, pictures, _files(files))
             for name, first, last, pictures, files in self._db.rows(
                 f"{sql} ORDER BY first", [family]
             )

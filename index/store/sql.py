@@ -12,6 +12,7 @@ import sqlite_utils
 
 from graphs.scene import HALF_TURN
 from index.errors import InputError
+from index.store.connections import raise_if_interrupted
 from index.store.store import Store, StoredPicture
 
 _READING = {
@@ -46,6 +47,7 @@ def run_query(
             names = _names(cursor)
             return [dict(zip(names, row, strict=True)) for row in cursor]
         except (sqlite3.Error, UnicodeError, OverflowError) as error:
+            raise_if_interrupted(error)
             raise InputError(_explain(error)) from error
 
 

@@ -9,7 +9,7 @@ from index.errors import InputError
 from index.paths import canonical, spellings
 from index.store.database import Database
 from index.store.embeddings import Embeddings
-from index.store.files import Files, Roots
+from index.store.files import Files, Places, Roots
 from index.store.holdings import Holding, Holdings
 from index.store.links import Links
 from index.store.pictures import Pictures
@@ -21,16 +21,16 @@ class Store(Database):
     def __init__(self, folder: Path, create: bool) -> None:
         super().__init__(folder, create)
         self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
-        self.pictures, self.embeddings = Pictures(self), Embeddings(self)
+        self.pictures, self.embeddings, self.places = Pictures(self), Embeddings(self), Places(self)
         self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""
-        absolute = spellings(path)[-1]
-        if not os.fspath(path):
+        if path == "":
             raise InputError("The path is empty.")
-        if self.files.at(os.fsencode(path)):
+        if isinstance(path, str | os.PathLike) and self.files.at(os.fsencode(path)):
             return os.fsencode(path)
+        absolute = spellings(path)[-1]
         folder, name = os.path.split(absolute)
         known = filter(
             self.files.any_under, (absolute, os.path.join(os.path.realpath(folder), name))

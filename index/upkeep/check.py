@@ -13,27 +13,24 @@ from index.vectors.shards import derive_again, synchronise
 
 
 def check(store: Store, progress: Progress) -> list[str]:
-    """Everything that is wrong, in words. It changes nothing."""
+    """Everything that is wrong, in words. It changes nothing that is stored."""
     try:
         return [
             *(f"SQLite: {line}" for line in store.integrity_problems()),
-            *_graph_problems(store, progress),
+            *_picture_problems(store, progress),
             *(f"{problem}. Run `contourdb rebuild`." for problem in _shard_problems(store)),
         ]
     except DamageError as error:
         return [str(error)]
 
 
-def _graph_problems(store: Store, progress: Progress) -> Iterator[str]:
-    ids = store.pictures.ids()
-    for done, (picture, data) in enumerate(store.pictures.packed(ids), 1):
-        try:
-            store.pictures.unpack(picture, data)
-        except DamageError as error:
-            yield str(error)
-        progress("Checking", done, len(ids))
-    for path in store.files.without_graph():
-        yield f"{os.fsdecode(path)} has no stored graph. Remove it, then index it again."
+def _picture_problems(store: Store, progress: Progress) -> list[str]:
+    faults = dict(store.pictures.faults(store.pictures.held(), progress))
+    store.layout.suspect(faults)
+    return [store.pictures.describe(*fault) for fault in faults.items()] + [
+        f"{os.fsdecode(path)} has no stored picture. Remove it, then index it again."
+        for path in store.files.without_pictures()
+    ]
 
 
 def _shard_problems(store: Store) -> Iterator[str]:

@@ -1,24 +1,32 @@
 """Changing what a collection knows of files: remove, prune and relocate."""
 
 import os
+from contextlib import suppress
 
 from index.errors import InputError
-from index.paths import is_inside, is_online
+from index.paths import file_digest, is_inside, is_online, moved
 from index.store.files import FileRow
-from index.store.holdings import THERE
+from index.store.holdings import THERE, Holding
 from index.store.store import Store
 from index.vectors.shards import synchronise
 
+SAMPLE = 20  # files that are read to see whether a folder is the one that moved
+
 
 def remove(store: Store, paths: list[bytes]) -> int:
-    """Forget files, folders or keys, and the graphs that only they held. Returns how many files."""
+    """Forget files, folders or keys, and all that was stored of them. Returns how many files.
+
+    No row ties a file to its earlier versions, so every picture that no file names goes too.
+    """
     with store.writing():
         with store.transaction():
             forgotten = [
                 row for path in dict.fromkeys(paths) for row in _forget(store, path, paths)
             ]
-            store.pictures.drop_unheld({row.digest for row in forgotten})
+            store.pictures.drop_unheld()
+            store.files.scrub()
         synchronise(store)
+        store.forget_history()
     return len(forgotten)
 
 
@@ -52,28 +60,43 @@ def prune(store: Store, roots: list[bytes]) -> int:
 
 def relocate(store: Store, old: bytes, new: bytes) -> int:
     """Record that a folder has moved. Returns how many files' paths changed."""
-
-    def moved(path: bytes) -> bytes:
-        return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
-
     if not os.path.isdir(new):
         raise InputError(f"{os.fsdecode(new)} is not a folder.")
-    held = store.holdings.under(old)
-    if held and not any(one._replace(path=moved(one.path)).presence() in THERE for one in held):
-        raise InputError(f"None of the pictures under {os.fsdecode(old)} is in {os.fsdecode(new)}.")
     with store.transaction():
-        rows, roots = store.files.under(old), store.roots.remove_under(old)
-        if not rows and not roots:
+        _check_same_pictures(store, old, new)
+        roots = store.roots.remove_under(old)
+        count = store.files.move(old, new)
+        if not count and not roots:
             raise InputError(
                 f"The collection has nothing under {os.fsdecode(old)}. "
                 "`contourdb info` lists its folders."
             )
-        store.files.remove(row.path for row in rows)
-        for row in rows:
-            # What was indexed at the new place is newer knowledge than a gone file's row.
-            if row.state != "gone" or not store.files.at(moved(row.path)):
-                store.files.put(row._replace(path=moved(row.path)))
-        store.roots.add(map(moved, roots))
+        store.roots.add(moved(root, old, new) for root in roots)
         if not roots and not any(is_inside(new, root) for root in store.roots.all()):
             store.roots.add([new])
-    return len(rows)
+    return count
+
+
+def _check_same_pictures(store: Store, old: bytes, new: bytes) -> None:
+    """Cameras give every folder the same file names."""
+    held = [one._replace(path=moved(one.path, old, new)) for one in store.holdings.under(old)]
+    for one in held:
+        there = store.files.at(one.path)
+        if there and there.state == "indexed" and there.digest != one.digest:
+            raise InputError(
+                f"{os.fsdecode(one.path)} is indexed, and is another picture than its namesake in "
+                f"{os.fsdecode(old)}. Nothing was changed."
+            )
+    found = [one for one in held if one.presence() in THERE]
+    sample = found[:: max(len(found) // SAMPLE, 1)]
+    if held and 2 * sum(map(_is_as_indexed, sample)) < max(len(sample), 1):
+        raise InputError(
+            f"{'Few' if found else 'None'} of the pictures under {os.fsdecode(old)} "
+            f"{'are' if found else 'is'} in {os.fsdecode(new)}. Nothing was changed."
+        )
+
+
+def _is_as_indexed(held: Holding) -> bool:
+    with suppress(OSError), open(held.path, "rb") as file:
+        return file_digest(file) == held.digest
+    return False

@@ -2,7 +2,7 @@
 
 import os
 
-from index.errors import InputError
+from index.errors import DamageError, InputError
 from index.learned.models import same_model
 from index.progress import Progress, log
 from index.store.files import FileRow
@@ -26,6 +26,7 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
             with store.transaction():
                 added += sum(_merge_file(store, other, row, embedded) for row in batch)
             progress("Merging", start + len(batch), len(files))
+        store.files.adopt_readers(other.files.readers())
         synchronise(store, progress=progress)
     return added
 
@@ -75,6 +76,13 @@ def _merge_file(store: Store, other: Store, row: FileRow, embedded: bool) -> int
     if ours and _changed(ours) > _changed(row):
         return 0
     added = _merge_pictures(store, other, row.digest, embedded) if row.digest else 0
+    if row.state in ("indexed", "added"):
+        lacking = other.pictures.pages(row.digest).keys() - (
+            kept := store.pictures.pages(row.digest)
+        )
+        if not kept:
+            return 0
+        row = row._replace(stamp=None) if lacking else row
     if not (ours and row.state == "gone" and ours.state == "indexed"):
         store.files.put(row)
     return added
@@ -88,7 +96,11 @@ def _merge_pictures(store: Store, other: Store, digest: bytes, embedded: bool) -
     known, pages = store.pictures.pages(digest), other.pictures.pages(digest)
     vectors = other.embeddings.of(list(pages.values())) if embedded else {}
     for page, theirs in pages.items():
-        ours = known.get(page) or store.pictures.put(digest, other.pictures.record(theirs))
+        try:
+            ours = known.get(page) or store.pictures.put(digest, other.pictures.record(theirs))
+        except DamageError as error:
+            log.warning("Left out of the merge: %s", error)
+            continue
         if theirs in vectors:
             store.embeddings.put(ours, vectors[theirs])
-    return len(pages.keys() - known.keys())
+    return len(store.pictures.pages(digest)) - len(known)

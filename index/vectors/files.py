@@ -8,13 +8,14 @@ from contextlib import suppress
 import faiss
 import numpy as np
 
+from index.errors import raise_if_machine
 from index.store.layout import new_shard_name
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import Entries, FaissIndex
 from index.vectors.families import Family, Index
 
-ALWAYS_VERIFIED = 8_000_000  # bytes: a larger file is checksummed only if its date or size changed
+SMALL = 8_000_000  # bytes: a larger file is checksummed only if its date or size changed
 
 
 class DamagedShardError(Exception):
@@ -30,14 +31,16 @@ def open_shard(
 def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -> FaissIndex:
     """Map a shard's file into memory. Python opens it, since faiss cannot open every path."""
     if index.name not in shard.files:
-        raise DamagedShardError(f"{shard.name} has no {index.name} index yet")
+        raise DamagedShardError(f"{shard.name} lists no {index.name} index")
     size, modified, checksum = shard.files[index.name]
     path = store.layout.shard_file(shard.name, index.name)
     try:
-        data, status = np.memmap(path, mode="r"), path.stat()
-    except (OSError, ValueError) as error:
-        raise DamagedShardError(f"{path.name} is missing or empty") from error
-    unsure = verify or size <= ALWAYS_VERIFIED or status.st_mtime_ns != modified
+        status = path.stat()  # a map keeps its file open, so a small one is read
+        data = np.fromfile(path, np.uint8) if status.st_size <= SMALL else np.memmap(path, mode="r")
+    except OSError as error:
+        raise_if_machine(error)
+        raise DamagedShardError(f"{path.name} is missing or cannot be read") from error
+    unsure = verify or size <= SMALL or status.st_mtime_ns != modified
     if status.st_size != size or (unsure and zlib.crc32(data.data) != checksum):
         raise DamagedShardError(f"{path.name} is not the file that was written")
     opened = index.codec.read(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), size))
@@ -67,8 +70,7 @@ def write_shard(
         counts.append(built.ntotal)
         data, path = index.codec.serialise(built), store.layout.shard_file(name, index.name)
         with store.plain_errors():
-            path.parent.mkdir(exist_ok=True)
-            with path.open("wb") as file:
+            with store.layout.open(path) as file:
                 file.write(data.data)
                 file.flush()
                 os.fsync(file.fileno())

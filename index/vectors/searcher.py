@@ -9,6 +9,7 @@ import numpy as np
 
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets
+from graphs.packing import is_sound, unpack
 from graphs.scene import SceneGraph
 from index.parallel import Result, in_order
 from index.store.clauses import Ids
@@ -51,8 +52,11 @@ def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
 class Searcher:
     """Each collection's picture ids are shifted past those of the one before."""
 
-    def __init__(self, parts: list[Snapshot]) -> None:
+    def __init__(self, parts: list[Snapshot], damage: dict[int, str] | None = None) -> None:
         self._parts = parts
+        self.damage = (
+            {} if damage is None else damage
+        )  # by picture, a note on a graph that was left out
         self._starts = offsets([len(part.allowed) for part in parts])
         self._allowed = np.concatenate([part.allowed for part in parts])
         self.count = int(np.count_nonzero(self._allowed))
@@ -63,7 +67,7 @@ class Searcher:
 
     def without(self, pictures: Longs) -> "Searcher":
         parts = [part.without(ids) for part, _, ids in self._split(pictures)]
-        return Searcher(parts)
+        return Searcher(parts, self.damage)
 
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
@@ -138,23 +142,22 @@ class Searcher:
 
     def _packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
         for part, start, ids in self._split(pictures):
-            yield from (
-                (picture + start, data) for picture, data in part.store.pictures.packed(ids)
-            )
-
-    def _unpack(self, picture: int, data: bytes) -> SceneGraph:
-        part = int(np.searchsorted(self._starts, picture, "right")) - 1
-        return self._parts[part].store.pictures.unpack(picture - int(self._starts[part]), data)
+            for picture, data in part.store.pictures.packed(ids):
+                if is_sound(data):
+                    yield picture + start, data
+                else:
+                    part.store.layout.suspect([picture])
+                    self.damage[picture + start] = part.store.pictures.describe(picture, "graph")
 
     def graphs(self, pictures: Ids) -> Iterator[tuple[int, SceneGraph]]:
-        return ((picture, self._unpack(picture, data)) for picture, data in self._packed(pictures))
+        return ((picture, unpack(data)) for picture, data in self._packed(pictures))
 
     def map(
         self, pool: Executor, work: Callable[[int, SceneGraph], Result], pictures: Iterable[int]
     ) -> Iterator[Result]:
         """Unpack each picture's graph and work on it, both in the pool."""
         rows = self._packed(list(pictures))
-        return in_order(pool, lambda row: work(row[0], self._unpack(*row)), rows)
+        return in_order(pool, lambda row: work(row[0], unpack(row[1])), rows)
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         split = self._split(pictures)

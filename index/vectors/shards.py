@@ -52,6 +52,7 @@ def synchronise(
             _extend(store, family, (ready or {}) if family is GRAPH else {}, progress)
         if len(dropped):
             store.pictures.forget_ids(dropped)
+        store.pictures.empty_trash()
         sweep(store)
 
 

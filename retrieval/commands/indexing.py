@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -18,9 +18,6 @@ from retrieval.commands.common import (
 )
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import counted, print_json, say
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 

@@ -67,6 +67,7 @@ def search(
     form = output_form(json=json, csv=csv, paths=paths, null=null)
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
+    _start_decoder()
     if report:
         from retrieval.display.export import REPORT_TYPES, check_target, write_report
         from retrieval.display.report import report_html
@@ -97,6 +98,13 @@ def search(
     raise typer.Exit(2 if failures else int(chosen.confident and not found))
 
 
+def _start_decoder() -> None:
+    """Before the heavy imports, so that it starts beside them."""
+    from index.isolation import prestart
+
+    prestart()
+
+
 def _require_a_query(queries: list[str], options: Options) -> None:
     """Fail before indexing, which may be long, if there would be nothing to search with."""
     from retrieval.query import prepare
@@ -119,7 +127,7 @@ def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | Non
 
 
 @command(commands, "match sketch.png photo.jpg --picture match.png")
-@search_options("mode", "box", "method", "levels", "mirror", "any_rotation")
+@search_options("mode", "box", "page", "method", "levels", "mirror", "any_rotation")
 def match(
     query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
     target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
@@ -132,6 +140,7 @@ def match(
     options: dict[str, Any],
 ) -> None:
     """Look for one picture in another. No collection is needed."""
+    _start_decoder()
     from retrieval.display.report import results_html
 
     hit = retrieval.match(query, target, **options)
@@ -140,7 +149,8 @@ def match(
         from retrieval.display.svg import hit_url, pair_svg
 
         write_picture(picture, pair_svg(hit, hit_url(hit)))
-    print_results(Results([hit], hit.origin.query, [], results_html), output_form(json=json))
+    asked = hit.origin.query
+    print_results(Results([hit], asked, asked.notes(), results_html), output_form(json=json))
 
 
 @command(commands, "eval benchmark.json", name="eval")

@@ -1,6 +1,6 @@
 """Commands that keep a collection sound: check, rebuild and backup."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument
@@ -10,15 +10,12 @@ from retrieval.commands.common import Db, Json, command, open_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import print_json, printable, say
 
-if TYPE_CHECKING:
-    pass
-
 commands = typer.Typer()
 
 
 @command(commands, "check")
 def check(db: Db = None, json: Json = False) -> None:
-    """Read everything that is stored and report damage, with status 1. It changes nothing."""
+    """Read everything that is stored and report damage, with status 1."""
     try:
         with open_collection(db) as collection, progress_bar() as progress:
             problems = collection.check(progress)
@@ -44,6 +41,6 @@ def backup(
     target: Annotated[str, Argument(metavar="DIR", help="A new or empty folder.")], db: Db = None
 ) -> None:
     """Copy a collection as it stands at one moment, even while it is in use."""
-    with open_collection(db) as collection:
-        collection.backup(target)
+    with open_collection(db) as collection, progress_bar() as progress:
+        collection.backup(target, progress)
     say(f"Backed up to {target}.")

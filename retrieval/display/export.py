@@ -8,7 +8,7 @@ from PIL import Image, PngImagePlugin
 
 from graphs.extract import extract
 from index.decoding.formats import HEAD_BYTES
-from index.decoding.pixels import read_named
+from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.store import StoredPicture
 from retrieval.display.svg import LARGE_ZOOM, SIGNATURE, data_url, graph_svg, large_jpeg, pixels_url

@@ -8,7 +8,7 @@ from graphs.contours.structures import describe_structures, find_structures
 from graphs.extract import extract
 from graphs.scene import SceneGraph
 from graphs.working import region_columns, segment_columns
-from index.decoding.pixels import Source, read_named
+from index.decoding.reading import Source, read_named
 
 REGION_DIGITS = {"x": 1, "y": 1, "hue": 0, "saturation": 2, "length": 1, "width": 1}
 

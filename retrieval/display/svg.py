@@ -15,7 +15,7 @@ from graphs.geometry import transformed
 from graphs.scene import SceneGraph
 from graphs.working import to_original
 from index.decoding.jpeg import jpeg
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.store.store import StoredPicture
 from retrieval.query import Query

@@ -187,10 +187,8 @@ def print_index_report(report: "IndexReport") -> None:
         say(f"Skipped {path}: {reason}.")
     if len(report.failed) > MOST_FAILURES_SHOWN:
         say("`contourdb list --failed` shows every file that was skipped.")
-    if report.raw:
-        say(
-            f"Skipped {counted(report.raw, 'camera RAW file')}: export JPEG or TIFF to search them."
-        )
+    if report.videos:
+        say(f"Skipped {counted(report.videos, 'video')}: videos are not read.")
     for root in report.offline:
         say(
             f"{root} is missing, empty or unreadable, so it counts as offline. "
@@ -204,6 +202,7 @@ def print_index_report(report: "IndexReport") -> None:
         "gone": report.gone,
         "failed": len(report.failed),
         "given an embedding": report.embedded,
+        "mended": report.mended,
         "pruned": report.pruned,
     }
     others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)

@@ -4,15 +4,14 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from graphs.arrays import Floats, best_first
-from graphs.matching.sameness import Frame, content_gap
-from index.decoding.originals import read_facts, read_frames
+from index.decoding.originals import frames_gap, read_facts
 from index.errors import PictureError
 from index.facts import FINGERPRINT_SIDE, Facts
 from index.ingest.batches import store_each
@@ -150,7 +149,7 @@ class Duplicates:
         kept, spare = question
         ours, theirs = self._facts[kept.digest], self._facts[spare.digest]
         with suppress(PictureError):
-            gap = _frames_gap(kept.path, ours, spare.path, theirs)
+            gap = frames_gap(kept.path, ours, spare.path, theirs)
             return gap if kept.is_unchanged() and spare.is_unchanged() else None
         return None
 
@@ -195,16 +194,3 @@ def _rivals(prints: Floats, kept: Iterable[int]) -> Iterator[list[int]]:
             rivals = np.fromiter(kept, np.int64)
             rivals = rivals[gaps[rivals] <= (FARTHEST * FINGERPRINT_SIDE) ** 2]
             yield rivals[best_first(-gaps[rivals], RIVALS)].tolist()
-
-
-def _frames_gap(kept: str, ours: Facts, spare: str, theirs: Facts) -> float:
-    """The files have as many frames."""
-    total = 0.0
-    with closing(read_frames(kept)) as larger, closing(read_frames(spare)) as smaller:
-        for large, small in zip(larger, smaller, strict=True):
-            total += content_gap(
-                Frame(large, ours.loss, ours.profiled), Frame(small, theirs.loss, theirs.profiled)
-            )
-            if total == math.inf:
-                break
-    return total

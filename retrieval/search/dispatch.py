@@ -11,7 +11,7 @@ from graphs.extract import extract
 from graphs.packing import pack, unpack
 from graphs.regions.detect import find_regions
 from index.decoding.jpeg import thumbnail_of
-from index.decoding.pixels import Source, label_of, read_named
+from index.decoding.reading import Source, label_of, read_named
 from index.errors import InputError, PictureError
 from index.learned.encoder import Encoder
 from index.learned.models import load_encoder, same_model
@@ -27,7 +27,7 @@ from retrieval.search.hits import make_hit, rank
 from retrieval.search.scene import SceneSearch
 from retrieval.search.scored import Search
 
-UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
+MOST_DAMAGE_NOTES = 3
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
 
@@ -100,7 +100,9 @@ def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
     scored = search.run(searcher, pool, vector)
     if best and query.as_photo:
         scored = with_photo_hits(query, query.as_photo, searcher, pool, vector, scored)
-    return rank(query, searcher, scored, notes + search.notes() + [UNCLEAR_NOTE] * query.unclear)
+    scored = [one for one in scored if one.picture not in searcher.damage]
+    notes += [*search.notes(), *list(searcher.damage.values())[:MOST_DAMAGE_NOTES]]
+    return rank(query, searcher, scored, query.notes() + notes)
 
 
 def _encoder(models: list[Model | None]) -> Encoder | None:

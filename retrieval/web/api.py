@@ -11,7 +11,7 @@ from fastapi import Query as Parameter
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from index.decoding.pixels import read_named
+from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.store import StoredPicture
 from retrieval.collection import Collection, picture_with_id

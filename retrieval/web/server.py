@@ -1,5 +1,6 @@
 """Putting the API, the page and the guard together, and listening."""
 
+import mimetypes
 import re
 import secrets
 import socket
@@ -16,6 +17,13 @@ from retrieval.display.terminal import counted, printable, say
 from retrieval.web.api import AsciiJson, Service, router
 from retrieval.web.guard import Guard, is_loopback
 
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+
 
 def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     # FastAPI's own documentation pages load scripts from the network.
@@ -26,6 +34,8 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
         redoc_url=None,
         default_response_class=AsciiJson,
     )
+    for suffix, kind in _MEDIA_TYPES.items():  # Windows would take them from its registry
+        mimetypes.add_type(kind, suffix)
     app.state.service = Service(collection)
     app.include_router(router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

@@ -9,7 +9,7 @@ from graphs.contours.segments import from_steps
 from graphs.extract import extract
 from graphs.packing import DamagedGraphError, pack, unpack
 from graphs.scene import Segments
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from retrieval.demo import render, scene
 
 GRAPH = extract(read_picture(render(scene(0)[0])).rgb)

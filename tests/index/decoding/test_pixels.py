@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from index.decoding.pixels import read_pages, read_picture
+from index.decoding.reading import read_picture
 from index.errors import PictureError
 from retrieval.demo import render, scene
 from tests.tools import encoded, names, overlap
@@ -81,7 +81,6 @@ def test_ink_on_a_transparent_ground_stays_visible(ink, ground):
 def test_every_page_of_a_tiff_is_a_hit_of_its_own(empty, demo, tmp_path):
     (folder := tmp_path / "scans").mkdir()
     PLAIN.save(folder / "book.tif", save_all=True, append_images=[Image.open(demo.scene(9))])
-    assert [page.page for page in read_pages(folder / "book.tif")] == [1, 2]
     empty.index(folder)
     assert [hit.page for hit in empty.search(demo.scene(9))] == [2, 1]
 

@@ -4,11 +4,11 @@ import sys
 import pytest
 
 from index.ingest import batches
-from retrieval import InputError
+from index.ingest import cluster as clusters
+from retrieval import ContourdbError, InputError
+from tests.tools import GRAPHS
 
 distributed = pytest.importorskip("distributed")
-
-GRAPHS = "SELECT path, data FROM pictures JOIN graphs USING (id) ORDER BY path"
 
 
 def test_a_cluster_gives_the_local_collection_though_a_worker_is_killed(
@@ -48,3 +48,19 @@ def test_a_cluster_gives_the_local_collection_though_a_worker_is_killed(
 def test_an_address_with_no_scheduler_is_a_clear_error(empty, folder):
     with pytest.raises(InputError, match="No Dask scheduler"):
         empty.index(folder, cluster="nonsense://here")
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_losing_the_cluster_ends_the_run_with_a_clear_error(empty, demo, monkeypatch, lost):
+    monkeypatch.setattr(batches, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(clusters, "WORKER_GRACE_SECONDS", 1)
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        end = cluster.close if lost == "scheduler" else lambda: cluster.scale(0)
+        with pytest.raises(ContourdbError, match="What was indexed is stored"):
+            empty.index(
+                demo.pictures,
+                cluster=cluster.scheduler_address,
+                progress=lambda _, done, __: done == 3 and end(),
+            )
+    assert (3 <= len(empty) < 60, empty.list(failed=True), empty.check()) == (True, [], [])

@@ -1,9 +1,11 @@
 import os
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
-from retrieval import Collection, InputError
+from index.ingest import analysis, jobs, pipeline
+from retrieval import Collection, InputError, PictureError
 from tests.tools import listed, names, ranking
 
 SIX = [f"{number}.jpg" for number in range(6)]
@@ -64,7 +66,7 @@ def test_a_failure_is_remembered_until_the_file_changes(small, folder, demo):
     (folder / "shot.CR2").write_bytes(b"II*\0")
     (folder / "notes.txt").write_text("no picture, and no failure")
     report = small.index()
-    assert (len(report.failed), report.raw) == (2, 1)
+    assert (len(report.failed), report.raw) == (3, 1)
     assert small.index().failed == {}
     reasons = [row["reason"] for row in small.list(failed=True)]
     assert ["not a picture" in reasons[0], "empty" in reasons[1], "RAW" in reasons[2]] == [True] * 3
@@ -181,3 +183,32 @@ def test_links_lose_no_pictures_and_can_be_searched_under(empty, folder, demo, t
     folder.rename(tmp_path / "unplugged")
     folder.mkdir()
     assert (empty.index(prune=True).pruned, empty.search(demo.scene(3))[0].offline) == (0, True)
+
+
+def test_videos_are_counted_and_reported(small, folder, cli):
+    (folder / "clip.MOV").write_bytes(b"\0\0\0\x14ftypqt  ")
+    assert "1 video" in cli("index").stderr
+    assert (small.info()["videos"], small.list(failed=True)[0]["reason"]) == (
+        1,
+        "videos are not read",
+    )
+
+
+def test_a_version_that_reads_more_tries_old_failures_again(small, folder, demo, monkeypatch):
+    shutil.copy(demo.scene(9), folder / "new.jpg")
+    with monkeypatch.context() as older:
+        older.setattr(jobs, "analyse_page", Mock(side_effect=PictureError("it is unknown")))
+        assert len(small.index().failed) == 1
+    assert small.index().added == 0
+    monkeypatch.setattr(pipeline, "READERS_VERSION", pipeline.READERS_VERSION + 1)
+    report = small.index()
+    assert (report.added, report.unchanged) == (1, 6)
+
+
+def test_a_fault_of_the_machine_is_not_blamed_on_the_picture(small, folder, demo, monkeypatch, cli):
+    shutil.copy(demo.scene(9), folder / "new.jpg")
+    with monkeypatch.context() as full:
+        full.setattr(analysis, "extract", Mock(side_effect=OSError(28, "No space left on device")))
+        run = cli("index")
+    assert (run.returncode, "No space left" in run.stderr) == (2, True)
+    assert (small.list(failed=True), small.index().added) == ([], 1)

@@ -1,9 +1,11 @@
+import os
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from index.decoding.pixels import read_picture
+from index.decoding.reading import read_picture
 from index.ingest import batches
 from index.learned import models
 from index.learned.dinov2 import model_input
@@ -12,7 +14,6 @@ from retrieval import InputError
 from tests.tools import names, ranking
 
 hub = pytest.importorskip("huggingface_hub")
-pytest.importorskip("onnxruntime")
 
 
 @pytest.fixture(scope="module")
@@ -102,13 +103,14 @@ def test_adding_a_model_only_embeds_resumes_and_is_remembered(weights, small, de
     assert set(names(small.search(demo.drawing("key"), 4))) == {"0.jpg", "3.jpg", "4.jpg", "frame"}
 
 
+@pytest.mark.parametrize("lacking", ["onnxruntime", "huggingface_hub", "safetensors"])
 def test_without_the_extra_such_a_collection_is_searched_with_a_note(
-    weights, small, demo, monkeypatch
+    weights, small, demo, monkeypatch, lacking
 ):
     plain = ranking(small.search(demo.scene(0)))
     small.index(model="dinov2-small")
     monkeypatch.setattr(models, "_loaded", {})
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setitem(sys.modules, lacking, None)
     hits = small.search(demo.scene(0))
     assert (ranking(hits), "learned extra" in hits.notes[0]) == (plain, True)
     assert small.index(demo.folder / "drawings").notes
@@ -131,3 +133,23 @@ def test_a_folder_of_other_weights_is_refused(small, tmp_path):
     (tmp_path / "model.safetensors").write_text("rubbish")
     with pytest.raises(InputError, match="does not hold the weights"):
         small.index(model=tmp_path)
+
+
+WATCHING = """
+import os, sys
+from index.learned.models import identified, load_encoder
+told = []
+def watch(event, details):
+    if event == "import" and details[0] == "onnxruntime":
+        told.append(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(watch)
+load_encoder(identified("dinov2-small"))
+from huggingface_hub.utils import build_hf_headers
+assert (told, "agent/" in build_hf_headers()["user-agent"]) == (["1"], False)
+assert sys.modules["huggingface_hub.constants"].HF_HUB_DISABLE_TELEMETRY
+"""
+
+
+def test_the_libraries_telemetry_is_off_before_they_start(weights):
+    plain = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    subprocess.run([sys.executable, "-c", WATCHING], env=plain, check=True)

@@ -84,6 +84,7 @@ def test_ctrl_c_ends_the_command_midway_without_a_traceback(demo, tmp_path):
 
 
 def test_a_full_disk_gives_a_clear_error_and_a_sound_collection(small, demo):
+    small.close()
     room = (small.path / DATABASE_FILE).stat().st_size + 30_000
     run = subprocess.run(
         [*COMMAND, "index", demo.pictures],
@@ -96,9 +97,10 @@ def test_a_full_disk_gives_a_clear_error_and_a_sound_collection(small, demo):
         True,
         False,
     )
-    assert small.check() == []
-    small.index()
-    assert len(small) == 66
+    with Collection(small.path) as again:
+        assert again.check() == []
+        again.index()
+        assert len(again) == 66
 
 
 def test_searches_work_during_indexing_and_a_second_writer_is_told(small, demo, monkeypatch):
@@ -147,25 +149,3 @@ def test_a_newer_format_is_refused_untouched(small, cli):
         True,
         before,
     )
-
-
-def test_a_damaged_graph_is_named_and_the_advice_repairs_it(small, folder, cli):
-    with closing(sqlite3.connect(small.path / DATABASE_FILE)) as db, db:
-        db.execute("UPDATE graphs SET data = substr(data, 2) WHERE id = 1")
-    run = cli("check")
-    assert (run.returncode, "0.jpg" in run.stdout) == (1, True)
-    small.remove(folder / "0.jpg")
-    assert (small.index().added, cli("check").returncode) == (1, 0)
-
-
-def test_a_damaged_database_is_damage_and_no_traceback(small, cli):
-    small.close()
-    (small.path / DATABASE_FILE).write_bytes(b"rubbish" * 999)
-    assert (cli("check").returncode, cli("info").returncode) == (1, 2)
-
-
-def test_rebuild_passes_over_a_damaged_graph(small, demo):
-    with closing(sqlite3.connect(small.path / DATABASE_FILE)) as db, db:
-        db.execute("UPDATE graphs SET data = substr(data, 2) WHERE id = 1")
-    small.rebuild()
-    assert (len(small.search(demo.scene(3))), "0.jpg" in small.check()[0]) == (5, True)

@@ -61,3 +61,42 @@ def test_merging_two_pictures_of_one_path_is_reported(small, folder, demo, tmp_p
         later.index(folder)
         later.merge(small)
     assert "a different picture in each collection: 1" in caplog.text
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_relocating_onto_other_pictures_of_the_same_names_is_refused(small, folder, demo, indexed):
+    (other := folder.with_name("other")).mkdir()
+    for number in range(6):
+        shutil.copy(demo.scene(10 + number), other / f"{number}.jpg")
+    if indexed:
+        small.index(other)
+    before = small.list()
+    with pytest.raises(InputError, match="Nothing was changed"):
+        small.relocate(folder, other)
+    assert small.list() == before
+
+
+def test_a_path_through_a_missing_folder_names_nothing(small, folder):
+    with pytest.raises(InputError, match="no folder"):
+        small.remove(folder / "typo" / "..")
+    assert len(small) == 6
+
+
+def test_remove_leaves_no_trace_of_a_file_or_of_its_earlier_version(small, folder, demo):
+    (secret := folder / "secret-folder").mkdir()
+    for number in range(300):
+        (secret / f"secret-{number}.txt").touch()
+    for number in (8, 9):
+        shutil.copy(demo.scene(number), secret / "secret.jpg")
+        small.index()
+    small.remove(secret)
+    assert (small.info()["graphs"], len(list(small.path.rglob("*.jpg")))) == (6, 6)
+    small.close()
+    files = [path for path in small.path.rglob("*") if path.is_file()]
+    assert [path for path in files if b"secret" in path.read_bytes()] == []
+
+
+def test_a_collection_and_its_backup_are_their_owners_alone(small, tmp_path):
+    small.backup(tmp_path / "copy")
+    for top in (small.path, tmp_path / "copy"):
+        assert [path for path in (top, *top.rglob("*")) if path.stat().st_mode & 0o077] == []

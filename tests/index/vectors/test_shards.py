@@ -50,7 +50,7 @@ def test_stale_faiss_files_are_noticed(small, folder, demo, tmp_path):
 
 
 def test_damage_that_only_a_merge_notices_loses_no_picture(small, folder, demo, monkeypatch):
-    monkeypatch.setattr(files, "ALWAYS_VERIFIED", 0)
+    monkeypatch.setattr(files, "SMALL", 0)
     status = (path := next(small.path.glob("faiss/*.turned.faiss"))).stat()
     flip_a_bit(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -66,7 +66,7 @@ def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo):
     GRAPH.indexes.append(replace(GRAPH.indexes[0], name="later"))
     try:
         with Collection(small.path) as again:
-            assert "no later index yet" in again.check()[0]
+            assert "no later index" in again.check()[0]
             assert ranking(again.search(demo.scene(3))) == expected
             assert (len(list(again.path.glob("faiss/*.later.faiss"))), again.check()) == (1, [])
     finally:

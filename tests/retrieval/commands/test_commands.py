@@ -162,3 +162,10 @@ def test_light_commands_import_nothing_heavy(small, command, heavy):
         check=True,
     )
     assert not heavy & {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
+def test_a_piped_table_is_utf8_whatever_the_code_page(small, folder, monkeypatch):
+    (folder / "0.jpg").rename(folder / "写真.jpg")
+    small.index()
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "写真.jpg".encode() in subprocess.run([*COMMAND, "list"], capture_output=True).stdout

@@ -184,7 +184,7 @@ def test_the_only_copy_of_a_moved_picture_is_no_duplicate(small, folder, demo):
 
 def test_a_verdict_is_remembered_by_content(grouped, room, monkeypatch):
     grouped({"a.jpg": clutter(0), "b.jpg": clutter(0).reduce(2)})
-    monkeypatch.setattr(duplicates, "read_frames", None)
+    monkeypatch.setattr(duplicates, "frames_gap", None)
     (room / "b.jpg").rename(room / "moved.jpg")
     assert grouped() == [("duplicate", ["a.jpg", "moved.jpg"])]
 

@@ -1,3 +1,4 @@
+import mimetypes
 import shutil
 
 import pytest
@@ -5,7 +6,7 @@ from fastapi.testclient import TestClient
 
 from retrieval.web import guard
 from retrieval.web.server import make_app
-from tests.tools import outline_points
+from tests.tools import BAD_SVGS, outline_points
 
 
 def client_of(collection, token=None, address="http://localhost:8000"):
@@ -105,3 +106,15 @@ def test_bad_requests_get_a_reason(scenes, path, body, status):
 
 def test_the_api_describes_itself(scenes):
     assert "/api/search/drawing" in client_of(scenes).get("/openapi.json").json()["paths"]
+
+
+def test_an_upload_that_crashes_its_decoder_is_refused(scenes, demo):
+    client = client_of(scenes)
+    for address in ("/api/preview", "/api/search/photo"):
+        assert client.post(address, content=BAD_SVGS["cycle.svg"]).status_code == 400
+        assert client.post(address, content=demo.scene(0).read_bytes()).status_code == 200
+
+
+def test_scripts_have_their_own_type_whatever_the_system_says(scenes):
+    mimetypes.add_type("text/plain", ".js")
+    assert client_of(scenes).get("/main.js").headers["content-type"].startswith("text/javascript")

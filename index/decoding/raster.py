@@ -1,0 +1,184 @@
+"""What every decoder gives: pixels of any depth and colour space, handed out in 8-bit strips."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from graphs.arrays import Bytes
+from index.decoding.colour import in_srgb
+
+STRIP = 4_000_000  # pixels converted at a time, so that a huge picture is never copied whole
+USUAL_LOSS = 12.0  # of a lossy format that does not say: that of a JPEG at quality 55
+PALETTE_LOSS = 20.0
+NO_DATA = -9999  # in measurements, this and less mark a gap
+
+Size = tuple[int, int]
+Crop = tuple[int, int, int, int]
+Turn = tuple[bool, bool, bool]  # swap the axes, then flip x, then flip y
+Needed = Callable[[Size], float]  # from a picture's size to the least share of it that will do
+
+_ORIENTATIONS = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+_REDUCIBLE = ("L", "LA", "RGB", "RGBA", "CMYK")  # modes whose pixels can be averaged
+
+
+@dataclass(frozen=True, slots=True)
+class Raster:
+    size: Size  # of the original, before its orientation
+    decoded: Size  # of the pixels, which may be a reduction or a rendering
+    strip: Callable[[Crop], Image.Image]
+    mode: str
+    orientation: int = 1  # as EXIF numbers them
+    profile: bytes | None = None
+    deep: bool = False  # it has more than 8 bits a value
+    measured: bool = False  # its values were stretched to be seen, so they say more than it shows
+
+    @property
+    def turn(self) -> Turn:
+        return _ORIENTATIONS.get(self.orientation, (False, False, False))
+
+    def upright(self, pixels: Bytes) -> Bytes:
+        swap, flip_x, flip_y = self.turn
+        pixels = pixels.swapaxes(0, 1) if swap else pixels
+        return pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
+
+    def reduced(self, crop: Crop, side: int) -> Bytes:
+        """A crop as 8-bit sRGB or RGBA, shrunk by a whole factor to no less than `side`."""
+        factor = max(max(crop[2] - crop[0], crop[3] - crop[1]) // side, 1)
+        strips = []
+        for strip in map(self.strip, _strips(crop, factor)):
+            if strip.mode not in _REDUCIBLE or "transparency" in strip.info:
+                strip = in_srgb(strip, None)
+            strip = Image.Image.reduce(strip, factor) if factor > 1 else strip
+            strips.append(np.asarray(in_srgb(strip, self.profile)))
+        return np.concatenate(strips)
+
+    def whole(self) -> Bytes:
+        """Upright sRGB at the decoded size, with its alpha if it has any."""
+        return self.upright(self.reduced((0, 0, *self.decoded), max(self.decoded)))
+
+
+class Document:
+    """An open file. Each format's decoder is a subclass."""
+
+    pages = 1  # that are searched
+
+    def raster(self, frame: int, needed: Needed) -> Raster:
+        """A page or a frame, from 0."""
+        raise NotImplementedError
+
+    def frames(self) -> int:
+        """How many rasters hold all that it has; 0 if it holds more than its pixels."""
+        return 0
+
+    def loss(self) -> float:
+        """About the step to which compression rounded its coarse detail; 0 for none."""
+        return 0
+
+    def metadata(self) -> int:
+        """How many EXIF and XMP entries it has."""
+        return 0
+
+    def close(self) -> None:
+        """Free what its library would keep."""
+
+
+def _strips(crop: Crop, factor: int = 1) -> Iterator[Crop]:
+    left, top, right, bottom = crop
+    rows = max(STRIP // (right - left) // factor, 1) * factor
+    return ((left, y, right, min(y + rows, bottom)) for y in range(top, bottom, rows))
+
+
+def of_image(image: Image.Image, size: Size | None = None) -> Raster:
+    size = size or image.size
+    image.load()
+    profile, orientation = image.info.get("icc_profile"), orientation_of(image)
+    if image.mode.startswith(("I", "F")):  # Pillow's convert would clip these
+        return of_samples(np.asarray(image)[..., None], "L", size, orientation, profile)
+
+    def strip(crop: Crop) -> Image.Image:
+        return image if crop == (0, 0, *image.size) else image.crop(crop)
+
+    return Raster(size, image.size, strip, image.mode, orientation, profile)
+
+
+def orientation_of(image: Image.Image) -> int:
+    with suppress(SyntaxError, ValueError, TypeError, OSError, KeyError):  # broken metadata
+        return int(image.getexif()[ExifTags.Base.Orientation])
+    return 1
+
+
+def mode_of(samples: NDArray[Any]) -> str:
+    """The usual meaning of so many channels."""
+    return ("L", "LA", "RGB", "RGBA")[min(samples.shape[2], 4) - 1]
+
+
+def of_samples(
+    samples: NDArray[Any],
+    mode: str,
+    size: Size | None = None,
+    orientation: int = 1,
+    profile: bytes | None = None,
+    *,
+    white: int | None = None,
+    inverted: bool = False,
+    palette: Bytes | None = None,
+) -> Raster:
+    """(h, w, channels) of any number type. Channels past those of Pillow's `mode` are left out."""
+    channels, decoded = Image.getmodebands(mode), (samples.shape[1], samples.shape[0])
+    colours = channels - (mode[-1] in "Aa")
+    parts = [samples[top:bottom] for _, top, _, bottom in _strips((0, 0, *decoded))]
+    spans = [(0.0, white or 255.0)] * channels
+    if not white and samples.dtype != np.uint8:
+        spans = [_span([part[..., :colours] for part in parts])] * colours
+        spans += [_span([part[..., colours] for part in parts])] if channels > colours else []
+    black, top = np.array(spans, np.float32).T
+
+    def strip(crop: Crop) -> Image.Image:
+        values = samples[crop[1] : crop[3], crop[0] : crop[2], :channels]
+        if palette is not None:
+            return Image.fromarray(palette[values[..., 0].astype(np.intp)])
+        if values.dtype != np.uint8 or white:
+            scaled = np.nan_to_num((values.astype(np.float32) - black) * (255 / (top - black)))
+            values = np.rint(scaled.clip(0, 255)).astype(np.uint8)
+        if inverted:
+            values = np.dstack([255 - values[..., :colours], values[..., colours:]])
+        image = Image.frombytes(mode, values.shape[1::-1], values.tobytes())
+        return image.convert(mode.upper()) if mode[-1] == "a" else image
+
+    measured = samples.dtype.kind in "fi" or samples.dtype.itemsize > 2
+    return Raster(
+        size or decoded,
+        decoded,
+        strip,
+        mode,
+        orientation,
+        profile,
+        samples.dtype.itemsize > 1,
+        measured or samples.shape[2] > channels,
+    )
+
+
+def _span(parts: list[NDArray[Any]]) -> tuple[float, float]:
+    """The values for black and white. 12-bit cameras and 0-to-1 floats do not fill their type."""
+    kind = parts[0].dtype.kind
+    known = (part[np.isfinite(part) & (part > NO_DATA)] if kind in "fi" else part for part in parts)
+    ends = [float(end) for part in known if part.size for end in (part.min(), part.max())] or [0]
+    low, top = min(ends), max(ends)
+    if kind in "bf" and low >= -0.5 and top <= 1.5:
+        return 0, 1
+    levels = ((255,) if top > 32 else ()) if kind == "f" else (255, 4095, 65535)
+    white = next((level for level in levels if low >= 0 and top <= level), None)
+    return (0, white) if white else (low, top if top > low else low + 1)

@@ -1,0 +1,1 @@
+"""One decoder for each format. They run only in worker processes."""

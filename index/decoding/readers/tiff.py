@@ -1,0 +1,120 @@
+"""TIFF, through tifffile."""
+
+from typing import Any, BinaryIO
+
+import imagecodecs
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from index.decoding.formats import PAGE_LIMIT, check_size
+from index.decoding.raster import PALETTE_LOSS, USUAL_LOSS, Document, Needed, Raster, of_samples
+from index.errors import PictureError
+from index.isolation import reserve
+
+_MODES = {PHOTOMETRIC.RGB: "RGB", PHOTOMETRIC.YCBCR: "RGB", PHOTOMETRIC.SEPARATED: "CMYK"}
+_LIBTIFF_COLOURS = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB, PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
+_LOSSY = ("JPEG", "WEBP", "APERIO")  # in the names of compressions
+_ORIENTATION, _PROFILE, _XMP, _EXIF, _LAYERS, _DNG = 274, 34675, 700, 34665, 37724, 50706
+
+
+def is_raw(file: BinaryIO) -> bool:
+    """Whether it holds a sensor's values. Its first picture is then only a thumbnail."""
+    first = tifffile.TiffFile(file).pages.first
+    below = [page.aspage() for page in first.pages or ()]
+    sensed = any(
+        page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW) for page in (first, *below)
+    )
+    file.seek(0)
+    return sensed or _DNG in first.tags
+
+
+def directories(file: BinaryIO) -> list[int]:
+    """Those of its directories that are pages, and not previews or masks."""
+    pages = tifffile.TiffFile(file).pages
+    if len(pages) > 2 * PAGE_LIMIT:
+        raise PictureError(f"it has more than {PAGE_LIMIT:,} pages")
+    return [number for number in range(len(pages)) if _is_page(pages, number)] or [0]
+
+
+def _is_page(pages: tifffile.TiffPages, number: int) -> bool:
+    try:
+        page = pages.get(number, cache=False)
+    except Exception:  # a damaged page keeps its number, and fails when it is read
+        return True
+    return not page.subfiletype & 0b101
+
+
+class Reader(Document):
+    def __init__(self, file: BinaryIO, directories: list[int]) -> None:
+        file.seek(0)
+        self._file, self._directories = file, directories
+        self._tiff = tifffile.TiffFile(file)
+        self.pages = len(directories)
+
+    def _page(self, number: int) -> Any:
+        return self._tiff.pages.get(self._directories[number], cache=False).aspage()
+
+    def raster(self, frame: int, needed: Needed) -> Raster:
+        page = self._page(frame)
+        check_size((page.imagewidth, page.imagelength))
+        turned, profile = page.tags.valueof(_ORIENTATION, 1), page.tags.valueof(_PROFILE)
+        turned, profile = int(turned), None if profile is None else bytes(profile)
+        if page.compression == COMPRESSION.OJPEG or (
+            page.photometric in _LIBTIFF_COLOURS and page.compression != COMPRESSION.JPEG
+        ):
+            return of_samples(self._in_rgb(page, frame), "RGBA", None, turned)
+        reserve(
+            page.nbytes + (page.nbytes / max(len(page.dataoffsets), 1)) * (page.compression > 1)
+        )
+        samples = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], 0, -1)
+        samples = samples[..., 0] if samples.shape[3] == 1 else samples[:, :, 0]
+        bits = np.max(page.bitspersample)
+        return of_samples(
+            samples,
+            _mode(page, samples.shape[2]),
+            None,
+            turned,
+            profile,
+            white=2 ** int(bits) - 1 if bits % 8 else None,
+            inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+            palette=_palette(page),
+        )
+
+    def _in_rgb(self, page: Any, frame: int) -> NDArray[np.uint8]:
+        """Old JPEG, and the colour spaces that tifffile leaves as they are stored."""
+        reserve(page.imagewidth * page.imagelength * 4 + self._tiff.filehandle.size)
+        self._file.seek(0)
+        return imagecodecs.tiff_decode(self._file.read(), self._directories[frame], asrgb=True)
+
+    def frames(self) -> int:
+        first = self._page(0)
+        return 0 if _LAYERS in first.tags or first.imagedepth > 1 else self.pages
+
+    def loss(self) -> float:
+        first = self._page(0)
+        if any(word in getattr(first.compression, "name", "") for word in _LOSSY):
+            return USUAL_LOSS
+        return PALETTE_LOSS * (first.photometric == PHOTOMETRIC.PALETTE)
+
+    def metadata(self) -> int:
+        tags = self._page(0).tags
+        return len(tags) + len(tags.valueof(_EXIF) or ()) + (_XMP in tags)
+
+
+def _mode(page: Any, channels: int) -> str:
+    mode = _MODES.get(page.photometric, "L")
+    mode = mode if channels >= len(mode) else "L"
+    extra = page.extrasamples[0] if page.extrasamples else None
+    if mode == "CMYK" or channels == len(mode) or page.photometric == PHOTOMETRIC.PALETTE:
+        return mode
+    unnamed = "A" * (extra is None and channels == len(mode) + 1)
+    return mode + {EXTRASAMPLE.ASSOCALPHA: "a", EXTRASAMPLE.UNASSALPHA: "A"}.get(extra, unnamed)
+
+
+def _palette(page: Any) -> NDArray[np.uint8] | None:
+    if page.photometric != PHOTOMETRIC.PALETTE:
+        return None
+    colours = page.colormap.T  # some writers fill only the low bytes
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)

@@ -1,0 +1,124 @@
+"""From a new or changed file to the jobs that it needs: one for each page that is not stored."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from index.decoding.documents import File
+from index.decoding.formats import (
+    HEAD_BYTES,
+    PAGED,
+    PICTURE_SUFFIXES,
+    RAW_SUFFIXES,
+    VIDEO_SUFFIXES,
+    format_of,
+    suffix_of,
+)
+from index.decoding.pixels import page_count
+from index.decoding.reading import seconds_for
+from index.errors import PassingError, PictureError
+from index.ingest.analysis import Analysis, analyse_page
+from index.isolation import isolated
+from index.paths import Stamp, digest_of, file_digest, stamp_of
+from index.store.embeddings import Model
+from index.store.files import VIDEO_REASON, FileRow
+from index.store.store import Store
+
+LARGE_FILE = 16_000_000  # bytes: a larger file is read from its path and not held in memory
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A file, or one page of it, on its way through the pipeline."""
+
+    row: FileRow
+    source: File | None = None  # while it still has to be analysed
+    pages: tuple[int | None, ...] = ()  # that are to be; in a job for one page, that page
+    stale: bool = False  # what is stored of it has pages that it has not
+    last: bool = True  # of its file's jobs
+    analysis: Analysis | None = None
+
+    def failed(self, error: Exception) -> "Job":
+        """A fault that is not the file's leaves it to be tried again."""
+        row, passing = self.row, isinstance(error, PassingError | OSError)
+        row = row._replace(
+            state="raw" if suffix_of(row.path) in RAW_SUFFIXES else "failed",
+            stamp=None if passing else row.stamp,
+            reason=getattr(error, "strerror", None) or str(error),
+        )
+        return replace(self, row=row, source=None)
+
+    def by_page(self) -> Iterator["Job"]:
+        if len(self.pages) < 2 or self.source is None:
+            return iter([self])
+        return (
+            replace(
+                self,
+                pages=(page,),
+                stale=self.stale and page == self.pages[0],
+                last=page == self.pages[-1],
+            )
+            for page in self.pages
+        )
+
+
+def plan(store: Store, found: tuple[bytes, Stamp]) -> Job:
+    """Tell pictures from other files, and known content from new."""
+    (path, stamp), suffix = found, suffix_of(found[0])
+    job = Job(FileRow(path, "indexed", stamp))
+    try:
+        with open(path, "rb") as file:
+            name = format_of(file.read(HEAD_BYTES), suffix)
+            if not name and suffix not in PICTURE_SUFFIXES:
+                return Job(
+                    FileRow(
+                        path,
+                        "other",
+                        stamp,
+                        None,
+                        VIDEO_REASON * (suffix in VIDEO_SUFFIXES) or None,
+                    )
+                )
+            file.seek(0)
+            # A RAW or a PDF may be known by its name alone.
+            if name and name not in ("RAW", "PDF") and stamp[0] <= LARGE_FILE:
+                source: File = (content := file.read())
+                digest = digest_of(content)
+            else:
+                source = os.fsdecode(path)
+                digest = file_digest(file)
+        job = Job(job.row._replace(digest=digest))
+        return _with_pages(job, source, name in PAGED, set(store.pictures.pages(digest)))
+    except (OSError, PictureError) as error:
+        return job.failed(error)
+
+
+def _with_pages(job: Job, source: File, paged: bool, stored: set[int | None]) -> Job:
+    count = 1
+    if paged and None not in stored:
+        count = isolated(partial(page_count, source), seconds_for(source))
+    pages = range(1, count + 1) if count > 1 else [None]
+    stale = not stored.issubset(pages)
+    wanted = tuple(page for page in pages if stale or page not in stored)
+    source = source if count == 1 else os.fsdecode(job.row.path)
+    return replace(job, source=source if wanted else None, pages=wanted, stale=stale)
+
+
+def analyse_job(model: Model | None, apart: bool, job: Job) -> Job:
+    if job.source is None:
+        return job
+    try:
+        analysis = analyse_page(job.source, job.pages[0], model, apart)
+        if isinstance(job.source, str) and not _is_unchanged(job.row):
+            raise PassingError("it changed while it was being read")
+    except PictureError as error:
+        return job.failed(error)
+    return replace(job, source=None, analysis=analysis)
+
+
+def _is_unchanged(row: FileRow) -> bool:
+    try:
+        return stamp_of(os.stat(row.path)) == row.stamp
+    except OSError:
+        return False

@@ -1,0 +1,95 @@
+"""Connecting to SQLite in the way that is safe where the file lies.
+
+On a local disk it keeps a write-ahead log, so that readers and the writer never wait for each
+other. That needs shared memory and a writable folder. So on a network share it has the rollback
+journal, and in a read-only folder it is read as a file that does not change.
+"""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import PurePath
+from urllib.parse import quote
+
+from index.filesystems import is_shared
+from index.paths import stamp_of
+from index.store.layout import Layout
+
+BUSY_SECONDS = 600  # on a share, a commit waits this long for readers
+STEPS_A_SIGNAL = 50_000  # of SQLite's program, between chances for Ctrl-C
+LOG_BYTES = 64_000_000  # to which the log shrinks after a slow reader has let it grow
+
+
+def uri(path: PurePath) -> str:
+    """With no host, which SQLite refuses: a Windows share's name goes in the path."""
+    posix = path.as_posix()
+    return f"file://{'/' * (not posix.startswith('/'))}{quote(os.fsencode(posix), '/:')}"
+
+
+def connect(address: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+    )
+    connection.set_progress_handler(lambda: None, STEPS_A_SIGNAL)  # Python runs its handlers here
+    connection.execute("PRAGMA secure_delete = ON")
+    return connection
+
+
+def raise_if_interrupted(error: Exception) -> None:
+    """sqlite3 swallows what a signal's handler raises during a statement."""
+    if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
+        raise KeyboardInterrupt from None
+
+
+class Access:
+    """How one collection's file may be reached."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._shared = layout, is_shared(layout.folder)
+        self._writable = all(os.access(path, os.W_OK) for path in (layout.folder, layout.database))
+
+    def circumstances(self) -> object:
+        """A connection must be opened again when these change."""
+        if self._writable and not self._shared:
+            return None
+        logging = self._layout.write_ahead_log.exists()
+        return logging, self._writable or stamp_of(self._layout.database.stat())
+
+    def address(self, mode: str) -> str:
+        address, logging = uri(self._layout.database), self._layout.write_ahead_log.exists()
+        if self._writable:
+            if self._shared and self._is_logged():
+                self._stop_logging(address)
+            return f"{address}?mode={mode}"
+        still = self._is_logged() and (self._shared or not logging)
+        return f"{address}?mode=ro" + "&immutable=1" * still
+
+    def _is_logged(self) -> bool:
+        """Asked through SQLite, since closing the file by hand would free this process's locks."""
+        address = f"{uri(self._layout.database)}?mode=ro&nolock=1"
+        with closing(sqlite3.connect(address, uri=True)) as unlocked:
+            try:
+                unlocked.execute("PRAGMA user_version")
+            except sqlite3.OperationalError as error:  # a log cannot be opened without locks
+                return error.sqlite_errorname == "SQLITE_CANTOPEN"
+        return False
+
+    def _stop_logging(self, address: str) -> None:
+        """This needs no shared memory. It is refused while another machine has the log open."""
+        with closing(sqlite3.connect(f"{address}?mode=rw", 2, uri=True)) as alone:
+            alone.execute("PRAGMA locking_mode = EXCLUSIVE")
+            alone.execute("PRAGMA journal_mode = DELETE")
+
+    def prepare_to_write(self, connection: sqlite3.Connection) -> None:
+        if not self._shared:
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+
+
+def empty_log(connection: sqlite3.Connection) -> None:
+    """Unless a reader still needs it. The last connection to close deletes it anyway."""
+    connection.execute("PRAGMA busy_timeout = 200")
+    try:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")

@@ -1,0 +1,47 @@
+"""Settings of the command line's own process, which a library must not make for its caller."""
+
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+
+GRACE_SECONDS = 1.5  # after Ctrl-C, for a command to end by itself
+
+
+def prepare_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has the system's code page
+        sys.stdout.reconfigure(encoding="utf-8")
+    with suppress(ImportError, ValueError, OSError):  # each large shard is an open file
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard % 2**63, 10_240)), hard))
+    if threading.current_thread() is threading.main_thread():
+        _watch_for_ctrl_c()
+
+
+@cache
+def _watch_for_ctrl_c() -> socket.socket:
+    """Python answers a signal only between steps, and a library's step can be long.
+
+    Ending at once is as safe as a kill, which loses nothing that was committed.
+    """
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.fileno())
+
+    def watch() -> None:
+        while heard.recv(1) != bytes([signal.SIGINT]):
+            pass
+        time.sleep(GRACE_SECONDS)
+        if sys.stderr.isatty():
+            os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+        os._exit(130)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return told

@@ -1,0 +1,86 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import PurePosixPath, PureWindowsPath
+
+import psutil
+import pytest
+
+from index.store import connections
+from index.store.layout import DATABASE_FILE
+from retrieval import Collection, CollectionError
+from tests.tools import COMMAND, names, read_only
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+
+
+def test_a_slow_reader_holds_up_nobody(small, folder, demo, monkeypatch):
+    monkeypatch.setattr(connections, "BUSY_SECONDS", 0)
+    shutil.copy(demo.scene(9), folder)
+    with closing(small._store.reader()) as reader, Collection(small.path) as other:
+        reading = reader.execute("SELECT * FROM files")
+        next(reading)
+        assert (other.index().added, other.remove(folder / "0.jpg")) == (1, 1)
+        assert (len(list(reading)), len(small)) == (5, 6)
+
+
+def test_a_closed_collection_is_read_in_a_read_only_folder(small, demo):
+    small.close()
+    paths = sorted(small.path.rglob("*"))
+    with read_only(small.path) as run:
+        assert run("search", demo.scene(0), "--paths").stdout.splitlines()[0].endswith("/0.jpg")
+    assert sorted(small.path.rglob("*")) == paths
+
+
+def test_a_reader_that_cannot_write_sees_later_commits(small, folder, monkeypatch):
+    small.close()
+    with monkeypatch.context() as guest:
+        guest.setattr(os, "access", lambda *_: False)
+        reader = Collection(small.path)
+    with reader:
+        assert len(reader) == 6
+        with Collection(small.path) as owner:
+            owner.remove(folder / "0.jpg")
+        assert len(reader) == 5
+
+
+def test_on_a_share_no_memory_is_shared(small, folder, demo, monkeypatch):
+    monkeypatch.setattr(connections, "is_shared", lambda _: True)
+    with pytest.raises(CollectionError, match="network share"):
+        Collection(small.path)
+    small.close()
+    shutil.copy(demo.scene(9), folder)
+    with Collection(small.path) as shared:
+        assert (shared.index().added, names(shared.search(demo.scene(0), 1))) == (1, ["0.jpg"])
+        assert [path.name for path in small.path.glob("*.sqlite*")] == [DATABASE_FILE]
+
+
+@pytest.mark.parametrize(
+    ("path", "address"),
+    [
+        (PureWindowsPath(r"\\nas\photos\c.sqlite"), "file:////nas/photos/c.sqlite"),
+        (PureWindowsPath(r"C:\a b\c.sqlite"), "file:///C:/a%20b/c.sqlite"),
+        (PurePosixPath("/a?#%/c.sqlite"), "file:///a%3F%23%25/c.sqlite"),
+    ],
+)
+def test_an_address_names_no_host(path, address):
+    assert connections.uri(path) == address
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+def test_ctrl_c_stops_an_endless_statement(small, in_python):
+    small.close()
+    program = f"import retrieval; retrieval.Collection({str(small.path)!r}).sql({ENDLESS!r})"
+    command = [sys.executable, "-c", program] if in_python else [*COMMAND, "sql", ENDLESS]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        while sum(psutil.Process(run.pid).cpu_times()[:2]) < 2.5:
+            time.sleep(0.05)
+        run.send_signal(signal.SIGINT)
+        said = run.communicate(timeout=30)[1]
+    assert (
+        said.endswith("KeyboardInterrupt\n") if in_python else (run.returncode, said) == (130, "")
+    )

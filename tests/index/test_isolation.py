@@ -1,0 +1,108 @@
+import ctypes
+import multiprocessing
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+
+from index import isolation
+from index.decoding import reading
+from index.errors import PassingError, PictureError
+from index.ingest import pipeline
+from index.isolation import isolated
+from index.parallel import threads
+from tests.tools import BAD_SVGS, GRAPHS, names
+
+
+def test_a_crash_is_named_and_costs_only_that_task():
+    with pytest.raises(PictureError, match=r"crashes the decoder \(SIGSEGV"):
+        isolated(partial(ctypes.string_at, 0), 5)
+    assert isolated(partial(abs, -3), 5) == 3
+
+
+def test_what_a_dying_worker_printed_is_told():
+    with pytest.raises(PictureError, match="SIGABRT: out of cheese"):
+        isolated(partial(exec, "import os; os.write(2, b'out of cheese'); os.abort()"), 5)
+
+
+def test_a_killed_worker_is_reported_and_its_work_is_done(caplog):
+    os.kill(isolated(os.getpid, 5), signal.SIGKILL)
+    assert (isolated(partial(abs, -3), 5), "SIGKILL" in caplog.text) == (3, True)
+
+
+def test_being_killed_twice_is_no_fault_of_the_picture():
+    with pytest.raises(PassingError):
+        isolated(partial(signal.raise_signal, signal.SIGKILL), 5)
+
+
+def test_work_without_end_is_stopped():
+    with pytest.raises(PictureError, match="takes more than"):
+        isolated(partial(sum, range(10**15)), 0.2)
+
+
+def test_work_that_swells_runs_alone_and_then_is_stopped(monkeypatch):
+    monkeypatch.setattr(isolation, "SHARED_MEMORY", 30_000_000)
+    monkeypatch.setattr(isolation, "MOST_MEMORY", 200_000_000)
+    holding = "import time; held = b'x' * {}; time.sleep({})".format
+    isolated(partial(exec, holding(100_000_000, 0.3), {}), 5)
+    with pytest.raises(PictureError, match="memory"):
+        isolated(partial(exec, holding(300_000_000, 60), {}), 5)
+
+
+def test_leaving_a_pool_ends_the_work_that_its_threads_wait_for():
+    with threads(1) as pool:
+        worker = psutil.Process(pool.submit(isolated, os.getpid, 5).result())
+        waiting = pool.submit(isolated, partial(time.sleep, 10**6), 10**6)
+        time.sleep(0.2)
+    assert (waiting.exception() is not None, worker.is_running()) == (True, False)
+
+
+PARENT = """
+import os, time
+from index.isolation import isolated
+print(isolated(os.getpid, 5), flush=True)
+time.sleep(600)
+"""
+
+
+def test_a_worker_ends_with_its_parent_and_runs_no_file_of_the_users(tmp_path):
+    (script := tmp_path / "unguarded.py").write_text(PARENT)
+    (here := tmp_path / "here").mkdir()
+    (here / "pickle.py").write_text("raise SystemExit('imported')")
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, cwd=here) as parent:
+        worker = os.pidfd_open(int(parent.stdout.readline()))
+        assert not select.select([worker], [], [], 0.2)[0]
+        parent.kill()
+    assert select.select([worker], [], [], 20)[0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_pictures_are_read_inside_a_users_own_pool(demo):
+    expected = reading.read_picture(demo.scene(0)).rgb
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        theirs = pool.apply_async(reading.read_picture, [demo.scene(0)]).get(60)
+    assert np.array_equal(theirs.rgb, expected)
+
+
+def test_workers_give_the_collection_that_threads_give(empty, scenes, demo, monkeypatch):
+    monkeypatch.setattr(pipeline, "MANY_FILES", 1)
+    empty.index(demo.pictures, workers=2)
+    assert empty.sql(GRAPHS) == scenes.sql(GRAPHS)
+
+
+def test_bad_svgs_cost_only_themselves(empty, folder, demo, monkeypatch):
+    monkeypatch.setattr(reading, "VECTOR_SECONDS", 1)
+    for name, text in BAD_SVGS.items():
+        (folder / name).write_text(text)
+    report = empty.index(folder, workers=1)
+    assert (report.added, set(map(os.path.basename, report.failed))) == (6, set(BAD_SVGS))
+    with pytest.raises(PictureError, match=r"cycle\.svg: it crashes"):
+        empty.search(folder / "cycle.svg")
+    assert (names(empty.search(demo.scene(0), 1)), empty.index().failed) == (["0.jpg"], {})
