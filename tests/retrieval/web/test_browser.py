@@ -42,7 +42,7 @@ def browser():
 @pytest.fixture
 def page(browser, address):
     page, problems = browser.new_page(), []
-    page.on("pageerror", problems.append)
+    page.on("pageerror", lambda error: problems.append(error))
     page.on(
         "request",
         lambda request: request.url.startswith((address, "data:")) or problems.append(request.url),
