@@ -10,8 +10,10 @@ from retrieval.collection import picture_at
 from retrieval.evaluation import Manifest, read_manifest
 
 PHOTO_MANIFESTS = ("ukbench", "holidays", "gardens-night", "gardens-left")
-LEARNED_MODEL = "dinov2-small"
+MODELS = WORDS_MODEL, LEARNED_MODEL = "siglip2", "dinov2-small"
 DRAWING_MANIFESTS = ("ethz", "ethz-crowded", "doodles", "vehicles")
+OTHER_MANIFESTS = ("sketchbook", "logos", "scenery", "shoes", "chairs")
+BY_TOP_1 = ("gardens-night", "gardens-left", "scenery", "shoes", "chairs")  # the rest are by mAP
 
 
 class Bench(argparse.Namespace):
@@ -24,10 +26,12 @@ class Bench(argparse.Namespace):
     def manifest(self, name: str) -> Manifest:
         return read_manifest(self.data / f"{name}.json")
 
-    def collection(self, *names: str) -> Collection:
+    def collection(self, *names: str, model: str | None = None) -> Collection:
         """One collection serves every manifest, since searches can be held to its folders."""
-        collection = Collection(self.work / "plain")
-        collection.index(*{folder for name in names for folder in self.manifest(name).folders})
+        collection = Collection(self.work / (model or "plain"))
+        collection.index(
+            *{folder for name in names for folder in self.manifest(name).folders}, model=model
+        )
         return collection
 
 

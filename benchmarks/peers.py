@@ -66,10 +66,51 @@ class Dinov2:
         self.torch.set_num_threads(1)  # a picture to a core is quicker than all cores on each
         self.index.add(np.array(side_by_side(self.embed, paths)))
         self.torch.set_num_threads(CORES)
-        return 4 * 384
+        return 4 * self.index.d
 
     def search(self, path: str, within: Any) -> list[int]:
         return self.index.search(self.embed(path)[None], TOP, params=within)[1][0].tolist()
+
+
+class Siglip(Dinov2):
+    """SigLIP 2's picture tower alone."""
+
+    REPOSITORY = "google/siglip2-base-patch16-224"
+
+    def __init__(self, job: Job) -> None:
+        import torch
+
+        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", "bfloat16"))
+        self.model, self.index = self.load().eval(), faiss.IndexFlatIP(768)
+
+    def load(self) -> Any:
+        from transformers import SiglipVisionModel
+
+        return SiglipVisionModel.from_pretrained(self.REPOSITORY, dtype=self.dtype)
+
+    def inputs(self, path: str) -> Any:
+        square = read(path, 448).resize((224, 224), Image.Resampling.BILINEAR)
+        pixels = np.asarray(square, np.float32) / 127.5 - 1
+        return self.torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.dtype)
+
+    def embed(self, path: str) -> np.ndarray:
+        with self.torch.inference_mode():
+            vector = self.model(self.inputs(path)).pooler_output[0].float().numpy()
+        return vector / np.linalg.norm(vector)
+
+
+class SiglipWords(Siglip):
+    """Its text tower alone. It takes words in place of paths."""
+
+    def load(self) -> Any:
+        from transformers import AutoTokenizer, SiglipTextModel
+
+        self.tokenizer = AutoTokenizer.from_pretrained(self.REPOSITORY)
+        return SiglipTextModel.from_pretrained(self.REPOSITORY, dtype=self.dtype)
+
+    def inputs(self, path: str) -> Any:
+        options = {"padding": "max_length", "max_length": 64, "return_tensors": "pt"}
+        return self.tokenizer(path.lower(), **options).input_ids
 
 
 class Sift:
@@ -174,14 +215,21 @@ class Fdcm:
         return np.argsort(costs).tolist()
 
 
-TOOLS = {"dinov2": Dinov2, "sift": Sift, "phash": Phash, "fdcm": Fdcm}
+TOOLS = {
+    "dinov2": Dinov2,
+    "siglip2": Siglip,
+    "siglip2-words": SiglipWords,
+    "sift": Sift,
+    "phash": Phash,
+    "fdcm": Fdcm,
+}
 
 
 def run(name: str, job: Job) -> Job:
     """Index `pictures`, then search with `queries`. `filler` adds that many vectors."""
     tool, pictures = TOOLS[name](job), job["pictures"]
     if job.get("filler"):  # a flat index takes as long whatever its vectors are
-        tool.index.add(np.random.default_rng(0).random((job["filler"], 384), np.float32))
+        tool.index.add(np.random.default_rng(0).random((job["filler"], tool.index.d), np.float32))
     began = time.perf_counter()
     size = tool.add(pictures) if pictures else 0
     indexing, rankings, times = time.perf_counter() - began, [], []

@@ -178,13 +178,15 @@ def drawing_query(bench: Bench) -> None:
     )
 
 
-def embedding(bench: Bench) -> None:
+def embedding(bench: Bench, name: str = LEARNED_MODEL) -> None:
     """Our quantised graph against the reference: agreement in float32, and speed in bfloat16."""
     paths, model = (
         pictures_in(bench.data / "ukbench")[::10] + pictures_in(bench.data / "distractors")[::30],
-        load_encoder(identified(LEARNED_MODEL)),
+        load_encoder(identified(name)),
     )
-    exact = np.array(peer("dinov2", paths, [], dtype="float32", vectors=True).json["vectors"])
+    tool = name.removesuffix("-small")
+    model.embed(read_picture(paths[0]).rgb)
+    exact = np.array(peer(tool, paths, [], dtype="float32", vectors=True).json["vectors"])
 
     def embed_all() -> list[Any]:
         with threads() as pool:
@@ -193,7 +195,7 @@ def embedding(bench: Bench) -> None:
     cosines = (exact * embed_all()).sum(axis=1)
     ours, theirs = (
         1000 * cores() * took / len(paths)
-        for took in (seconds(embed_all), peer("dinov2", paths, []).json["index_s"])
+        for took in (seconds(embed_all), peer(tool, paths, []).json["index_s"])
     )
     table(
         ["Mean cosine", "Least cosine", "Ours, ms a core", "Reference, ms a core", "Ratio"],

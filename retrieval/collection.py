@@ -111,8 +111,11 @@ class Collection:
         with self._store.writing():
             add_picture(self._store, os.fsencode(key), image, choose_model(self._store, None)[0])
 
-    def search(self, query: "QuerySource", top: int = 10, **options: Any) -> "Results":
-        """The best hits for a path, a file's bytes, a PIL image, an RGB array or strokes."""
+    def search(self, query: "QuerySource" = None, top: int = 10, **options: Any) -> "Results":
+        """The best hits for a path, a file's bytes, a PIL image, an RGB array or strokes.
+
+        `words` go with it, or stand alone.
+        """
         return next(search_collections([self], [query], top, **options))
 
     def search_many(
@@ -252,6 +255,14 @@ def checked_folder(folder: PathLike, known: Sequence[bytes] = ()) -> bytes:
         )
         raise InputError(f"Cannot index {os.fspath(folder)}: it {problem}.")
     return path
+
+
+def reads_words(collection: Collection) -> bool:
+    from index.learned.encoder import Reader
+    from index.learned.models import load_encoder
+
+    model = collection._store.embeddings.model()
+    return model is not None and isinstance(load_encoder(model, download=False), Reader)
 
 
 def picture_at(collection: Collection, path: PathLike, page: int | None = None) -> StoredPicture:

@@ -7,7 +7,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,12 @@ from graphs.arrays import Floats
 from graphs.geometry import box_overlap
 from index.errors import InputError
 from index.progress import Progress, quiet
-from retrieval.collection import Collection, checked_folder
+from retrieval.collection import Collection, checked_folder, reads_words
 from retrieval.options import PathLike
 from retrieval.results import Hit
 
 TOP = 300
+FIRST = 10
 FALSE_BOXES_PER_PICTURE = 0.3
 
 Answers = dict[str, Floats]  # each right answer's real path, and its (n, 4) true boxes
@@ -32,6 +33,7 @@ Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or
 class Manifest:
     folders: list[str]
     queries: list[tuple[str, Answers]]
+    words: dict[str, str] = field(default_factory=dict)  # by query: what it shows
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -46,6 +48,11 @@ def read_manifest(path: Path) -> Manifest:
             (resolved(entry["query"]), _answers(entry["relevant"], resolved))
             for entry in manifest["queries"]
         ]
+        words = {
+            resolved(entry["query"]): entry["words"]
+            for entry in manifest["queries"]
+            if "words" in entry
+        }
         if isinstance(manifest["folders"], str):
             raise TypeError("folders must be a list")
         folders = [resolved(folder) for folder in manifest["folders"]]
@@ -59,7 +66,7 @@ def read_manifest(path: Path) -> Manifest:
         ) from error
     if not folders or not queries or not all(answers for _, answers in queries):
         raise InputError(f"{path} needs a folder, a query, and a relevant picture for each query.")
-    return Manifest(folders, queries)
+    return Manifest(folders, queries, words)
 
 
 def _answers(relevant: Any, resolved: Callable[[str], str]) -> Answers:
@@ -181,6 +188,7 @@ def evaluate(
         ):
             figures.append(measure(hits, answers, len(paths - {query})))
             progress("Searching", len(figures), len(queries))
+        by_words = _by_words(collection, manifest, len(paths), options, progress)
     verified, right = (
         sum(row.pop(name) for row in figures) for name in ("verified", "verified_right")
     )
@@ -197,4 +205,30 @@ def evaluate(
         **means,
         "verified_precision": round(right / verified, 4) if verified else None,
         "verified_recall": round(right / sum(len(answers) for _, answers in queries), 4),
+        **by_words,
     }
+
+
+def _by_words(
+    collection: Collection,
+    manifest: Manifest,
+    pictures: int,
+    options: dict[str, Any],
+    progress: Progress,
+) -> dict[str, float]:
+    """The mAP of the queries' words alone, and how their best hits do with the query too."""
+    worded = [(query, answers) for query, answers in manifest.queries if query in manifest.words]
+    if not worded or options.get("method", "best") != "best" or not reads_words(collection):
+        return {}
+    figures = []
+    for query, answers in worded:
+        asked = options | {"words": manifest.words[query]}
+        alone, both = (
+            collection.search(None, TOP, **asked),
+            collection.search(query, FIRST, **asked),
+        )
+        boxed = sum(hit.path in answers and bool(hit.matches) for hit in both)
+        figures.append([measure(alone, answers, pictures)["mAP"], boxed / min(FIRST, len(answers))])
+        progress("Searching by words", len(figures), len(worded))
+    means = np.mean(figures, axis=0).round(4).tolist()
+    return dict(zip(("words_mAP", "words_and_query_top10"), means, strict=True))

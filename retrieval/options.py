@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
@@ -13,7 +14,11 @@ Mode = Literal["auto", "scene", "shape"]
 Method = Literal["best", "contours", "regions"]
 PathLike = str | os.PathLike[str]
 
+NO_READER = (
+    "Words need a model that reads text. This adds one, of 1.5 GB: contourdb index --model siglip2"
+)
 MOST_HITS = 10_000
+LONGEST_WORDS = 10_000  # characters; the model reads about the first 50 words
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,9 @@ class Options:
     """
 
     top: int = _option(10, "Hits for each query.", metavar="N")
+    words: str | None = _option(
+        None, "What the pictures show, in any language. It needs the model siglip2.", metavar="TEXT"
+    )
     mode: Mode = _option("auto", "scene for a photo, shape for an outline; auto tells them apart.")
     box: Sequence[float] | None = _option(
         None,
@@ -61,6 +69,8 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.top, Integral) or not 1 <= self.top <= MOST_HITS:
             raise InputError(f"top must be a whole number from 1 to {MOST_HITS}, not {self.top}.")
+        if self.words is not None:
+            self._check_words()
         if self.page is not None and (not isinstance(self.page, Integral) or self.page < 1):
             raise InputError(f"page must be a whole number from 1, not {self.page}.")
         for name, choices in (("mode", get_args(Mode)), ("method", get_args(Method))):
@@ -76,6 +86,14 @@ class Options:
             raise InputError("levels must be one or more of 2, 3 and 4.")
         if self.box is not None and not _is_box(self.box):
             raise InputError("A box is four numbers: X0,Y0,X1,Y1.")
+
+    def _check_words(self) -> None:
+        if not isinstance(self.words, str) or not 0 < len(self.words.strip()) <= LONGEST_WORDS:
+            raise InputError(f"words must be text of 1 to {LONGEST_WORDS:,} characters.")
+        if re.search("[\ud800-\udfff]", self.words):
+            raise InputError("words must be valid text. Is the terminal set to UTF-8?")
+        if self.method != "best":
+            raise InputError(f"The method {self.method} takes no words.")
 
     @property
     def ks(self) -> tuple[int, ...]:

@@ -28,7 +28,7 @@ from index.paths import canonical
 from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes
 
-QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]]
+QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
 
 MOST_STROKE_POINTS = 200_000
 BLANK = "it is blank, or only a dot. Draw an outline"
@@ -37,6 +37,7 @@ SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
 UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
 LEAST_ROWS = 16  # of those, and of the rest, for them to be left out
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
+NO_PICTURE = Picture(np.zeros((1, 1, 3), np.uint8), (4, 3), (0, 0, 4, 3))  # of words alone
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,9 @@ class Query:
     stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
 
     @property
-    def mode(self) -> Literal["scene", "shape"]:
+    def mode(self) -> Literal["scene", "shape", "words"]:
+        if self.picture is NO_PICTURE:
+            return "words"
         return "scene" if self.outline is None else "shape"
 
     @property
@@ -77,6 +80,10 @@ class Query:
 
 def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
     """Raises PictureError, naming the query, where it cannot be searched with."""
+    if source is None:
+        if options.words is None:
+            raise InputError("Give a photo, a drawing or words to search with.")
+        return Query(options.words, NO_PICTURE, options)
     if isinstance(source, StoredPicture):
         return _stored_query(source, options)
     label = "<strokes>" if isinstance(source, Strokes | list | tuple) else label_of(source)

@@ -42,7 +42,7 @@ class Hit:
     confident: bool  # the match is verified
     sources: list[str]  # what proposed the picture
     matches: list[Match]  # best first
-    mode: str  # "scene" or "shape"
+    mode: str  # "scene", "shape" or "words"
     id: int  # the picture's id in its collection
     page: int | None  # from 1, in a file with several
     width: int

@@ -4,10 +4,13 @@ import os
 from concurrent.futures import Executor
 from contextlib import suppress
 
+import numpy as np
+
 from graphs.arrays import Floats
 from index.decoding.reading import read_picture
 from index.errors import InputError, PictureError
 from index.ingest.batches import store_each
+from index.learned.encoder import Encoder, Reader
 from index.learned.models import identified, load_encoder, model_source, same_model
 from index.parallel import in_order
 from index.progress import Progress, counting
@@ -28,7 +31,9 @@ def choose_model(
     try:
         model = identified(model_source(chosen)) if chosen else remembered
         if model:
-            load_encoder(model)
+            encoder = load_encoder(model)
+            if chosen:
+                _try_out(encoder)
             model = model if model.identity else identified(model.source)
     except InputError as error:
         if chosen:
@@ -39,6 +44,13 @@ def choose_model(
     same = not remembered or same_model(model, remembered)
     store.embeddings.set_model(model, keep=same)
     return model, [] if same else ["The model is a new one, so the embeddings were made afresh."]
+
+
+def _try_out(encoder: Encoder) -> None:
+    """Its graphs are built now, so that a fault shows before anything is changed."""
+    encoder.embed(np.zeros((8, 8, 3), np.uint8))
+    if isinstance(encoder, Reader):
+        encoder.embed_words("")
 
 
 def embed_missing(store: Store, pool: Executor, model: Model, progress: Progress) -> int:

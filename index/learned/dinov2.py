@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Bytes, Floats, unit_rows
-from index.learned.encoder import Architecture
+from index.learned.encoder import Architecture, patches_of
 from index.learned.runtime import open_session
 
 WIDTH = 384  # of a token
@@ -19,15 +19,12 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Dinov2:
+    name = "dinov2-small"
+
     def __init__(self, weights: Path) -> None:
         from safetensors import safe_open
 
-        def build(quantised: bool) -> bytes:
-            from index.learned.transformer import build_graph
-
-            return build_graph(weights, quantised)
-
-        self._session = open_session(weights, ARCHITECTURE.name, build)
+        self._session = open_session(weights, "dinov2")
         with safe_open(weights, "numpy") as tensors:
             positions = tensors.get_tensor("embeddings.position_embeddings")
         self._positions = positions[0, 1:].astype(np.float32)
@@ -37,9 +34,8 @@ class Dinov2:
         """The unit embedding of (h, w, 3) RGB pixels."""
         pixels = model_input(rgb)
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
-        patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
         feed = {
-            "patches": patches.reshape(1, rows * columns, -1),
+            "patches": patches_of(pixels, PATCH),
             "positions": self._grid_positions(rows, columns),
         }
         return unit_rows(self._session.run(None, feed)[0].ravel())
@@ -63,10 +59,11 @@ def model_input(rgb: Bytes) -> Floats:
 
 
 ARCHITECTURE = Architecture(
-    "dinov2-small",
+    Dinov2.name,
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "ae1e99fcefd534ed",
     lambda shapes: shapes.get("embeddings.cls_token") == [1, 1, WIDTH],
     Dinov2,
+    megabytes=88,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from graphs.arrays import Bytes, Floats
 
@@ -11,8 +11,18 @@ from graphs.arrays import Bytes, Floats
 class Encoder(Protocol):
     """Safe to share between threads; each call runs on one core, or on the GPU."""
 
+    name: str  # of its architecture
+
     def embed(self, rgb: Bytes) -> Floats:
         """The unit embedding of (h, w, 3) RGB pixels. It may be of any length."""
+
+
+@runtime_checkable
+class Reader(Protocol):
+    """An encoder that reads words too."""
+
+    def embed_words(self, words: str) -> Floats:
+        """A unit embedding, whose cosine with a picture's says how well they describe it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +35,12 @@ class Architecture:
     identity: str  # of its weights: the start of their SHA-256
     recognises: Callable[[dict[str, list[int]]], bool]  # weights, by their tensors' shapes
     load: Callable[[Path], Encoder]  # from a file of weights
+    megabytes: int = 0  # of the download
+    other_files: tuple[str, ...] = ()  # that lie beside the weights
+
+
+def patches_of(pixels: Floats, side: int) -> Floats:
+    """(1, patches, values), row by row and with the channels first, as a convolution takes them."""
+    rows, columns = pixels.shape[0] // side, pixels.shape[1] // side
+    patches = pixels.reshape(rows, side, columns, side, 3).transpose(0, 2, 4, 1, 3)
+    return patches.reshape(1, rows * columns, -1)

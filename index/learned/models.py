@@ -4,17 +4,18 @@ import hashlib
 import os
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from index.errors import InputError
-from index.learned import dinov2
+from index.learned import dinov2, siglip
 from index.learned.encoder import Architecture, Encoder
-from index.learned.runtime import cached
+from index.learned.runtime import NO_EXTRA, cached
+from index.progress import log
 from index.store.embeddings import Model
 
-ARCHITECTURES = [dinov2.ARCHITECTURE]
+ARCHITECTURES = [siglip.ARCHITECTURE, dinov2.ARCHITECTURE]
 WEIGHTS_FILE = "model.safetensors"
-NO_EXTRA = 'The model needs the learned extra: pip install ".[learned]" in the project'
 
 _loading = threading.Lock()
 _loaded: dict[Model, Encoder] = {}
@@ -107,24 +108,24 @@ def weights_file(source: str, download: bool) -> Path:
     # Else each request describes this machine's software, and the tool that started this program.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    found = huggingface_hub.try_to_load_from_cache(
-        named.repository, WEIGHTS_FILE, revision=named.revision
-    )
-    if isinstance(found, str):
-        return Path(found)
+    names, revision = (*named.other_files, WEIGHTS_FILE), named.revision
+    found = [
+        huggingface_hub.try_to_load_from_cache(named.repository, name, revision=revision)
+        for name in names
+    ]
+    if all(isinstance(path, str) for path in found):
+        return Path(str(found[-1]))
     if not download:
         raise InputError(
             f"The weights of {source} are not on this machine: run `contourdb index` to fetch them."
         )
+    log.warning("Downloading %s from Hugging Face: %d MB.", named.repository, named.megabytes)
     try:
-        return Path(
-            huggingface_hub.hf_hub_download(
-                named.repository, WEIGHTS_FILE, revision=named.revision, token=False
-            )
-        )
+        fetch = partial(huggingface_hub.hf_hub_download, revision=revision, token=False)
+        return Path([fetch(named.repository, name) for name in names][-1])
     except Exception as error:  # the hub client raises its transport's errors as well as its own
         raise InputError(
             f"Could not download {named.repository} from Hugging Face ({type(error).__name__}). "
             "Nothing was changed. "
-            f"Try again, or give --model a folder that holds its {WEIGHTS_FILE}."
+            f"Try again, or give --model a folder that holds its {' and '.join(names)}."
         ) from error

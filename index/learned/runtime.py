@@ -11,28 +11,40 @@ import platformdirs
 from index.errors import InputError
 from index.paths import stamp_of
 
-GRAPH_VERSION = 1  # part of a cached file's name: raise it when any builder changes
+GRAPH_VERSION = 2  # part of a cached file's name: raise it when any builder changes
+NO_EXTRA = 'The model needs the learned extra: pip install ".[learned]" in the project'
 
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
 
 
-def open_session(weights: Path, name: str, build: Callable[[bool], bytes]) -> Any:
-    """`build` is told whether to quantise, which it should on a CPU."""
+def runtime() -> Any:
     # Its official builds report to Microsoft unless this is set before the import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
+    try:
+        import onnxruntime
+    except ImportError:
+        raise InputError(NO_EXTRA) from None
     onnxruntime.disable_telemetry_events()  # for Windows, and where it was imported before
+    return onnxruntime
 
+
+def open_session(weights: Path, tower: str, threads: int = 1) -> Any:
+    """`tower` names its builder in `towers`. It is quantised, unless there is a GPU."""
+    onnxruntime = runtime()
     gpus = [kind for kind in _GPU_PROVIDERS if kind in onnxruntime.get_available_providers()]
-    graph = cached(
-        weights, f"{name}-{GRAPH_VERSION}{'-int8' * (not gpus)}.onnx", lambda: build(not gpus)
-    )
+
+    def build() -> bytes:
+        try:
+            from index.learned import towers
+        except ImportError:
+            raise InputError(NO_EXTRA) from None
+        return getattr(towers, tower)(weights, not gpus)
+
+    graph = cached(weights, f"{tower}-{GRAPH_VERSION}{'-int8' * (not gpus)}.onnx", build)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(
-        graph.read_bytes(), options, [*gpus, "CPUExecutionProvider"]
-    )
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"])
 
 
 def cached(weights: Path, name: str, make: Callable[[], bytes]) -> Path:

@@ -65,6 +65,15 @@ class Searcher:
     def models(self) -> list[Model | None]:
         return [part.model for part in self._parts]
 
+    @property
+    def indexed(self) -> int:
+        """Pictures in the indexes, allowed or not."""
+        return sum(part.total for part in self._parts)
+
+    @property
+    def embedded(self) -> int:
+        return sum(index.ntotal for part in self._parts for index in part.indexes["embeddings"])
+
     def without(self, pictures: Longs) -> "Searcher":
         parts = [part.without(ids) for part, _, ids in self._split(pictures)]
         return Searcher(parts, self.damage)

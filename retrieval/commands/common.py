@@ -43,7 +43,7 @@ ModelOption = Annotated[
     Option(
         "--model",
         metavar="NAME",
-        help="Add the learned channel: dinov2-small, or a folder of its weights.",
+        help="Add a model: siglip2 (1.5 GB, reads words), dinov2-small (88 MB), or a folder.",
     ),
 ]
 

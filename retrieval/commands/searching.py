@@ -1,5 +1,6 @@
 """Commands that search: search, match, eval and graph."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import product
@@ -30,7 +31,7 @@ from retrieval.commands.common import (
 )
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
-from retrieval.options import OPTIONS, Options
+from retrieval.options import NO_READER, OPTIONS, Options
 from retrieval.results import Results
 
 commands = typer.Typer()
@@ -39,7 +40,9 @@ commands = typer.Typer()
 @command(commands, "search sketch.png --in ~/Pictures --report hits.html")
 @search_options(*OPTIONS)
 def search(
-    queries: Annotated[list[str], Argument(metavar="QUERY", help="Photos or drawings.")],
+    queries: Annotated[
+        list[str] | None, Argument(metavar="[QUERY]...", help="Photos or drawings.")
+    ] = None,
     db: Annotated[
         list[str] | None,
         Option("--db", metavar="DIR", help=DB_HELP + " Repeat it to search several as one."),
@@ -60,14 +63,18 @@ def search(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Find the pictures that match a photo, part of a photo, or a drawing.
+    """Find the pictures that match words, a photo, part of a photo, or a drawing.
 
     With --confident, the status is 1 if there is no hit.
     """
     form = output_form(json=json, csv=csv, paths=paths, null=null)
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
-    _start_decoder()
+    if queries:
+        _start_decoder()
+    elif chosen.words is None:
+        raise retrieval.InputError("Give a photo or a drawing to search with, or --words.")
+    sources: Sequence[str | None] = queries or [None]
     if report:
         from retrieval.display.export import REPORT_TYPES, check_target, write_report
         from retrieval.display.report import report_html
@@ -82,13 +89,17 @@ def search(
     with ExitStack() as stack:
         folders: Sequence[str | None] = db or [None]
         if inside:
-            _require_a_query(queries, chosen)
+            from retrieval.collection import reads_words
+
+            _require_a_query(sources, chosen)
             with open_for_indexing(folders[0], inside) as collection:
+                if chosen.words and not reads_words(collection):
+                    raise retrieval.InputError(f"{NO_READER} {shlex.join(inside)}")
                 run_index(collection, inside)
         collections = [stack.enter_context(open_collection(folder)) for folder in folders]
         kept, found = [], 0
         for i, results in enumerate(
-            retrieval.search_collections(collections, queries, on_error=failed, **options)
+            retrieval.search_collections(collections, sources, on_error=failed, **options)
         ):
             print_results(results, form, first=not i)
             kept += [results] if report else []
@@ -105,7 +116,7 @@ def _start_decoder() -> None:
     prestart()
 
 
-def _require_a_query(queries: list[str], options: Options) -> None:
+def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
     """Fail before indexing, which may be long, if there would be nothing to search with."""
     from retrieval.query import prepare
 

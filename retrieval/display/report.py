@@ -81,7 +81,7 @@ def _group(number: int, group: "Group") -> str:
 def _section(results: Results) -> str:
     verified = sum(hit.confident for hit in results)
     summary = f"{verified} of {len(results)} verified." if verified else "No verified match."
-    kind = "a drawing" if results.mode == "shape" else "a photo"
+    kind = {"shape": "a drawing", "scene": "a photo", "words": "words"}[results.mode]
     figures = [_figure(query_svg(results.prepared), "<b>Query</b>")]
     figures += [_figure(hit_svg(hit, hit_url(hit)), _caption(hit)) for hit in results]
     return (

@@ -5,8 +5,10 @@ Nothing here writes a user's text, so the results can be put into a page as they
 
 import base64
 import os
+import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from html import escape
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from index.decoding.jpeg import jpeg
 from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.store.store import StoredPicture
+from retrieval.display.terminal import printable
 from retrieval.query import Query
 from retrieval.results import Hit, Match
 
@@ -69,8 +72,18 @@ def hit_svg(hit: Hit, url: str | None) -> str:
 
 
 def query_svg(query: Query) -> str:
-    box = query.picture.box
-    return document(box, _image(box, pixels_url(query.picture.rgb)) + _outline(query))
+    return document(query.picture.box, _query(query))
+
+
+def _query(query: Query) -> str:
+    if query.mode != "words":
+        return _image(query.picture.box, pixels_url(query.picture.rgb)) + _outline(query)
+    lines = textwrap.wrap(printable(query.label), 20, max_lines=6, placeholder="…")
+    return '<rect width="4" height="3" fill="#fff"/>' + "".join(
+        f'<text transform="scale(.01)" x="200" y="{180 + 40 * i - 20 * len(lines)}" font-size="32" '
+        f'font-family="sans-serif" text-anchor="middle">{escape(line)}</text>'
+        for i, line in enumerate(lines)
+    )
 
 
 def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
@@ -84,7 +97,7 @@ def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
     left[1, 2] += (height - _shown_height(query.picture.box)) / 2
     right[:, 2] += left_width + GUTTER, (height - _shown_height(frame)) / 2
     layers = _graph_layers(graph, frame[2:]) if graph else ""
-    body = _placed(left, _image(query.picture.box, pixels_url(query.picture.rgb)) + _outline(query))
+    body = _placed(left, _query(query))
     body += _placed(right, _image(frame, url) + layers + _finds(hit, max(frame) / 380))
     if hit.matches and hit.matches[0].points:
         points = np.array(hit.matches[0].points, np.float32)

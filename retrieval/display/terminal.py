@@ -133,6 +133,10 @@ def print_hits(hits: Iterable["Hit"]) -> None:
 
 def announce(results: "Results") -> None:
     """How the query was read, and whether anything was verified, before its hits."""
+    if results.mode == "words":
+        for note in (f"{results.query}: searched by words, which verify nothing.", *results.notes):
+            say(note)
+        return
     kind = "a drawing (--mode shape)" if results.mode == "shape" else "a photo (--mode scene)"
     say(f"{results.query}: searched as {kind}.")
     for note in results.notes:

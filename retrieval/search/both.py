@@ -38,6 +38,8 @@ def with_photo_hits(
     for entry in found:
         outlined = merged.get(entry.picture)
         first = entry.verified or entry.score >= BARE_COPY
+        if embedding is not None and not first:  # the model has ranked such pictures already
+            continue
         score = best + (1 - best) * entry.score if first else entry.score
         if outlined is None or score > outlined.score:
             kept = outlined if outlined and outlined.verified else reframed(entry, photo, query)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
@@ -13,21 +14,24 @@ from graphs.regions.detect import find_regions
 from index.decoding.jpeg import thumbnail_of
 from index.decoding.reading import Source, label_of, read_named
 from index.errors import InputError, PictureError
-from index.learned.encoder import Encoder
+from index.learned.encoder import Encoder, Reader
 from index.learned.models import load_encoder, same_model
 from index.parallel import Inline, cores, in_order, threads
 from index.store.embeddings import Model
 from index.store.holdings import Holding
 from index.vectors.searcher import Searcher
-from retrieval.options import Options
+from retrieval.options import NO_READER, Options
 from retrieval.query import Query, QuerySource, prepare
 from retrieval.results import Hit, Results
+from retrieval.search import words
 from retrieval.search.both import reframed, with_photo_hits
 from retrieval.search.hits import make_hit, rank
+from retrieval.search.meaning import Meaning
 from retrieval.search.scene import SceneSearch
-from retrieval.search.scored import Search
+from retrieval.search.scored import Scored, Search
 
 MOST_DAMAGE_NOTES = 3
+UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
 
@@ -89,20 +93,48 @@ def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | 
 def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
     if not searcher.count:
         return rank(query, searcher, [], [NOTHING_INDEXED])
-    embedding, notes, best = None, [], query.options.method == "best"
+    if query.options.words is None:
+        scored, notes = _by_picture(query, searcher, pool)
+    else:
+        scored, notes = _with_words(query, query.options.words, searcher, pool)
+    scored = [one for one in scored if one.picture not in searcher.damage]
+    notes += list(searcher.damage.values())[:MOST_DAMAGE_NOTES]
+    return rank(query, searcher, scored, query.notes() + notes)
+
+
+def _by_picture(query: Query, searcher: Searcher, pool: Executor) -> tuple[list[Scored], list[str]]:
+    meaning, notes, best = None, [], query.options.method == "best"
     try:
         if best and query.stored is None and (encoder := _encoder(searcher.models)):
-            embedding = pool.submit(encoder.embed, query.picture.rgb)
+            meaning = Meaning.of(encoder, query, searcher, pool)
     except InputError as error:
         notes.append(f"Searching by contours alone, without the learned model. {error}")
-    search = search_for(query, pool, searcher.thumbnail)
-    vector = embedding.result() if embedding else None
-    scored = search.run(searcher, pool, vector)
+    search, probe = search_for(query, pool, searcher.thumbnail), meaning.probe if meaning else None
+    scored = search.run(searcher, pool, probe)
+    # A photo that is too bare to match is too bare to mean anything.
+    if meaning and (query.outline or not search.notes()):
+        scored = meaning.rerank(search, scored, pool)
     if best and query.as_photo:
-        scored = with_photo_hits(query, query.as_photo, searcher, pool, vector, scored)
-    scored = [one for one in scored if one.picture not in searcher.damage]
-    notes += [*search.notes(), *list(searcher.damage.values())[:MOST_DAMAGE_NOTES]]
-    return rank(query, searcher, scored, query.notes() + notes)
+        scored = with_photo_hits(query, query.as_photo, searcher, pool, probe, scored)
+    return scored, notes + search.notes()
+
+
+def _with_words(
+    query: Query, text: str, searcher: Searcher, pool: Executor
+) -> tuple[list[Scored], list[str]]:
+    encoder = _encoder(searcher.models) if all(searcher.models) else None
+    if not isinstance(encoder, Reader):
+        raise InputError(NO_READER)
+    embedding, count = encoder.embed_words(text.strip()), query.options.top + 1
+    notes = [UNEMBEDDED] * (searcher.embedded < searcher.indexed)
+    if query.mode == "words":
+        return words.by_words(searcher, pool, embedding, count), notes
+    if query.mode == "shape":
+        search = search_for(query, pool, searcher.thumbnail)
+        return words.with_drawing(searcher, pool, embedding, count, search), notes + search.notes()
+    wider = replace(query.options, top=max(query.options.top, words.PLACED))
+    scored, others = _by_picture(replace(query, options=wider), searcher, pool)
+    return words.with_photo(searcher, embedding, scored), notes + others
 
 
 def _encoder(models: list[Model | None]) -> Encoder | None:

@@ -21,7 +21,7 @@ from index.parallel import Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
-from retrieval.search.scored import Scored, Search, best_of, rescored
+from retrieval.search.scored import Scored, Search, best_of, rescored, runner_up
 from retrieval.search.sources import (
     ByAppearance,
     ByEmbedding,
@@ -32,7 +32,7 @@ from retrieval.search.sources import (
 )
 
 HALF_SCORE = 8.0  # the evidence that scores 0.5
-MODEL_WEIGHT = 5.0  # evidence for an embedding's cosine
+LEAST_RUNNER_UP = 1.0  # evidence
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by ASMK
 UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
 RIVALS = 5  # best verified pictures that are checked for being a copy
@@ -91,6 +91,10 @@ class SceneSearch(Search):
         scored = self._past_overlays(lambda search: search._attempt(searcher, pool, embedding))
         return [one for one in scored if one.verified or one.score >= BARE_COPY or not self.notes()]
 
+    def prominence(self, scores: Floats) -> Floats:
+        evidence = HALF_SCORE * scores / np.maximum(1 - scores, 1e-6)
+        return evidence / max(runner_up(evidence), LEAST_RUNNER_UP)
+
     def notes(self) -> list[str]:
         return [BARE_NOTE] * (len(self.query.points) < FEWEST_NODES)
 
@@ -140,9 +144,6 @@ class SceneSearch(Search):
         self._favour_copies(searcher, scored)
         for candidates in proposed.rankings:
             _add_unverified(scored, candidates, count)
-        if embedding is not None:
-            for picture, vector in searcher.embeddings(list(scored)).items():
-                scored[picture].score += MODEL_WEIGHT * max(float(vector @ embedding), 0)
         return [_finished(entry) for entry in scored.values()]
 
     def propose(
@@ -183,9 +184,7 @@ class SceneSearch(Search):
                 (ByRegions(graph.regions, REGION_NEIGHBOURS, REGION_LISTS), quota.regions)
             )
         if embedding is not None:
-            sources.append(
-                (ByEmbedding(embedding, max(self.options.top + 1, quota.model)), quota.model)
-            )
+            sources.append((ByEmbedding(embedding, quota.model), quota.model))
         return sources
 
     def copies(self, searcher: Searcher, pool: Executor, count: int) -> list[Scored]:
@@ -228,11 +227,11 @@ class SceneSearch(Search):
 
 
 def _add_unverified(scored: dict[int, Scored], candidates: Candidates, count: int) -> None:
-    """Past the shortlist a picture has only the evidence of its signatures, or none."""
-    if candidates.source in ("appearance", "model"):
+    """Past the shortlist a picture has only the evidence of its signatures."""
+    if candidates.source == "appearance":
         for picture, score in zip(candidates.best(count), candidates.scores.tolist(), strict=False):
-            evidence = UNVERIFIED_WEIGHT * score if candidates.source == "appearance" else 0
-            scored.setdefault(picture, Scored(picture, evidence, sources={candidates.source}))
+            entry = Scored(picture, UNVERIFIED_WEIGHT * score, sources={candidates.source})
+            scored.setdefault(picture, entry)
 
 
 def score_of(evidence: float) -> float:

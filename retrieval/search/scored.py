@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from graphs.arrays import Floats
 from graphs.find import Find
 from graphs.scene import SceneGraph
 from index.vectors.searcher import Searcher
 
 SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
+RUNNER_UP = 30
 KEPT = 500  # pictures that a scan keeps at least: each holds its graph
 
 
@@ -35,9 +38,23 @@ def rescored(entry: Scored, score: float) -> Scored:
     return replace(entry, score=score, finds=finds)
 
 
+def doubted(entry: Scored) -> Scored:
+    """Not verified after all."""
+    return replace(
+        entry,
+        verified=False,
+        finds=lambda: [replace(find, verified=False) for find in entry.finds()],
+    )
+
+
 def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
     """A bounded part of a scan's results. A shortlist fits."""
     return heapq.nlargest(max(count, KEPT), scored, key=lambda entry: entry.score)
+
+
+def runner_up(values: Floats) -> float:
+    """A good value that is likely to be a wrong picture's."""
+    return float(-np.sort(-values)[min(RUNNER_UP, len(values) // 2)])
 
 
 class Search(ABC):
@@ -49,7 +66,11 @@ class Search(ABC):
 
     @abstractmethod
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
-        """The best pictures of a collection. `embedding` is the query's own."""
+        """The best pictures of a collection. `embedding` proposes further candidates."""
+
+    def prominence(self, scores: Floats) -> Floats:
+        """How far each of a run's scores stands out, for weighing them against a model's."""
+        return scores - runner_up(scores)
 
     def notes(self) -> list[str]:
         """What the user should know of the query."""

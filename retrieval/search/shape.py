@@ -28,7 +28,7 @@ from retrieval.search.candidates import (
     fused,
     shortlist,
 )
-from retrieval.search.scored import SCANNED, Scored, Search
+from retrieval.search.scored import SCANNED, Scored, Search, runner_up
 from retrieval.search.sources import ByAppearance, ByEmbedding, ByStructures, CandidateSource, ask
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
@@ -48,9 +48,6 @@ LISTS = (4, 3, 2)
 SMALLEST_VOTE = 45  # working pixels along the outline's long side
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
-MODEL_SHARE = 0.7  # of the likeness between finds, where there are embeddings
-MODEL_STRENGTH = 3.0  # of the feedback, likewise
-QUERY_MODEL_WEIGHT = 0.4  # log-odds for one deviation of likeness to the drawing's own embedding
 SCORE_SPREAD = 5.0  # the log-odds that score 0.75
 
 PLAIN_NOTE = (
@@ -72,6 +69,9 @@ class ShapeSearch(Search):
         clear = calibration.is_clear(placed.odds)[0]
         verified = bool(clear and calibration.beats_decoys(graph, placed.odds[0]))
         return _scored(calibration, picture, graph, placed, placed.odds.tolist(), verified)
+
+    def prominence(self, scores: Floats) -> Floats:
+        return odds_of(scores) - runner_up(odds_of(scores))
 
     def notes(self) -> list[str]:
         return [PLAIN_NOTE] * Calibration(self.query).too_plain
@@ -191,7 +191,7 @@ class ShapeRun:
         before = np.array([plain[picture][i] for picture, i in finds], np.float32)
         parts = zip(*map(self._looks, finds), strict=True)
         alike = np.mean(list(self.pool.map(lambda part: likeness(np.array(part)), parts)), axis=0)
-        after = self._revise(before, alike, [picture for picture, _ in finds])
+        after = with_feedback(before, alike)
         lowest = min(float((after - before).min()), 0)  # finds that took no part must stay below
         revised = {picture: [one + lowest for one in odds] for picture, odds in plain.items()}
         for (picture, i), value in zip(finds, after.tolist(), strict=True):
@@ -231,24 +231,22 @@ class ShapeRun:
         passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
         return set(islice(passed, options.top + 1))
 
-    def _revise(self, odds: Floats, alike: Floats, pictures: list[int]) -> Floats:
-        vectors = {} if self.embedding is None else self.searcher.embeddings(pictures)
-        if self.embedding is None or not vectors:
-            return with_feedback(odds, alike)
-        usual = np.mean(list(vectors.values()), axis=0)
-        embedded = np.array([vectors.get(picture, usual) for picture in pictures])
-        cosines = embedded @ self.embedding
-        odds = odds + QUERY_MODEL_WEIGHT * (cosines - cosines.mean()) / (cosines.std() + 1e-6)
-        return with_feedback(
-            odds, (1 - MODEL_SHARE) * alike + MODEL_SHARE * likeness(embedded), MODEL_STRENGTH
-        )
-
     def _looks(self, place: Place) -> list[Floats]:
         if place not in self.looks:
             picture, i = place
             transform = self.placed[picture].transforms[i]
             self.looks[place] = looks(self.query.outline, self.graphs[picture], transform)
         return self.looks[place]
+
+
+def score_of(odds: float) -> float:
+    """From 0 to 1."""
+    return 0.5 + 0.5 * odds / (abs(odds) + SCORE_SPREAD)
+
+
+def odds_of(scores: Floats) -> Floats:
+    signed = 2 * scores - 1
+    return SCORE_SPREAD * signed / np.maximum(1 - np.abs(signed), 0.01)
 
 
 def _scored(
@@ -259,7 +257,7 @@ def _scored(
     odds: list[float],
     verified: bool,
 ) -> Scored:
-    scores = [0.5 + 0.5 * one / (abs(one) + SCORE_SPREAD) for one in odds]
+    scores = list(map(score_of, odds))
 
     @cache
     def finds() -> list[Find]:

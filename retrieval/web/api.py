@@ -199,6 +199,12 @@ def search_drawing(service: Shared, drawing: Drawing, settings: Chosen) -> Ascii
     return service.search(Strokes(drawing.strokes), settings)
 
 
+@router.post("/search/words", response_model=Found)
+def search_words(service: Shared, settings: Chosen) -> AsciiJson:
+    """Search with the parameter `words` alone."""
+    return service.search(None, settings)
+
+
 @router.post("/search/photo", response_model=Found, openapi_extra=_FILE_BODY)
 def search_photo(service: Shared, content: Upload, settings: Chosen) -> AsciiJson:
     """Search with the picture file that is the request's body."""

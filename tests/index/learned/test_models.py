@@ -16,6 +16,8 @@ safetensors = pytest.importorskip("safetensors.numpy")
 class Projection:
     """A model of any dimension: a linear map of a 4 x 4 copy of the picture."""
 
+    name = "projection"
+
     def __init__(self, weights):
         self.map = safetensors.load_file(weights)["map"]
 

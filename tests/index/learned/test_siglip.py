@@ -1,0 +1,252 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from PIL import Image, ImageOps
+from scipy.special import softmax
+
+from graphs.arrays import unit_rows
+from index.decoding.reading import read_picture
+from index.ingest import batches
+from index.learned import models
+from index.learned.siglip import Siglip
+from retrieval import InputError, evaluate
+from retrieval.demo import render, scene
+from retrieval.web.server import make_app
+from tests.tools import lines, names, overlap, with_thing
+
+safetensors = pytest.importorskip("safetensors.numpy")
+sentencepiece = pytest.importorskip("sentencepiece")
+
+WIDTH, PATCH, SIDE, LENGTH, PIECES = 128, 8, 32, 16, 30
+
+
+def made_weights():
+    random, held = np.random.default_rng(0), {}
+
+    def part(name, *shape):
+        held[f"{name}.weight"] = random.normal(0, np.prod(shape[1:]) ** -0.5, shape)
+        held[f"{name}.bias"] = random.normal(0, 0.1, shape[0])
+
+    def norm(name):
+        part(name, WIDTH)
+        held[f"{name}.weight"] = random.uniform(0.3, 2, WIDTH)
+
+    def perceptron(name):
+        part(f"{name}.mlp.fc1", 2 * WIDTH, WIDTH)
+        part(f"{name}.mlp.fc2", WIDTH, 2 * WIDTH)
+
+    for tower, places in (("vision_model", (SIDE // PATCH) ** 2), ("text_model", LENGTH)):
+        held[f"{tower}.embeddings.position_embedding.weight"] = random.normal(
+            0, 0.3, (places, WIDTH)
+        )
+        for layer in (f"{tower}.encoder.layers.{number}" for number in range(2)):
+            for name in ("q", "k", "v", "out"):
+                part(f"{layer}.self_attn.{name}_proj", WIDTH, WIDTH)
+            norm(f"{layer}.layer_norm1")
+            norm(f"{layer}.layer_norm2")
+            perceptron(layer)
+    part("vision_model.embeddings.patch_embedding", WIDTH, 3, PATCH, PATCH)
+    part("vision_model.head.attention.out_proj", WIDTH, WIDTH)
+    part("text_model.head", WIDTH, WIDTH)
+    perceptron("vision_model.head")
+    for name in (
+        "vision_model.post_layernorm",
+        "vision_model.head.layernorm",
+        "text_model.final_layer_norm",
+    ):
+        norm(name)
+    held["vision_model.head.probe"] = random.normal(0, 1, (1, 1, WIDTH))
+    held["vision_model.head.attention.in_proj_weight"] = random.normal(0, 0.1, (3 * WIDTH, WIDTH))
+    held["vision_model.head.attention.in_proj_bias"] = random.normal(0, 0.1, 3 * WIDTH)
+    held["text_model.embeddings.token_embedding.weight"] = random.normal(0, 1, (PIECES, WIDTH))
+    return {name: array.astype(np.float32) for name, array in held.items()}
+
+
+HELD = made_weights()
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    safetensors.save_file(HELD, folder / "model.safetensors")
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a red bicycle", "the quick swan", "hills and a key"] * 9),
+        model_writer=(tokenizer := io.BytesIO()),
+        vocab_size=PIECES, pad_id=0, eos_id=1, bos_id=2, unk_id=3, model_type="bpe", minloglevel=3,
+    )  # fmt: skip
+    (folder / "tokenizer.model").write_bytes(tokenizer.getvalue())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        yield folder
+
+
+def dense(values, name):
+    return (
+        values @ HELD[f"{name}.weight"].reshape(len(HELD[f"{name}.bias"]), -1).T
+        + HELD[f"{name}.bias"]
+    )
+
+
+def norm(values, name):
+    values = (values - values.mean(-1, keepdims=True)) / np.sqrt(
+        values.var(-1, keepdims=True) + 1e-6
+    )
+    return values * HELD[f"{name}.weight"] + HELD[f"{name}.bias"]
+
+
+def attention(*parts):
+    query, key, value = (part.reshape(-1, WIDTH // 64, 64).swapaxes(0, 1) for part in parts)
+    return (
+        (softmax(query @ key.swapaxes(1, 2) / 8, axis=-1) @ value).swapaxes(0, 1).reshape(-1, WIDTH)
+    )
+
+
+def with_perceptron(tokens, name, norm_name):
+    hidden = dense(norm(tokens, f"{name}.{norm_name}"), f"{name}.mlp.fc1")
+    hidden = hidden * (1 + np.tanh(0.79788456 * (hidden + 0.044715 * hidden**3))) / 2
+    return tokens + dense(hidden, f"{name}.mlp.fc2")
+
+
+def tower(tokens, name):
+    tokens = tokens + HELD[f"{name}.embeddings.position_embedding.weight"]
+    for layer in (f"{name}.encoder.layers.{number}" for number in range(2)):
+        normed = norm(tokens, f"{layer}.layer_norm1")
+        mixed = attention(*(dense(normed, f"{layer}.self_attn.{part}_proj") for part in "qkv"))
+        tokens = tokens + dense(mixed, f"{layer}.self_attn.out_proj")
+        tokens = with_perceptron(tokens, layer, "layer_norm2")
+    return tokens
+
+
+def test_the_picture_tower_agrees_with_a_plain_forward_pass(tiny):
+    rgb = np.random.default_rng(1).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
+    steps, head = range(0, SIDE, PATCH), "vision_model.head"
+    patches = [
+        rgb[y : y + PATCH, x : x + PATCH].transpose(2, 0, 1).ravel() for y in steps for x in steps
+    ]
+    tokens = dense(np.array(patches) / 127.5 - 1, "vision_model.embeddings.patch_embedding")
+    tokens = norm(tower(tokens, "vision_model"), "vision_model.post_layernorm")
+    weights, biases = (
+        np.split(HELD[f"{head}.attention.in_proj_{part}"], 3) for part in ("weight", "bias")
+    )
+    sources = zip((HELD[f"{head}.probe"], tokens, tokens), weights, biases, strict=True)
+    gathered = attention(*(source @ weight.T + bias for source, weight, bias in sources))
+    exact = with_perceptron(dense(gathered, f"{head}.attention.out_proj"), head, "layernorm")[0]
+    assert Siglip(tiny / "model.safetensors").embed(rgb) @ unit_rows(exact) > 0.995
+
+
+def test_the_text_tower_agrees_with_a_plain_forward_pass(tiny):
+    pieces = sentencepiece.SentencePieceProcessor(str(tiny / "tokenizer.model")).encode("a swan")
+    rows = HELD["text_model.embeddings.token_embedding.weight"][
+        [*pieces, 1, *[0] * LENGTH][:LENGTH]
+    ]
+    exact = dense(
+        norm(tower(rows, "text_model"), "text_model.final_layer_norm")[-1], "text_model.head"
+    )
+    model = Siglip(tiny / "model.safetensors")
+    assert model.embed_words("A Swan") @ unit_rows(exact) > 0.995
+    assert np.isfinite(model.embed_words("東京 swan " * 999)).all()
+
+
+@pytest.fixture
+def means(tiny, monkeypatch):
+    """Makes any words mean the same as these pictures."""
+    encoder = models.load_encoder(models.identified(str(tiny)))
+
+    def teach(wanted, others):
+        ours, theirs = (
+            np.mean([encoder.embed(read_picture(path).rgb) for path in paths], axis=0)
+            for paths in (wanted, others)
+        )
+        shared = unit_rows(theirs)
+        meaning = unit_rows(ours - shared * (ours @ shared))
+        monkeypatch.setattr(encoder, "embed_words", lambda _: meaning)
+
+    return teach
+
+
+def test_words_alone_find_pictures_and_verify_nothing(small, folder, tiny, means, cli, tmp_path):
+    small.index(model=tiny)
+    means([folder / "4.jpg"], folder.iterdir())
+    results = small.search(words="hills")
+    assert (names(results)[0], results.mode, len(results)) == ("4.jpg", "words", 6)
+    assert not any(hit.confident or hit.matches for hit in results)
+    run = cli("search", "--words", "<b>hills", "--json", "--report", tmp_path / "hits.html")
+    assert [hit["path"] for hit in lines(run)] == [hit.path for hit in results]
+    assert "<b>hills" not in (tmp_path / "hits.html").read_text()
+    client = TestClient(make_app(small), "http://localhost")
+    found = client.post("/api/search/words?words=hills").json()
+    assert [hit["path"] for hit in found["hits"]] == [hit.path for hit in results]
+    assert "hills" in client.get(f"/api/searches/{found['search']}/hits/1").text
+
+
+def test_words_choose_the_things_and_a_drawing_orders_them_by_pose(
+    empty, demo, tiny, means, tmp_path
+):
+    (folder := tmp_path / "ponds").mkdir()
+    for name, colour in (("blue", "#9cf"), ("red", "#f66")):
+        swan, box = with_thing(
+            Image.new("RGB", (640, 480), colour), "swan", "translate(320 240) scale(2)"
+        )
+        swan.save(folder / f"{name}-same.png")
+        ImageOps.mirror(swan).save(folder / f"{name}-turned.png")
+    empty.index(folder, model=tiny)
+    means(folder.glob("blue*"), folder.iterdir())
+    hits = empty.search(demo.drawing("swan"), words="on blue", mirror=False)
+    assert names(hits)[:2] == ["blue-same.png", "blue-turned.png"]
+    assert overlap(hits[0].matches[0].box, box) > 0.7
+    assert [name for name, hit in zip(names(hits), hits, strict=True) if hit.confident] == [
+        "blue-same.png"
+    ]
+
+
+def test_words_order_a_photos_matches(small, folder, demo, tiny, means):
+    ImageOps.grayscale(render(scene(0)[0])).save(folder / "grey.jpg")
+    small.index(model=tiny)
+    means([folder / "grey.jpg"], [folder / "0.jpg"])
+    assert names(small.search(demo.scene(0), 2)) == ["0.jpg", "grey.jpg"]
+    assert names(small.search(demo.scene(0), 2, words="grey")) == ["grey.jpg", "0.jpg"]
+
+
+def test_a_decisive_graph_outweighs_a_model_that_knows_nothing(empty, demo, tiny):
+    empty.index(demo.pictures, model=tiny)
+    assert names(empty.search(demo.folder / "snapshot.jpg", 1, confident=True)) == ["scene-07.jpg"]
+    hits = empty.search(demo.drawing("swan"), 20)
+    assert all(hit.matches for hit in hits)
+    assert {hit.path for hit in hits[:5]} <= demo.showing("swan")
+
+
+def test_searches_work_while_the_model_is_added(small, demo, tiny, monkeypatch):
+    monkeypatch.setattr(batches, "COMMIT_SECONDS", 0)
+
+    def interrupt(stage, done, total):
+        if stage == "Embedding" and done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        small.index(model=tiny, progress=interrupt)
+    assert names(small.search(demo.scene(5), 1)) == ["5.jpg"]
+    results = small.search(words="hills")
+    assert (len(results), "no embedding yet" in results.notes[0]) == (2, True)
+    assert (small.index().embedded, small.search(words="hills").notes) == (4, [])
+
+
+def test_without_such_a_model_the_error_gives_the_command(small, cli):
+    run = cli("search", "--words", "a swan")
+    assert (run.returncode, "contourdb index --model siglip2" in run.stderr) == (2, True)
+    for words in (None, " ", 7):
+        with pytest.raises(InputError, match="words"):
+            small.search(words=words)
+
+
+def test_eval_runs_a_manifests_words(folder, demo, tiny, means, tmp_path):
+    means([folder / "4.jpg"], folder.iterdir())
+    query = {"query": str(demo.scene(4)), "words": "hills", "relevant": [str(folder / "4.jpg")]}
+    (manifest := tmp_path / "m.json").write_text(
+        json.dumps({"folders": [str(folder)], "queries": [query]})
+    )
+    figures = evaluate(manifest, model=tiny)
+    assert (figures["words_mAP"], figures["words_and_query_top10"]) == (1, 1)
+    assert "words_mAP" not in evaluate(manifest)
