@@ -16,7 +16,7 @@ from index.learned.encoder import Encoder
 from index.learned.spaces import FOLDER, probe_of
 from index.vectors.searcher import Searcher
 from retrieval.query import Query
-from retrieval.search.scored import Scored, Search, doubted, rescored
+from retrieval.search.scored import Scored, Search, doubted, rescored, score_of_odds
 from retrieval.search.sources import ByEmbedding
 
 WEIGHTS_FILE = FOLDER / "fusion.json"
@@ -84,7 +84,7 @@ class Meaning:
         ranked = []
         for i in np.union1d(best, np.flatnonzero(standings.verified)).tolist():
             entry = entries.get(pictures[i]) or Scored(pictures[i], 0, sources=BY_MODEL)
-            score = float(0.5 + 0.5 * scores[i] / (abs(scores[i]) + HALF_SCORE))
+            score = float(score_of_odds(scores[i], HALF_SCORE))
             ranked.append(rescored(doubted(entry) if scores[i] < least else entry, score))
         return ranked
 

@@ -14,6 +14,7 @@ from graphs.scene import SceneGraph
 from index.vectors.searcher import Searcher
 
 SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
+SCORE_SPREAD = 5.0  # the log-odds that score 0.75
 RUNNER_UP = 30
 KEPT = 500  # pictures that a scan keeps at least: each holds its graph
 
@@ -50,6 +51,16 @@ def doubted(entry: Scored) -> Scored:
 def best_of(scored: Iterable[Scored], count: int) -> list[Scored]:
     """A bounded part of a scan's results. A shortlist fits."""
     return heapq.nlargest(max(count, KEPT), scored, key=lambda entry: entry.score)
+
+
+def score_of_odds(odds: float, spread: float = SCORE_SPREAD) -> float:
+    """From 0 to 1."""
+    return 0.5 + 0.5 * odds / (abs(odds) + spread)
+
+
+def odds_of(scores: Floats) -> Floats:
+    signed = 2 * scores - 1
+    return SCORE_SPREAD * signed / np.maximum(1 - np.abs(signed), 0.01)
 
 
 def runner_up(values: Floats) -> float:

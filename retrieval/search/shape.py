@@ -28,7 +28,7 @@ from retrieval.search.candidates import (
     fused,
     shortlist,
 )
-from retrieval.search.scored import SCANNED, Scored, Search, runner_up
+from retrieval.search.scored import SCANNED, Scored, Search, odds_of, runner_up, score_of_odds
 from retrieval.search.sources import ByAppearance, ByEmbedding, ByStructures, CandidateSource, ask
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
@@ -48,7 +48,6 @@ LISTS = (4, 3, 2)
 SMALLEST_VOTE = 45  # working pixels along the outline's long side
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
-SCORE_SPREAD = 5.0  # the log-odds that score 0.75
 
 PLAIN_NOTE = (
     "So plain a drawing fits most pictures, so no hit is verified. Draw more of the outline."
@@ -239,16 +238,6 @@ class ShapeRun:
         return self.looks[place]
 
 
-def score_of(odds: float) -> float:
-    """From 0 to 1."""
-    return 0.5 + 0.5 * odds / (abs(odds) + SCORE_SPREAD)
-
-
-def odds_of(scores: Floats) -> Floats:
-    signed = 2 * scores - 1
-    return SCORE_SPREAD * signed / np.maximum(1 - np.abs(signed), 0.01)
-
-
 def _scored(
     calibration: Calibration,
     picture: int,
@@ -257,7 +246,7 @@ def _scored(
     odds: list[float],
     verified: bool,
 ) -> Scored:
-    scores = list(map(score_of, odds))
+    scores = list(map(score_of_odds, odds))
 
     @cache
     def finds() -> list[Find]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphs.arrays import Floats
 from index.vectors.searcher import Searcher
-from retrieval.search.scored import Scored, Search, doubted, rescored
+from retrieval.search.scored import Scored, Search, doubted, odds_of, rescored, score_of_odds
 from retrieval.search.sources import ByEmbedding
 
 SOURCES = frozenset({"words"})
@@ -29,8 +29,6 @@ def with_drawing(
     searcher: Searcher, pool: Executor, embedding: Floats, count: int, search: Search
 ) -> list[Scored]:
     """The words choose the things, and the outline orders them by how it fits."""
-    from retrieval.search.shape import odds_of, score_of
-
     cosines = _nearest(searcher, pool, embedding, max(count, PLACED))
     best = max(cosines.values(), default=0)
     least = best - (1 - CHOSEN) * abs(best)
@@ -39,7 +37,7 @@ def with_drawing(
         over = cosines[entry.picture] - least
         odds = max(float(odds_of(np.array(entry.score))), -10)
         entry = replace(entry if over >= 0 else doubted(entry), sources=SOURCES)
-        return rescored(entry, score_of(odds + over * (SURPLUS if over >= 0 else SHORTFALL)))
+        return rescored(entry, score_of_odds(odds + over * (SURPLUS if over >= 0 else SHORTFALL)))
 
     return list(map(judged, searcher.map(pool, search.compare, cosines)))
 
