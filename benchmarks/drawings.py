@@ -12,7 +12,6 @@ from PIL import Image
 from benchmarks.common import DRAWING_MANIFESTS, Bench, run_parts, table
 from graphs.arrays import Bytes, Floats
 from graphs.geometry import box_areas, box_overlap, intersection
-from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from index.parallel import Inline
@@ -92,9 +91,7 @@ def shortlist(bench: Bench) -> None:
             {row["id"]: row["path"] for row in collection.list()},
         )
         for path, answers in manifest.queries:
-            outline = prepare(path, Options()).outline
-            assert outline is not None
-            query = ShapeQuery(outline)
+            query = prepare(path, Options()).shape()
             verified = ShapeSearch(query, Options(TOP)).run(searcher, Inline(), None)
             lists = vote(query, searcher, Inline()).best(TOP), [entry.picture for entry in verified]
             rows.append(

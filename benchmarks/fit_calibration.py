@@ -26,6 +26,7 @@ from graphs.matching.shape.calibration import (
     Traits,
     traits_of,
 )
+from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.outline import Outline
 from index.decoding.reading import read_picture
@@ -71,7 +72,9 @@ def fit_chance(bench: Bench) -> Floats:
         with suppress(PictureError):
             drawings.append(prepare(Strokes(stage), Options()).outline)
     paths = pictures_in(bench.data / "distractors")
-    graphs = [extract(read_picture(path).rgb) for path in paths[:: len(paths) // PHOTOS]]
+    graphs = [
+        Contours.of(extract(read_picture(path).rgb)) for path in paths[:: len(paths) // PHOTOS]
+    ]
 
     def level(outline: Outline) -> float:
         query = ShapeQuery(outline)
@@ -99,9 +102,7 @@ def gather(bench: Bench, name: str) -> list[Judged]:
 
         def judge(number: int) -> Judged:
             path, answers = manifest.queries[number]
-            outline = prepare(path, Options(mode="shape")).outline
-            assert outline is not None
-            judging = Calibration(query := ShapeQuery(outline))
+            judging = Calibration(query := prepare(path, Options(mode="shape")).shape())
             run = ShapeSearch(query, Options(TOP)).explore(searcher, Inline(), None)
             before, after = run.leading(odds := run.odds())
             best = best_first(after, JUDGED)
@@ -110,9 +111,9 @@ def gather(bench: Bench, name: str) -> list[Judged]:
             def allowed(i: int) -> bool:
                 own = before[best[i]]
                 sound = not judging.too_plain and own >= judging.chance
-                return sound and judging.beats_decoys(run.graphs[pictures[i]], own)
+                return sound and judging.beats_decoys(run.contours[pictures[i]], own)
 
-            label = label_of(answers) if len(answers) > 1 else f"fold {number % 5}"
+            label = label_of(answers, number)
             true = np.array([paths[picture] in answers for picture in pictures])
             standing = judging.standing(before, after)
             rows, towering = np.array(standing).T[best], judging.towers(standing)[best]

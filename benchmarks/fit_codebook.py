@@ -19,9 +19,10 @@ from graphs.appearance.patches import GRADIENT_SIZE, PATCH_SIZE
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Floats, unit_rows
 from graphs.codebook import CODEBOOK_FILE
+from graphs.contours.boundaries import boundary_probability
 from graphs.contours.curves import indexed_curves
 from graphs.contours.pyramid import LEVEL_RATIO
-from graphs.extract import contour_nodes
+from graphs.extract import contour_nodes, extract
 from graphs.geometry import transformed
 from graphs.regions.detect import find_regions
 from graphs.regions.distance import index_form
@@ -119,7 +120,8 @@ def fit_regions(paths: list[Path]) -> dict[str, Floats]:
 
 def fit_structures(paths: list[Path]) -> dict[str, Floats]:
     def curves(path: Path) -> Floats:
-        return indexed_curves(contour_nodes(to_lab(read_picture(path).rgb))[0]).descriptors
+        graph = extract(read_picture(path).rgb)
+        return indexed_curves(graph.segments, boundary_probability(graph)).descriptors
 
     with threads() as pool:
         return quantiser(

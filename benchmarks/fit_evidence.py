@@ -1,33 +1,47 @@
-"""Fit the drawing score's evidence_weights.json on the labelled drawing sets.
+"""Fit the drawing score on the labelled drawing sets.
 
-With the part `held-out`, it instead reports each class's figures under weights that were fitted
-on the other classes alone.
+The table is held out. The classes are dealt into folds, as are the queries that ask for one
+particular picture, and each fold is searched with a score that was fitted on the others alone.
 """
 
-import json
 import os
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from scipy.optimize import minimize
 
-from benchmarks.common import DRAWING_MANIFESTS, Bench, arguments, stored_graphs, table
+from benchmarks.common import BY_TOP_1, Bench, arguments, stored_graphs, table
+from benchmarks.large import SIZES, large_collection
+from benchmarks.training import Batch, save, train
 from graphs.arrays import Floats, Longs
 from graphs.geometry import box_overlap
 from graphs.matching.shape import match as shape_match
-from graphs.matching.shape.evidence import Measure
-from graphs.matching.shape.match import WEIGHTS_FILE, ShapeQuery
-from index.parallel import threads
+from graphs.matching.shape.edge_table import Contours
+from graphs.perceptron import Perceptron
+from index.parallel import Inline, threads
+from retrieval import Collection
+from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, Answers, measure
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.search.candidates import fused
+from retrieval.search.shape import by_layout, vote
 
-FITTED_ON = ("ethz", "doodles", "vehicles")
-RIDGE = 0.04
-RIVAL_POSES = 60  # a true object is asked to outscore this share of its query's false poses, summed
-FALSE_PICTURES = 0.004  # share of pictures without the object that may have log-odds over 0
+# How much each manifest counts.
+FITTED_ON = {
+    "ethz-crowded": 3, "doodles": 2, "vehicles": 1.2, "sketchbook": 2, "scenery": 0.8, "shoes": 1.3,
+    "chairs": 1,
+}  # fmt: skip
+LIKELY, UNLIKELY = 50, 110  # pictures without the thing that a query is tried on, by the indexes
+FOLDS = 5
+RIVAL_POSES = 20  # a true thing is asked to outscore this share of its query's false poses, summed
+ANCHOR = 0.02  # pull of that sum towards 1, which keeps different drawings' scores comparable
+FALSE_PICTURES = 0.01  # share of those others that may have log-odds over 0
+UNITS, DECAY, STEPS, QUERIES_A_STEP = 8, 0.1, 1000, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,117 +53,125 @@ class Examples:
     true: Floats  # (n, evidence)
     owner: Longs  # (n,): which picture each true pose is in, numbered from 0
     false: Floats
-    absent: list[Floats]  # for each picture without the object
+    absent: list[Floats]  # for each picture without the thing
 
 
-def label_of(answers: Answers) -> str:
+def label_of(answers: Answers, number: int) -> str:
+    """The class of a manifest's query. One that asks for a particular picture is dealt a fold."""
+    if len(answers) == 1:
+        return str(number % FOLDS)
     return os.path.basename(os.path.dirname(next(iter(answers))))
 
 
 def gather(bench: Bench, name: str) -> list[Examples]:
     manifest = bench.manifest(name)
-    with bench.collection(name) as collection:
-        graphs = stored_graphs(collection, manifest.folders)
-
-    def examples(path: str, answers: Answers) -> Examples:
-        outline = prepare(path, Options(mode="shape")).outline
-        assert outline is not None
-        query, true, false, absent = ShapeQuery(outline), [], [], []
-        for picture, (graph, zoom) in graphs.items():
-            placed = next(query.try_poses(graph), None)
-            if placed and picture in answers:
-                overlap = box_overlap(placed.boxes[:, None], answers[picture] * zoom).max(
-                    axis=1, initial=0
-                )
-                true += [placed.evidence[overlap >= 0.55]] * bool(overlap.max() >= 0.55)
-                false.append(placed.evidence[overlap < 0.4])
-            elif placed:
-                absent.append(placed.evidence)
-        owner = np.repeat(np.arange(len(true)), list(map(len, true)))
-        return Examples(
-            name,
-            label_of(answers),
-            np.concatenate(true),
-            owner,
-            np.concatenate(false + absent),
-            absent,
+    with bench.collection(name) as collection, threads() as pool:
+        graphs, searcher = (
+            stored_graphs(collection, manifest.folders),
+            searcher_of([collection], manifest.folders),
         )
+        pictures = {path: Contours.of(graph) for path, (graph, _) in graphs.items()}
+        paths = {row["id"]: row["path"] for row in collection.list()}
 
-    with threads() as pool:
-        return list(pool.map(examples, *zip(*manifest.queries, strict=True)))
-
-
-def fit(queries: list[Examples]) -> tuple[Floats, float]:
-    """Rank each true object's best pose above its query's false ones; classes count alike."""
-    everything = np.concatenate([query.false for query in queries])
-    mean, spread = everything.mean(axis=0), everything.std(axis=0)
-    crowd = Counter((query.manifest, query.label) for query in queries)
-    scaled = [
-        ((query.true - mean) / spread, (query.false - mean) / spread, query) for query in queries
-    ]
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        total, gradient = RIDGE * float(weights @ weights), 2 * RIDGE * weights
-        for true, false, query in scaled:
-            share = 1 / (crowd[query.manifest, query.label] * len(crowd))
-            right, wrong = np.exp(true @ weights), np.exp(false @ weights)
-            objects, rivals = np.bincount(query.owner, right), wrong.sum() / RIVAL_POSES
-            total += share * float(np.log1p(rivals / objects).mean())
-            pull = share * rivals / (rivals + objects) / len(objects)
-            gradient += (
-                pull.sum() * wrong @ false / wrong.sum()
-                - ((pull / objects)[query.owner] * right) @ true
-            )
-        return total, gradient
-
-    weights = minimize(loss, np.zeros(len(Measure)), jac=True, method="L-BFGS-B").x / spread
-    best = [(poses @ weights).max() for query in queries for poses in query.absent]
-    return weights.astype(np.float32), -float(np.quantile(best, 1 - FALSE_PICTURES))
-
-
-def held_out(bench: Bench, queries: list[Examples]) -> None:
-    fits = {
-        label: fit([query for query in queries if query.label != label])
-        for label in {query.label for query in queries}
-    }
-    runs = [(name, True) for name in DRAWING_MANIFESTS] + [("ethz", False)]
-    figures = defaultdict(list)
-    with bench.collection(*DRAWING_MANIFESTS) as collection:
-        for name, mirror in runs:
-            manifest = bench.manifest(name)
-            pictures = sum(len(collection.list(under=folder)) for folder in manifest.folders)
-            for path, answers in manifest.queries:
-                with mock.patch.object(
-                    shape_match, "evidence_weights", return_value=fits[label_of(answers)]
-                ):
-                    row = measure(
-                        collection.search(path, TOP, under=manifest.folders, mirror=mirror),
-                        answers,
-                        pictures,
+        def examples(number: int) -> Examples:
+            path, answers = manifest.queries[number]
+            query, true, false, absent = prepare(path, Options(mode="shape")).shape(), [], [], []
+            rankings = [vote(query, searcher, Inline()), *by_layout(query, searcher, Inline())]
+            others = [
+                paths[one] for one in fused(rankings).best(len(paths)) if paths[one] not in answers
+            ]
+            rest = np.random.default_rng(number).permutation(others[LIKELY:])[:UNLIKELY]
+            for picture in (*answers, *others[:LIKELY], *rest):
+                placed = next(query.try_poses(pictures[picture]), None)
+                if placed and picture in answers:
+                    boxes = answers[picture] * graphs[picture][1]
+                    overlap = box_overlap(placed.boxes[:, None], boxes).max(
+                        1, initial=not len(boxes)
                     )
-                figures[name + " --no-mirror" * (not mirror)].append([row["mAP"], row["found"]])
-    table(
-        ["Manifest", "mAP", "Found"],
-        ([name, *np.mean(rows, axis=0)] for name, rows in figures.items()),
-    )
+                    true += [placed.evidence[overlap >= 0.55]] * bool(overlap.max() >= 0.55)
+                    false.append(placed.evidence[overlap < 0.4])
+                elif placed:
+                    absent.append(placed.evidence)
+            owner = np.repeat(np.arange(len(true)), list(map(len, true)))
+            poses = np.concatenate(true), owner, np.concatenate(false + absent)
+            return Examples(name, label_of(answers, number), *poses, absent)
+
+        return list(pool.map(examples, range(len(manifest.queries))))
+
+
+def _slope(queries: list[Examples], odds: Floats) -> Floats:
+    """Of a loss that ranks each true thing's best pose above its query's false ones."""
+    counts = [len(poses) for query in queries for poses in (query.true, query.false)]
+    parts, slopes = np.split(np.exp(odds.astype(float)), np.cumsum(counts)[:-1]), []
+    for query, right, wrong in zip(queries, parts[::2], parts[1::2], strict=True):
+        things = np.bincount(query.owner, right)
+        rivals = wrong.sum() / min(RIVAL_POSES, len(things))
+        pull = rivals / (rivals + things) / len(things)
+        push = pull.sum() + ANCHOR * np.log(rivals)
+        slopes += [-(pull / things)[query.owner] * right, push * wrong / wrong.sum()]
+    return np.concatenate(slopes) / len(queries)
+
+
+def fit(queries: list[Examples]) -> Perceptron:
+    crowd = Counter(query.manifest for query in queries)
+    shares = np.array([FITTED_ON[query.manifest] / crowd[query.manifest] for query in queries])
+
+    def batches() -> Iterator[Batch]:
+        random = np.random.default_rng(0)
+        while True:
+            numbers = random.choice(len(queries), QUERIES_A_STEP, p=shares / shares.sum())
+            chosen = [queries[number] for number in numbers]
+            rows = np.concatenate([poses for one in chosen for poses in (one.true, one.false)])
+            yield rows, partial(_slope, chosen)
+
+    sample = np.concatenate([query.false[::7] for query in queries])
+    net = train(sample, batches(), STEPS, UNITS, DECAY, rate=0.02)
+    best = [net(poses).max() for query in queries for poses in query.absent[::4]]
+    return net._replace(bias=net.bias - np.float32(np.quantile(best, 1 - FALSE_PICTURES)))
+
+
+def held_out_fits(queries: list[Examples]) -> dict[str, Perceptron]:
+    """By label: a score that has not seen it."""
+    labels = list(dict.fromkeys(query.label for query in queries))
+    folds = {label: i % FOLDS for i, label in enumerate(labels)}
+    with threads() as pool:
+        rest = ([one for one in queries if folds[one.label] != fold] for fold in range(FOLDS))
+        fits = list(pool.map(fit, rest))
+    return {label: fits[fold] for label, fold in folds.items()}
+
+
+def held_out(
+    bench: Bench, fits: dict[str, Perceptron], name: str, db: Path | None = None
+) -> list[object]:
+    """A manifest's figures, among its own pictures or among all of a collection's."""
+    manifest, figures = bench.manifest(name), []
+    with Collection(db) if db else bench.collection(name) as collection:
+        under = None if db else manifest.folders
+        pictures = searcher_of([collection], under).count
+        labels = [label_of(answers, i) for i, (_, answers) in enumerate(manifest.queries)]
+        for label in set(labels):
+            asked = [
+                query for query, its in zip(manifest.queries, labels, strict=True) if its == label
+            ]
+            with mock.patch.object(shape_match, "fitted", return_value=fits[label]):
+                found = collection.search_many([path for path, _ in asked], TOP, under=under)
+                rows = zip(found, asked, strict=True)
+                figures += [measure(hits, answers, pictures) for hits, (_, answers) in rows]
+    names = ("top1" if name in BY_TOP_1 else "mAP", "found")
+    return [name, pictures, *(np.mean([row[one] for row in figures]) for one in names)]
 
 
 def main() -> None:
     bench = arguments(__doc__)
     queries = [query for name in FITTED_ON for query in gather(bench, name)]
-    if "held-out" in bench.parts:
-        held_out(bench, queries)
-    else:
-        weights, bias = fit(queries)
-        named = {
-            name: round(float(weight), 4)
-            for name, weight in zip(
-                (*(measure.name.lower() for measure in Measure), "bias"),
-                (*weights, bias),
-                strict=True,
-            )
-        }
-        WEIGHTS_FILE.write_text(json.dumps(named, indent=2) + "\n")
+    save("evidence", fit(queries))
+    fits = held_out_fits(queries)
+    runs = [(name, None) for name in ("ethz", *FITTED_ON)]
+    runs += [("ethz", db) for size in SIZES[1:] if (db := large_collection(bench, size)).exists()]
+    table(
+        ["Manifest", "Pictures", "mAP or top-1", "Found"],
+        (held_out(bench, fits, *run) for run in runs),
+    )
 
 
 if __name__ == "__main__":

@@ -4,21 +4,15 @@ import io
 import random
 import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks import made
 from benchmarks.common import PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
-from graphs.arrays import Floats
 from graphs.geometry import box_overlap
-from graphs.matching.photo import match as photo_match
-from graphs.matching.photo import query as photo_query
-from graphs.scene import Segments
 from index.parallel import Inline, threads
 from retrieval import Collection, evaluate, search_collections
 from retrieval.collection import searcher_of
@@ -35,40 +29,20 @@ def headline(name: str, figures: dict[str, Any]) -> float:
     return figures["top1" if name.startswith("gardens") else "mAP"]
 
 
-def _unchained(nodes: Segments) -> Floats:
-    """With no two nodes on one contour, no match gets adjacent support."""
-    rows = photo_query.node_table(nodes)
-    rows[photo_query.CHAIN] = np.arange(rows.shape[1])
-    return rows
+def manifests(bench: Bench) -> None:
+    def row(name: str) -> list[object]:
+        figures = evaluate(bench.data / f"{name}.json", bench.work / "plain")
+        return [
+            name,
+            headline(name, figures),
+            figures["found"] or "",
+            figures["verified_precision"],
+        ]
 
-
-def _without_regions(*args: Any) -> SceneSearch:
-    return SceneSearch(*args, regions=False)  # type: ignore[misc]
-
-
-def stages(bench: Bench) -> None:
-    """mAP for ukbench and holidays, and top-1 for the gardens."""
-    variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
-        "Default": nullcontext,
-        "Without regions": lambda: mock.patch(
-            "retrieval.search.dispatch.SceneSearch", _without_regions
-        ),
-        "Without adjacent support": lambda: mock.patch.object(
-            photo_match, "node_table", _unchained
-        ),
-    }
-
-    def row(label: str) -> list[object]:
-        with variants[label]():
-            return [
-                label,
-                *(
-                    headline(name, evaluate(bench.data / f"{name}.json", bench.work / "plain"))
-                    for name in PHOTO_MANIFESTS
-                ),
-            ]
-
-    table(["Search", *PHOTO_MANIFESTS], map(row, variants))
+    table(
+        ["Manifest", "mAP or top-1", "Found", "Verified: right"],
+        map(row, (*PHOTO_MANIFESTS, "logos")),
+    )
 
 
 def sources(bench: Bench) -> None:
@@ -232,4 +206,4 @@ def overlays(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, stages, sources, composites, copies, confidence, overlays)
+    run_parts(__doc__, manifests, sources, composites, copies, confidence, overlays)

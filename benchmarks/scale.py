@@ -24,7 +24,6 @@ from benchmarks.common import Bench, pictures_in, run_parts, table
 from benchmarks.large import SIZES, large_collection, real_folders
 from benchmarks.speed import camera_files
 from benchmarks.timing import contourdb, median_ms, seconds
-from graphs.matching.shape.match import ShapeQuery
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from index.parallel import threads
@@ -236,11 +235,7 @@ def million(bench: Bench) -> None:
     ):
         snapshot = collection._snapshots.snapshot()
         prepared = [prepare(path, Options()).photo(pool) for path in photos[:5]]
-        shapes = [
-            ShapeQuery(outline)
-            for strokes in drawings
-            if (outline := prepare(strokes, Options()).outline)
-        ]
+        shapes = [prepare(strokes, Options()).shape() for strokes in drawings]
 
         def row(copies: int) -> list[object]:
             searcher = Searcher([_copied(snapshot) for _ in range(copies)])

@@ -1,8 +1,12 @@
 """What every matcher returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from graphs.arrays import Floats
+from graphs.geometry import box_under, chained, inverse, transformed
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +20,18 @@ class Find:
     pairs: Floats  # (n, 2, 2): a query point, and the picture's point that it matches
     contours: Floats  # (m, 2, 2): ends of the picture's matched segments
     coverage: float  # the share of the query that it accounts for
+
+    def moved(self, then: Floats) -> Self:
+        """As a find in another picture, to which an affine map takes this one's."""
+        return replace(
+            self,
+            box=box_under(self.box, then),
+            transform=chained(self.transform, then[:2]),
+            pairs=np.stack([self.pairs[:, 0], transformed(self.pairs[:, 1], then)], axis=1),
+            contours=transformed(self.contours, then),
+        )
+
+    def after(self, first: Floats) -> Self:
+        """As a find of another query, which a (2, 3) map takes to this one's."""
+        pairs = np.stack([transformed(self.pairs[:, 0], inverse(first)), self.pairs[:, 1]], axis=1)
+        return replace(self, transform=chained(first, self.transform), pairs=pairs)

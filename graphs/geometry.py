@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphs.arrays import Floats
+from graphs.arrays import Floats, Mask
 
 
 def linear_map(hand: int, stretch: float, turn: float) -> Floats:
@@ -67,9 +67,8 @@ def fit_affine(source: Floats, target: Floats, weights: Floats, stiffness: float
 def inverse(transform: Floats) -> Floats:
     """(2, 3): the map that undoes the one in the first two rows."""
     (a, b, x), (c, d, y) = transform[:2].tolist()
-    return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]], np.float32) / (
-        a * d - b * c or 1
-    )
+    undone = np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]], np.float32)
+    return undone / (a * d - b * c or 1)
 
 
 def squared_gaps(one: Floats, other: Floats) -> Floats:
@@ -80,3 +79,26 @@ def squared_gaps(one: Floats, other: Floats) -> Floats:
 def distances_to(points: Floats, marks: Floats) -> Floats:
     """(n,): from each point to the nearest mark."""
     return np.sqrt(squared_gaps(points, marks).min(axis=1, initial=np.inf))
+
+
+def onto_unit_square(box: Floats) -> Floats:
+    """(2, 3): the map that takes a box there. One whose x0 is past its x1 is mirrored."""
+    x0, y0, x1, y1 = box.tolist()
+    wide, high = x1 - x0, y1 - y0
+    return np.array([[1 / wide, 0, -x0 / wide], [0, 1 / high, -y0 / high]], np.float32)
+
+
+def chained(first: Floats, then: Floats) -> Floats:
+    """(..., 2, 3): affine maps, one after the other."""
+    both = then[..., :2] @ first
+    both[..., 2] += then[..., 2]
+    return both
+
+
+def inside(points: Floats, box: Floats) -> Mask:
+    return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(axis=-1))
+
+
+def box_under(box: Floats, matrix: Floats) -> Floats:
+    """The box about where an affine map takes one."""
+    return bounds(transformed(corners(box), matrix))

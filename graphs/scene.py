@@ -1,6 +1,6 @@
 """The scene graph: everything that is kept of a picture."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -132,6 +132,13 @@ class SceneGraph:
     def nodes(self) -> Segments:
         """The segments that carry appearance, in the order of its codes."""
         return self.segments[self.segments.described]
+
+    def with_nodes(self, kept: Mask) -> Self:
+        """The same, with the appearance of only these of its nodes."""
+        described = self.segments.described.copy()
+        described[described] = kept
+        looks = replace(self.appearance, codes=self.appearance.codes.compress(kept, axis=1))
+        return replace(self, segments=replace(self.segments, described=described), appearance=looks)
 
     @property
     def frame(self) -> Floats:

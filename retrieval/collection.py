@@ -12,7 +12,7 @@ import numpy as np
 
 from graphs.arrays import Longs
 from index.errors import InputError, PictureError
-from index.paths import as_path, canonical, is_online, spellings
+from index.paths import as_path, canonical, is_inside, is_online, spellings
 from index.progress import Progress, quiet
 from index.store.store import Store, StoredPicture
 from retrieval.options import Options, PathLike
@@ -69,10 +69,12 @@ class Collection:
         workers: int | None = None,
         prune: bool = False,
         model: PathLike | None = None,
+        detail: bool | None = None,
         cluster: str | None = None,
         progress: Progress = quiet,
     ) -> "IndexReport":
         """Bring these folders up to date, or all the known ones. Only what changed is read."""
+        from index.ingest.detail import choose_detail
         from index.ingest.embedding import choose_model
         from index.ingest.pipeline import index_folders
         from index.upkeep import edit
@@ -87,6 +89,8 @@ class Collection:
             )
         with self._store.writing(progress):
             chosen, notes = choose_model(self._store, model)
+            if detail is not None:
+                choose_detail(self._store, roots, detail)
             self._store.roots.add(roots)
             report = index_folders(self._store, roots, chosen, workers, cluster, progress)
             report.notes += notes
@@ -175,7 +179,11 @@ class Collection:
     def info(self) -> dict[str, Any]:
         """Counts, folders, model and size on disk."""
         store = self._store
-        states, model = store.files.counts(), store.embeddings.model()
+        states, model, detailed = (
+            store.files.counts(),
+            store.embeddings.model(),
+            store.tiles.folders(),
+        )
         return {
             "path": str(self.path),
             "format": store.format(),
@@ -184,10 +192,15 @@ class Collection:
             **{state: states.get(state, 0) for state in ("gone", "failed", "raw", "videos")},
             "model": model.source if model else None,
             "embeddings": len(store.embeddings),
+            "tiles": len(store.tiles),
             "links": len(store.links),
             "stored_bytes": store.layout.stored_bytes(),
             "roots": [
-                {"path": os.fsdecode(root), "offline": not is_online(root)}
+                {
+                    "path": os.fsdecode(root),
+                    "offline": not is_online(root),
+                    "detail": any(is_inside(root, one) for one in detailed),
+                }
                 for root in store.roots.all()
             ],
         }

@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.geometry import bounds, corners, transformed
+from graphs.geometry import box_under, inverse
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.registration import Plate
 from graphs.regions.detect import find_regions
@@ -27,6 +27,9 @@ from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes
+
+if TYPE_CHECKING:  # most processes search with a photo or with a drawing, and not with both
+    from graphs.matching.shape.match import ShapeQuery
 
 QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
 
@@ -61,6 +64,13 @@ class Query:
     def outward(self) -> Floats:
         """(3, 3): from its working pixels to those of its original."""
         return _outward(self.picture)
+
+    def shape(self) -> "ShapeQuery":
+        from graphs.matching.shape.match import ShapeQuery
+
+        assert self.outline
+        sheet = box_under(np.array((self.as_photo or self).picture.box), inverse(self.outward))
+        return ShapeQuery(self.outline, self.options.mirror, self.options.any_rotation, sheet)
 
     def notes(self) -> list[str]:
         """How it was read, where there was a choice."""
@@ -150,7 +160,7 @@ def _cut_out(source: Source, photo: Query) -> Query:
     """The outline of the object that a photo, or a box of one, shows."""
     picture = photo.picture
     wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), picture.page)
-    inner = bounds(transformed(corners(np.array(picture.box)), np.linalg.inv(_outward(wider))))
+    inner = box_under(np.array(picture.box), np.linalg.inv(_outward(wider)))
     return _shape_query(
         photo.label, wider, object_outline(wider.rgb, inner), photo.options, photo.file
     )
@@ -172,7 +182,7 @@ def _closer(source: Source, picture: Picture) -> Picture:
     ink = ink_bounds(picture.rgb)
     if ink is None or (ink[2:] - ink[:2]).max() > SMALL_DRAWING * max(picture.rgb.shape):
         return picture
-    box = bounds(transformed(corners(ink), _outward(picture)))
+    box = box_under(ink, _outward(picture))
     if (box[2:] - box[:2]).max() < 24:
         return picture
     return read_picture(source, _grown(_as_box(box.tolist()), 0.2, picture.size), picture.page)

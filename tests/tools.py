@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from graphs.geometry import box_overlap
 from graphs.scene import Segments
@@ -124,3 +124,12 @@ def read_only(folder):
     finally:
         for path, mode in modes.items():
             path.chmod(mode)
+
+
+def badge():
+    """A logo, 400 pixels square."""
+    draw = ImageDraw.Draw(image := Image.new("RGB", (400, 400), "white"))
+    draw.ellipse((10, 10, 390, 390), "#013")
+    draw.polygon([(60, 230), (150, 50), (200, 150), (290, 60), (340, 210), (210, 190)], "white")
+    draw.text((200, 290), "Kz7&", "white", ImageFont.load_default(120), "mm")
+    return image

@@ -1,4 +1,4 @@
-"""The k-structures that go into the index: large, bent and strong, as resampled curves."""
+"""The k-structures that go into the index: large, bent, likely boundaries, as resampled curves."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from graphs.arrays import Floats, Ints, Longs, best_first
 from graphs.compiled import kernel, shared
-from graphs.contours.segments import edge_weights
 from graphs.contours.structures import find_structures
 from graphs.contours.tracing import split_chains
 from graphs.polylines import spread_evenly
@@ -14,7 +13,8 @@ from graphs.scene import Segments
 
 MOST_STRUCTURES = 300  # a picture; each takes 16 bytes
 CURVE_POINTS = 8
-MOST_CHAINS = 150
+MOST_CHAINS = 100
+BOUNDARY_POWER = 1.5  # how much a likelier boundary is preferred
 TOLERANCE = 5.0  # working pixels: chains are simplified again, so that four segments reach far
 BRIDGE_COST = 0.7  # what each change of chain leaves of a structure's saliency
 SIZE_POWER = 0.7  # how much a larger structure is preferred
@@ -59,9 +59,9 @@ def describe_curves(points: Floats) -> Curves:
     return Curves(centred / sizes[:, None], np.column_stack([centres, sizes]))
 
 
-def indexed_curves(segments: Segments) -> Curves:
+def indexed_curves(segments: Segments, boundary: Floats) -> Curves:
     """The most salient distinct k-structures, for k = 2, 3 and 4."""
-    points, saliency = _curves(*_simplified(segments))
+    points, saliency = _curves(*simplified(segments, boundary, MOST_CHAINS, TOLERANCE))
     curves = describe_curves(points := points[best_first(saliency, 2 * MOST_STRUCTURES)])
     marks = np.hstack(
         [
@@ -77,20 +77,22 @@ def indexed_curves(segments: Segments) -> Curves:
     return Curves(curves.descriptors[kept], curves.places[kept])
 
 
-def _simplified(segments: Segments) -> tuple[Segments, Floats]:
-    """The longest runs of joined segments, split afresh; and each new segment's mean weight."""
+def simplified(
+    segments: Segments, boundary: Floats, chains: int, tolerance: float
+) -> tuple[Segments, Floats]:
+    """The weightiest runs of joined segments, split afresh; and each new segment's mean weight."""
     fresh = np.ones(len(segments), np.bool_)
     fresh[1:] = (segments.ends[1:, 0] != segments.ends[:-1, 1]).any(axis=1)
     run, lengths = np.cumsum(fresh) - 1, segments.lengths
-    mass = edge_weights(segments) * lengths
+    mass = boundary**BOUNDARY_POWER * lengths
     chosen = np.zeros(len(segments), np.bool_)
-    chosen[best_first(np.bincount(run, mass), MOST_CHAINS)] = True
+    chosen[best_first(np.bincount(run, mass), chains)] = True
     long = np.flatnonzero(chosen[run])
     tips = np.column_stack([fresh[long], np.ones(len(long), np.bool_)]).ravel()
     points: Ints = segments.ends[long].reshape(-1, 2)[tips].astype(np.int32)
     owner = np.repeat(long, 2)[tips]
     starts = np.append(np.flatnonzero(np.diff(run[owner], prepend=-1)), len(points))
-    first, last, chain = split_chains(points, starts.astype(np.int32), TOLERANCE).T
+    first, last, chain = split_chains(points, starts.astype(np.int32), tolerance).T
     mass, travelled = np.cumsum(mass[owner]), np.cumsum(lengths[owner])
     simple = Segments.plain(
         np.stack([points[first], points[last]], axis=1).astype(np.float32), chain

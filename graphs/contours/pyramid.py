@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.arrays import Bytes, Floats
-from graphs.compiled import kernel
+from graphs.compiled import kernel, step
 
 LEVEL_RATIO = 0.63  # each level's side over the last one's
 BLUR = 1.0  # Gaussian sigma before the gradient, in a level's pixels
@@ -62,6 +62,17 @@ def _level(planes: list[Floats], scale: float) -> Level:
     )
 
 
+@step
+def sixteenths(x: np.float32, y: np.float32) -> np.float32:
+    """A vector's angle from 0 to 16, by a quadratic arctangent that errs by a quarter degree."""
+    across, down, zero = abs(x), abs(y), np.float32(0)
+    slope = min(across, down) / (max(across, down) + np.float32(1e-6))
+    angle = slope * (np.float32(2.695) - np.float32(0.695) * slope)
+    angle = np.float32(4) - angle if down > across else angle
+    angle = np.float32(8) - angle if x < zero else angle
+    return np.float32(16) - angle if y < zero else angle
+
+
 @kernel
 def _gradients(
     light: Floats,
@@ -92,14 +103,7 @@ def _gradients(
             dx[y, i + 1] = np.int32(gx * np.float32(GRADIENT_UNIT))
             dy[y, i + 1] = np.int32(gy * np.float32(GRADIENT_UNIT))
             magnitude[i + 1] = np.sqrt(gx * gx + gy * gy)
-            # The angle in bins, from a quadratic arctangent that is good to a quarter degree.
-            across, down = abs(gx), abs(gy)
-            slope = min(across, down) / (max(across, down) + np.float32(1e-6))
-            angle = slope * (np.float32(2.695) - np.float32(0.695) * slope)
-            angle = np.float32(BINS / 4) - angle if down > across else angle
-            angle = np.float32(BINS / 2) - angle if gx < zero else angle
-            angle = np.float32(BINS) - angle if gy < zero else angle
-            direction[i + 1] = np.int32(angle + half) & (BINS - 1)
+            direction[i + 1] = np.int32(sixteenths(gx, gy) + half) & (BINS - 1)
         row = directions[y // CELL]
         for x in range(width):
             row[np.uint32(x // CELL), direction[x]] += magnitude[x]

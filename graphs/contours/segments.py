@@ -15,8 +15,6 @@ STRAIGHTNESS = 1.5  # pixels that a chain may stray from its segments
 FULL_STRENGTH = 200.0  # the gradient of a black-to-white edge
 SIDE_OFFSET = 6.0  # how far from a segment its two sides are compared, in pixels
 TEXTURE_WEIGHT = 4.0  # of a difference in gradient energy, against one in colour
-STRENGTH_POWER = 0.08  # how much a stronger edge is preferred
-CONTRAST_POWER = 0.15  # ... and an edge between unlike areas
 LONG_NODE = 20  # pixels past which length makes a segment no better a carrier of appearance
 CHROMA_WEIGHT = 3  # of a difference in Lab's a or b, against one in lightness
 STEPS = 63  # strength and contrast are kept as square roots in this many steps
@@ -57,13 +55,6 @@ def find_segments(level: Level, depth: int) -> Segments:
         light_right=measures[_RIGHTWARD, rows] > 0,
         described=described[rows],
     )
-
-
-def edge_weights(segments: Segments) -> Floats:
-    """0 to 1, against the picture's own strong edges, so that a dim picture can compete."""
-    weight = segments.strength**STRENGTH_POWER * segments.contrast**CONTRAST_POWER
-    strong = np.sort(weight)[len(weight) * 9 // 10 :][:1].max(initial=0.5)
-    return np.asarray(np.minimum(weight / strong, 1), np.float32)
 
 
 def to_steps(values: Floats) -> NDArray[np.uint8]:

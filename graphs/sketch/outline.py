@@ -11,7 +11,8 @@ from graphs.geometry import bounds
 from graphs.polylines import resample
 from graphs.scene import Segments
 
-POINTS = 80  # along all strokes: more follows detail, more slowly
+POINTS = (80, 128)  # along all strokes, at least and at most: more follows detail, more slowly
+PITCH = 0.07  # of the size, between points
 JOIN_GAP = 0.07  # of the size: stroke ends this close are one contour
 SHORTEST_STROKE = 0.1  # of the size
 MOST_STROKES = 200  # the longest are used
@@ -45,6 +46,11 @@ class Outline:
         return self.table[:, TANGENT_X : TANGENT_Y + 1]
 
     @property
+    def window(self) -> Floats:
+        """(2,): the extent, but never too thin."""
+        return np.maximum(self.extent, self.extent.max() / THINNEST)
+
+    @property
     def weights(self) -> Floats:
         """They sum to 1."""
         return self.table[:, IMPORTANCE] / np.float32(len(self.table))
@@ -75,7 +81,8 @@ def make_outline(strokes: list[Floats]) -> Outline | None:
     strokes = [stroke for stroke in strokes if _length(stroke) >= SHORTEST_STROKE]
     if not strokes:
         return None
-    spacing = sum(map(_length, strokes)) / POINTS
+    length = sum(map(_length, strokes))
+    spacing = length / np.clip(length / PITCH, *POINTS)
     marks = [
         resample(stroke, max(round(_length(stroke) / spacing), 1) + 1)[0] for stroke in strokes
     ]

@@ -17,7 +17,7 @@ from index.learned.models import load_encoder
 from index.store.embeddings import Model
 from index.store.pictures import Record
 from index.store.store import Store
-from index.vectors.families import GRAPH, Rows
+from index.vectors.families import GRAPH, Derived, Rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     embedding = load_encoder(model).embed(picture.rgb) if model else None
     thumbnail = thumbnail_of(picture.rgb)
     record = Record.of(picture.page, picture.size, packed, graph, thumbnail)
-    return Analysis(record, GRAPH.tagged(graph), embedding)
+    return Analysis(record, GRAPH.tagged(Derived(graph)), embedding)
 
 
 def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:

@@ -9,6 +9,7 @@ from functools import partial
 from index.decoding.formats import READERS_VERSION
 from index.ingest.batches import store_each
 from index.ingest.changes import Changes, find_changes
+from index.ingest.detail import add_detail
 from index.ingest.embedding import embed_missing
 from index.ingest.jobs import Job, analyse_job, plan
 from index.ingest.mending import mend
@@ -38,6 +39,7 @@ class IndexReport:
     videos: int = 0  # newly passed over
     mended: int = 0  # pictures whose stored graph or thumbnail was made again
     embedded: int = 0  # pictures stored earlier that were given an embedding
+    detailed: int = 0  # large pictures that were analysed closely
     pruned: int = 0  # pictures whose graphs were deleted
     failed: dict[str, str] = field(default_factory=dict)  # path, and the reason
     offline: list[str] = field(default_factory=list)  # roots, and drives' folders below them
@@ -84,6 +86,7 @@ def index_folders(
         if changes.gone or changes.fresh:
             report.gone = store.files.mark_gone(changes.gone)
         report.mended = mend(store, pool, progress)
+        report.detailed = add_detail(store, pool, progress)
         if model:
             report.embedded = embed_missing(store, pool, model, progress)
     synchronise(store, writer.ready, progress)

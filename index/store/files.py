@@ -145,7 +145,7 @@ class Files(Tables):
             triggers = self._db.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
             for name, _ in triggers:
                 db.execute(f"DROP TRIGGER {name}")
-            for table in ("files", "roots", "places"):
+            for table in ("files", "roots", "places", "detailed"):
                 db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
                 db.execute(f"DELETE FROM {table}")
                 db.execute(f"INSERT INTO {table} SELECT * FROM kept")

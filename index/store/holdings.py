@@ -82,6 +82,10 @@ class Holdings(Tables):
         lacking = "id NOT IN (SELECT picture FROM embeddings)"
         return self._where(f"state = 'indexed' AND {lacking} GROUP BY id", [])
 
+    def without_tiles(self, folder: bytes) -> list[Holding]:
+        lacking = "id NOT IN (SELECT picture FROM tiles)"
+        return self._where(f"{AT_OR_UNDER} AND {lacking}", at_or_under(folder))
+
     def _where(self, condition: str, parameters: Sequence[object]) -> list[Holding]:
         rows = self._db.rows(f"SELECT * FROM holdings WHERE {condition}", parameters)
         return list(map(Holding._make, rows))

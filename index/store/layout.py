@@ -16,7 +16,7 @@ THUMBNAIL_FOLDER, SHARD_FOLDER = FOLDERS = ("thumbnails", "faiss")
 
 _DATABASE_FILES = [DATABASE_FILE + ending for ending in ("", "-journal", "-wal", "-shm")]
 _OWN_NAMES = frozenset(map(os.fsencode, (*_DATABASE_FILES, LOCK_FILE, SUSPECTS_FILE, *FOLDERS)))
-_SHARD_FILE = re.compile(r"([a-z]+-\d+-\d+-[0-9a-f]{8})\.[a-z]+\.faiss")
+_SHARD_FILE = re.compile(r"([a-z]+-\d+-\d+-[0-9a-f]{8})\.[a-z-]+\.faiss")
 
 
 def own_names(listing: Container[bytes]) -> frozenset[bytes]:

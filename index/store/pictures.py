@@ -12,7 +12,7 @@ from graphs.scene import SceneGraph
 from index.errors import CollectionError, DamageError, raise_if_machine
 from index.progress import Progress
 from index.store.clauses import AMONG, Ids, listed
-from index.store.database import Tables
+from index.store.database import Database, Tables
 from index.store.holdings import Holding
 
 Fault = Literal["graph", "thumbnail"]
@@ -23,6 +23,7 @@ _ROWS_OF_A_PICTURE = (
     ("graphs", "id"),
     ("region_rows", "picture"),
     ("embeddings", "picture"),
+    ("tiles", "picture"),
     ("links", "a"),
     ("links", "b"),
     ("twins", "a"),
@@ -61,6 +62,15 @@ class Record:
         return cls(page, size, packed, rows.astype(int).tolist(), thumbnail)
 
 
+def packed_graphs(db: Database, table: str, ids: Ids) -> Iterator[tuple[int, bytes]]:
+    """In the order asked for. One that has just been removed is passed over."""
+    sql = f"SELECT id, data FROM {table} WHERE id {AMONG}"
+    for start in range(0, len(ids), BATCH):
+        batch = [int(picture) for picture in ids[start : start + BATCH]]
+        found = dict(db.rows(sql, listed(batch)))
+        yield from ((picture, found[picture]) for picture in batch if picture in found)
+
+
 class Pictures(Tables):
     def __len__(self) -> int:
         return int(self._db.value("SELECT count(*) FROM contents WHERE digest NOT NULL"))
@@ -88,12 +98,7 @@ class Pictures(Tables):
         return np.array(self._db.column("SELECT id FROM contents WHERE digest IS NULL"), np.int64)
 
     def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
-        """Packed graphs in the order asked for. One that has just been removed is passed over."""
-        sql = f"SELECT id, data FROM graphs WHERE id {AMONG}"
-        for start in range(0, len(ids), BATCH):
-            batch = [int(picture) for picture in ids[start : start + BATCH]]
-            found = dict(self._db.rows(sql, listed(batch)))
-            yield from ((picture, found[picture]) for picture in batch if picture in found)
+        return packed_graphs(self._db, "graphs", ids)
 
     def unpack(self, picture: int, data: bytes) -> SceneGraph:
         from graphs.packing import DamagedGraphError, unpack
@@ -114,7 +119,8 @@ class Pictures(Tables):
             for picture, digest, page, data in self._db.rows(
                 f"{sql} AND id {AMONG}", listed(batch)
             ):
-                if not is_sound(data):
+                tiles = self._db.column("SELECT data FROM tiles WHERE picture = ?", [picture])
+                if not all(map(is_sound, [data, *tiles])):
                     yield picture, "graph"
                 elif not (self.thumbnail(digest, page) or b"").endswith(b"\xff\xd9") and self.has(
                     digest, page

@@ -55,6 +55,20 @@ CREATE TABLE embeddings (
     vector BLOB NOT NULL
 );
 
+CREATE TABLE detailed (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE tiles (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    picture INTEGER NOT NULL,
+    x0 REAL NOT NULL,
+    y0 REAL NOT NULL,
+    x1 REAL NOT NULL,
+    y1 REAL NOT NULL,
+    data BLOB NOT NULL,
+    plate BLOB NOT NULL
+);
+CREATE INDEX tiles_by_picture ON tiles (picture);
+
 CREATE TABLE links (
     a INTEGER NOT NULL,
     b INTEGER NOT NULL,

@@ -11,7 +11,11 @@ from index.store.pictures import BATCH
 PAST_EVERY_ID = 2**62
 
 # By family: a table whose ids only grow, with its columns for the picture and for the data.
-_SOURCES = {"graph": ("graphs", "id, data"), "model": ("embeddings", "picture, vector")}
+_SOURCES = {
+    "graph": ("graphs", "id", "data"),
+    "model": ("embeddings", "picture", "vector"),
+    "detail": ("tiles", "id", "data"),  # to its indexes, each tile is a picture
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +61,15 @@ class Shards(Tables):
         sql = f"SELECT id FROM {_SOURCES[family][0]} WHERE id BETWEEN ? AND ?"
         return self._db.column(sql, [first, last])
 
+    def pictures(self, family: str) -> list[int]:
+        """Those that its shards may hold."""
+        table, picture, _ = _SOURCES[family]
+        return self._db.column(f"SELECT {picture} FROM {table}")
+
     def source_rows(self, family: str, ids: list[int]) -> Iterator[tuple[int, int, bytes]]:
         """Each row's id, its picture, and its data."""
-        table, columns = _SOURCES[family]
-        sql = f"SELECT id, {columns} FROM {table} WHERE id {AMONG}"
+        table, picture, data = _SOURCES[family]
+        sql = f"SELECT id, {picture}, {data} FROM {table} WHERE id {AMONG}"
         for start in range(0, len(ids), BATCH):
             yield from self._db.rows(sql, listed(ids[start : start + BATCH]))
 

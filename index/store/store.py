@@ -14,6 +14,7 @@ from index.store.holdings import Holding, Holdings
 from index.store.links import Links
 from index.store.pictures import Pictures
 from index.store.shards import Shards
+from index.store.tiles import Tiles
 from index.store.verdicts import Verdicts
 
 
@@ -23,6 +24,7 @@ class Store(Database):
         self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
         self.pictures, self.embeddings, self.places = Pictures(self), Embeddings(self), Places(self)
         self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
+        self.tiles = Tiles(self)
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""

@@ -20,6 +20,7 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
     with store.writing(progress):
         embedded = _adopt_model(store, other)
         store.roots.add(other.roots.all())
+        store.tiles.add_folders(other.tiles.folders())
         _warn_of_clashes(store, files)
         for start in range(0, len(files), FILES_A_COMMIT):
             batch = files[start : start + FILES_A_COMMIT]
@@ -101,6 +102,8 @@ def _merge_pictures(store: Store, other: Store, digest: bytes, embedded: bool) -
         except DamageError as error:
             log.warning("Left out of the merge: %s", error)
             continue
+        if tiles := other.tiles.of(theirs):
+            store.tiles.put(ours, tiles)
         if theirs in vectors:
             store.embeddings.put(ours, vectors[theirs])
     return len(store.pictures.pages(digest)) - len(known)

@@ -12,9 +12,14 @@ from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs
 from graphs.codebook import codebook
 from graphs.contours.curves import TAG_BITS
+from graphs.contours.layout import INDEXED_SIZE
 from graphs.regions.distance import DESCRIPTOR_SIZE
 
 EMBEDDING_RANGE = 0.35 * 384**0.5  # root mean squares that a component almost never passes
+LAYOUT_MIDDLE, LAYOUT_REACH = (
+    0.08,
+    0.12,
+)  # of the values that a layout's components nearly all take
 
 FaissIndex = Any  # faiss's wrappers are made at import time, and have no common type
 
@@ -134,7 +139,16 @@ def _embedding_index(dimensions: int) -> FaissIndex:
     return _inverted(np.zeros((1, dimensions), np.float32), reach, faiss.ScalarQuantizer.QT_8bit)
 
 
+def _layout_index(_: int) -> FaissIndex:
+    """One list, and half a byte a dimension."""
+    centre = np.full((1, INDEXED_SIZE), LAYOUT_MIDDLE, np.float32)
+    return _inverted(
+        centre, np.full(INDEXED_SIZE, LAYOUT_REACH, np.float32), faiss.ScalarQuantizer.QT_4bit
+    )
+
+
 SIGNATURES = SignatureCodec()
 STRUCTURES = InvertedCodec(TAG_BITS, _structure_index)  # tagged with the structure's place and size
 REGIONS = InvertedCodec(8, _region_index)  # tagged with the region's number
+LAYOUTS = InvertedCodec(0, _layout_index)
 EMBEDDINGS = InvertedCodec(0, _embedding_index)

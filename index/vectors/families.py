@@ -1,11 +1,11 @@
 """The faiss indexes, and what each holds of a picture.
 
-An index that is added here is derived for existing collections when they are next used.
+An index that is added here is derived for existing collections when they are next written to.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,17 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS, nearest_centres
 from graphs.arrays import Floats
 from graphs.codebook import codebook
+from graphs.contours.boundaries import boundary_probability
 from graphs.contours.curves import indexed_curves
+from graphs.contours.layout import WHOLES, Lines, layout_index_form
+from graphs.packing import unpack
 from graphs.regions.distance import index_form
 from graphs.scene import SceneGraph
 from index.store.embeddings import embedding_vector
 from index.store.store import Store
 from index.vectors.codecs import (
     EMBEDDINGS,
+    LAYOUTS,
     REGIONS,
     SIGNATURES,
     STRUCTURES,
@@ -59,19 +63,41 @@ class Family:
         }
 
 
-def _signature(view: int, graph: SceneGraph) -> Entries:
-    return Entries(np.zeros(1, np.int64), graph.appearance.signatures[view].reshape(1, -1).copy())
+@dataclass(frozen=True)
+class Derived:
+    """A graph, and what several indexes derive from it."""
+
+    graph: SceneGraph
+
+    @cached_property
+    def boundary(self) -> Floats:
+        return boundary_probability(self.graph)
+
+    @cached_property
+    def wholes(self) -> Floats:
+        lines = Lines.of_picture(self.graph, self.boundary)
+        return layout_index_form(lines.wholes(self.graph.frame)[1])
 
 
-def _structures(graph: SceneGraph) -> Entries:
-    curves = indexed_curves(graph.segments)
+def _signature(view: int, of: Derived) -> Entries:
+    signature = of.graph.appearance.signatures[view]
+    return Entries(np.zeros(1, np.int64), signature.reshape(1, -1).copy())
+
+
+def _whole(kind: int, of: Derived) -> Entries:
+    return Entries(np.zeros(1, np.int64), LAYOUTS.encode(of.wholes[kind, None]))
+
+
+def _structures(of: Derived) -> Entries:
+    curves = indexed_curves(of.graph.segments, of.boundary)
     # faiss takes six times as long to find the lists.
     lists = nearest_centres(curves.descriptors, codebook("structure_centres"))
     return Entries(curves.tags, STRUCTURES.encode(curves.descriptors, lists))
 
 
-def _regions(graph: SceneGraph) -> Entries:
-    return Entries(np.arange(len(graph.regions)), REGIONS.encode(index_form(graph.regions)))
+def _regions(of: Derived) -> Entries:
+    regions = of.graph.regions
+    return Entries(np.arange(len(regions)), REGIONS.encode(index_form(regions)))
 
 
 def _embedding(vector: Floats) -> Entries:
@@ -80,11 +106,12 @@ def _embedding(vector: Floats) -> Entries:
 
 GRAPH = Family(
     "graph",
-    lambda store, picture, data: store.pictures.unpack(picture, data),
+    lambda store, picture, data: Derived(store.pictures.unpack(picture, data)),
     [
         *(Index(name, SIGNATURES, partial(_signature, view)) for view, name in enumerate(VIEWS)),
         Index("structures", STRUCTURES, _structures),
         Index("regions", REGIONS, _regions),
+        *(Index(name, LAYOUTS, partial(_whole, kind)) for kind, name in enumerate(WHOLES)),
     ],
 )
 MODEL = Family(
@@ -92,7 +119,13 @@ MODEL = Family(
     lambda store, picture, data: embedding_vector(data),
     [Index("embeddings", EMBEDDINGS, _embedding)],
 )
-FAMILIES = (GRAPH, MODEL)
+TILE = "tile-"  # starts the names of its indexes
+DETAIL = Family(
+    "detail",
+    lambda store, tile, data: Derived(unpack(data)),
+    [replace(index, name=TILE + index.name) for index in GRAPH.indexes],
+)
+FAMILIES = (GRAPH, MODEL, DETAIL)
 
 
 def index_named(name: str) -> Index:

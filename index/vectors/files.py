@@ -25,7 +25,10 @@ class DamagedShardError(Exception):
 def open_shard(
     store: Store, family: Family, shard: Shard, verify: bool = False
 ) -> dict[str, FaissIndex]:
-    return {index.name: open_index(store, shard, index, verify) for index in family.indexes}
+    """One that an older version wrote lacks the newer indexes, and serves without them."""
+    first, *rest = family.indexes
+    indexes = [first, *(index for index in rest if index.name in shard.files)]
+    return {index.name: open_index(store, shard, index, verify) for index in indexes}
 
 
 def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -> FaissIndex:
@@ -49,11 +52,11 @@ def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -
 
 
 def is_damaged(store: Store, family: Family, shard: Shard, verify: bool = False) -> bool:
+    """Or out of date."""
     try:
-        open_shard(store, family, shard, verify)
+        return len(open_shard(store, family, shard, verify)) < len(family.indexes)
     except DamagedShardError:
         return True
-    return False
 
 
 def build_index(index: Index, parts: list[Entries]) -> FaissIndex:

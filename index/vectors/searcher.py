@@ -78,6 +78,14 @@ class Searcher:
         parts = [part.without(ids) for part, _, ids in self._split(pictures)]
         return Searcher(parts, self.damage)
 
+    def held_at(self, path: bytes | None) -> set[int]:
+        """The pictures of one file."""
+        return {
+            held.picture + start
+            for part, start in zip(self._parts, self._starts.tolist(), strict=False)
+            for held in (part.store.holdings.at(path) if path else [])
+        }
+
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
 
@@ -185,7 +193,52 @@ class Searcher:
     def thumbnail(self, picture: int) -> bytes | None:
         return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
 
+    def tiles(self) -> "TileSearcher":
+        return TileSearcher(self)
+
     def _split(self, pictures: Ids) -> Iterator[tuple[Snapshot, int, Longs]]:
         ids = np.asarray(pictures, np.int64)
         for part, start in zip(self._parts, self._starts.tolist(), strict=False):
             yield part, start, ids[(ids >= start) & (ids < start + len(part.allowed))] - start
+
+
+class TileSearcher(Searcher):
+    """The tiles of another searcher's pictures, each of which is a picture to this one."""
+
+    def __init__(self, whole: Searcher) -> None:
+        super().__init__([part.of_tiles() for part in whole._parts], whole.damage)
+        self._whole = whole
+
+    def places(self, tiles: Ids) -> dict[int, tuple[int, Floats]]:
+        """Each one's picture, and its box in that picture's working pixels."""
+        return {
+            tile + start: (int(part.owners()[tile]) + first, box)
+            for (part, start, ids), first in zip(
+                self._split(tiles), self._whole._starts.tolist(), strict=False
+            )
+            for tile, box in part.store.tiles.boxes(ids).items()
+        }
+
+    def held_at(self, path: bytes | None) -> set[int]:
+        return {
+            tile + start
+            for part, start in zip(self._parts, self._starts.tolist(), strict=False)
+            for held in (part.store.holdings.at(path) if path else [])
+            for tile in np.flatnonzero(part.owners() == held.picture).tolist()
+        }
+
+    def _packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
+        for part, start, ids in self._split(pictures):
+            for tile, data in part.store.tiles.packed(ids):
+                if is_sound(data):
+                    yield tile + start, data
+                else:
+                    part.store.layout.suspect([int(part.owners()[tile])])
+
+    def thumbnail(self, picture: int) -> bytes | None:
+        plates = (
+            part.store.tiles.plate(int(ids[0]))
+            for part, _, ids in self._split([picture])
+            if len(ids)
+        )
+        return next(plates, None)

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from graphs.arrays import Longs
+from graphs.packing import DamagedGraphError
 from index.errors import DamageError
 from index.parallel import in_order, threads
 from index.progress import Progress, quiet
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import Entries
-from index.vectors.families import FAMILIES, GRAPH, Family, Index, Rows
+from index.vectors.families import DETAIL, FAMILIES, GRAPH, Family, Index, Rows
 from index.vectors.files import is_damaged, open_index, sweep, write_shard
 
 NEW_SHARD = 512  # pictures: while indexing, searches replay up to this many from SQLite
@@ -28,7 +29,7 @@ def replay(store: Store, family: Family, ids: list[int]) -> dict[int, Rows]:
             return row, family.with_picture(
                 family.tagged(family.load(store, picture, data)), picture
             )
-        except DamageError:  # `check` names it; it must not keep the rest from being searched
+        except (DamageError, DamagedGraphError):  # `check` names it; the rest can be searched
             return row, None
 
     if not ids:
@@ -48,7 +49,7 @@ def synchronise(
     with store.writing():
         dropped = store.pictures.dropped()
         for family in FAMILIES:
-            _repair(store, family, dropped, progress)
+            _repair(store, family, bool(len(dropped)) or family is DETAIL, progress)
             _extend(store, family, (ready or {}) if family is GRAPH else {}, progress)
         if len(dropped):
             store.pictures.forget_ids(dropped)
@@ -56,13 +57,14 @@ def synchronise(
         sweep(store)
 
 
-def _repair(store: Store, family: Family, dropped: Longs, progress: Progress) -> None:
-    damaged = []
+def _repair(store: Store, family: Family, thinned: bool, progress: Progress) -> None:
+    """`thinned` says that rows may have been deleted."""
+    damaged, kept = [], store.shards.pictures(family.name) if thinned else []
     for shard in store.shards.of(family.name):
         if is_damaged(store, family, shard):
             damaged.append(shard)
-        elif len(dropped) and np.isin(dropped, _pictures(store, family, shard)).any():
-            _merge(store, family, [shard], dropped)
+        elif thinned and len(lost := np.setdiff1d(_pictures(store, family, shard), kept)):
+            _merge(store, family, [shard], lost)
         else:
             _refresh_dates(store, family, shard)
     derive_again(store, family, damaged, progress)

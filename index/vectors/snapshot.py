@@ -1,8 +1,10 @@
 """A collection's open indexes: its shards, and the tail that no shard has yet."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from index.store.embeddings import Model
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import SIGNATURES, FaissIndex
-from index.vectors.families import FAMILIES, Family, Rows
+from index.vectors.families import DETAIL, FAMILIES, TILE, Family, Rows
 from index.vectors.files import DamagedShardError, build_index, open_shard
 from index.vectors.shards import replay, synchronise
 
@@ -27,6 +29,14 @@ class Snapshot:
     allowed: Mask  # by picture id
     total: int  # pictures in the indexes, allowed or not
     model: Model | None  # whose embeddings they hold
+    owners: Callable[[], Longs]  # by tile id, its picture or 0; the last stands for any later id
+
+    def of_tiles(self) -> "Snapshot":
+        """The same of those pictures' tiles, each of which is a picture to it."""
+        indexes = {one.name.removeprefix(TILE): self.indexes[one.name] for one in DETAIL.indexes}
+        total = sum(index.ntotal for index in indexes["turned"])
+        allowed = self.allowed.take(self.owners() if total else [0], mode="clip")
+        return Snapshot(self.store, indexes, allowed, total, None, self.owners)
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         """None, if the collection has been given another model since."""
@@ -70,7 +80,8 @@ class Snapshots:
         for family in FAMILIES:
             tail = self._tail(family, shards[family.name])
             for index in family.indexes:
-                parts = [self._opened[shard.name][index.name] for shard in shards[family.name]]
+                opened = (self._opened[shard.name] for shard in shards[family.name])
+                parts = [files[index.name] for files in opened if index.name in files]
                 parts += [build_index(index, [rows[index.name] for rows in tail])] if tail else []
                 indexes[index.name] = parts
         pictures = np.concatenate(
@@ -81,7 +92,15 @@ class Snapshots:
         allowed[self._store.pictures.hidden().clip(max=len(allowed) - 1)] = False
         if self._store.embeddings.model() != model:  # it was changed meanwhile
             return self._take()
-        return Snapshot(self._store, indexes, allowed, len(pictures) - 1, model)
+        return Snapshot(
+            self._store, indexes, allowed, len(pictures) - 1, model, cache(self._owners)
+        )
+
+    def _owners(self) -> Longs:
+        tiles, pictures = self._store.tiles.owners().T
+        owners = np.zeros(tiles.max(initial=0) + 2, np.int64)
+        owners[tiles] = pictures
+        return owners
 
     def _open_shards(self) -> tuple[dict[str, list[Shard]], bool]:
         """The sound shards of each family, and whether all were sound."""

@@ -34,6 +34,13 @@ def index(
         bool, Option("--prune", help="Delete the stored graphs of files that have gone.")
     ] = False,
     model: ModelOption = None,
+    detail: Annotated[
+        bool | None,
+        Option(
+            "--detail/--no-detail",
+            help="Also analyse large pictures closely, to find small things. It is remembered.",
+        ),
+    ] = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Analyse pictures on this Dask scheduler's workers."),
@@ -43,7 +50,13 @@ def index(
     """Add folders to a collection, or bring it up to date. Only what changed is read."""
     with open_for_indexing(db, folders or []) as collection:
         report = run_index(
-            collection, folders or [], workers=workers, prune=prune, model=model, cluster=cluster
+            collection,
+            folders or [],
+            workers=workers,
+            prune=prune,
+            model=model,
+            detail=detail,
+            cluster=cluster,
         )
     print_json([asdict(report)] * json)
 

@@ -37,7 +37,9 @@ def info(db: Db = None, json: Json = False) -> None:
         record = collection.info()
     if not json:
         for number, root in enumerate(record.pop("roots"), 1):
-            record[f"folder {number}"] = root["path"] + " (offline)" * root["offline"]
+            record[f"folder {number}"] = root["path"] + "".join(
+                f" ({mark})" for mark in ("offline", "detail") if root[mark]
+            )
     print_record(record, json)
 
 

@@ -206,6 +206,7 @@ def print_index_report(report: "IndexReport") -> None:
         "gone": report.gone,
         "failed": len(report.failed),
         "given an embedding": report.embedded,
+        "analysed closely": report.detailed,
         "mended": report.mended,
         "pruned": report.pruned,
     }

@@ -31,7 +31,8 @@ from index.decoding.jpeg import plate_of
 from index.parallel import Inline
 from index.store.links import Bond, Link, Pair
 from index.vectors.searcher import Searcher
-from retrieval.search.scene import MOST_ATTEMPTS, score_of
+from retrieval.search.scene import MOST_ATTEMPTS
+from retrieval.search.scored import score_of
 from retrieval.search.sources import ByAppearance, ask
 
 NEIGHBOURS = 6  # verified for each picture; a larger group is joined up through its members

@@ -3,11 +3,8 @@
 from concurrent.futures import Executor
 from dataclasses import replace
 
-import numpy as np
-
 from graphs.arrays import Floats
-from graphs.find import Find
-from graphs.geometry import inverse, transformed
+from graphs.geometry import chained, inverse
 from index.vectors.searcher import Searcher
 from retrieval.query import Query
 from retrieval.search.scene import BARE_COPY, SceneSearch
@@ -16,29 +13,27 @@ from retrieval.search.scored import Scored, rescored
 COPY_CANDIDATES = 8  # pictures that are checked for being a copy of a clear drawing
 
 
-def with_photo_hits(
-    query: Query,
-    photo: Query,
-    searcher: Searcher,
-    pool: Executor,
-    embedding: Floats | None,
-    scored: list[Scored],
+def as_photo(
+    query: Query, photo: Query, searcher: Searcher, pool: Executor, embedding: Floats | None
 ) -> list[Scored]:
-    """What is verified as a photo outranks whatever only has the outline.
-
-    For a clear drawing that is its copies alone.
-    """
-    search = SceneSearch(photo.photo(pool), query.options, searcher.thumbnail)
+    """For a clear drawing, its copies alone."""
+    rgb = photo.picture.rgb
+    search = SceneSearch(photo.photo(pool), query.options, searcher.thumbnail, rgb, query.file)
     if query.unclear:
-        found = search.run(searcher, pool, embedding)
-    else:
-        found = search.copies(searcher, pool, COPY_CANDIDATES)
+        return search.run(searcher, pool, embedding)
+    return search.copies(searcher, pool, COPY_CANDIDATES)
+
+
+def with_photo_hits(
+    query: Query, photo: Query, scored: list[Scored], found: list[Scored], modelled: bool
+) -> list[Scored]:
+    """What is verified as a photo outranks whatever only has the outline."""
     best = max((entry.score for entry in scored), default=0)
     merged = {entry.picture: entry for entry in scored}
     for entry in found:
         outlined = merged.get(entry.picture)
         first = entry.verified or entry.score >= BARE_COPY
-        if embedding is not None and not first:  # the model has ranked such pictures already
+        if modelled and not first:  # the model has ranked such pictures already
             continue
         score = best + (1 - best) * entry.score if first else entry.score
         if outlined is None or score > outlined.score:
@@ -49,10 +44,5 @@ def with_photo_hits(
 
 def reframed(entry: Scored, photo: Query, query: Query) -> Scored:
     """With its finds in the working pixels of `query`, which may show a part of `photo`."""
-    back = np.linalg.inv(photo.outward) @ query.outward
-
-    def moved(find: Find) -> Find:
-        pairs = np.stack([transformed(find.pairs[:, 0], inverse(back)), find.pairs[:, 1]], axis=1)
-        return replace(find, transform=find.transform @ back, pairs=pairs)
-
-    return replace(entry, finds=lambda: list(map(moved, entry.finds())))
+    back = chained(query.outward[:2], inverse(photo.outward))
+    return replace(entry, finds=lambda: [find.after(back) for find in entry.finds()])

@@ -33,6 +33,11 @@ class Candidates:
         kept = ~np.isin(self.pictures, pictures)
         return Candidates(self.source, self.pictures[kept], self.scores[kept], self.poses)
 
+    def distinct(self) -> "Candidates":
+        """Each picture at its best place."""
+        kept = np.sort(np.unique(self.pictures, return_index=True)[1])
+        return replace(self, pictures=self.pictures[kept], scores=self.scores[kept])
+
     def best(self, count: int) -> list[int]:
         pictures: list[int] = self.pictures[:count].tolist()
         return pictures
@@ -52,11 +57,12 @@ def fused(rankings: list[Candidates]) -> Candidates:
     )
 
 
-def shortlist(*proposals: tuple[Candidates, int]) -> Shortlist:
+def shortlist(*proposals: tuple[Candidates, int], only: list[int] | None = None) -> Shortlist:
     """So many of each source's best, and which sources named each."""
     sources: Shortlist = {}
     for candidates, count in proposals:
-        for picture in candidates.best(count):
+        best = candidates.pictures[:count]
+        for picture in (best if only is None else best[np.isin(best, only)]).tolist():
             sources[picture] = {*sources.get(picture, ()), candidates.source}
     return sources
 
@@ -76,3 +82,10 @@ def compare_all(
     """The best of a shortlist, each with its sources."""
     best = best_of(searcher.map(pool, compare, sources), keep)
     return [replace(entry, sources=sources[entry.picture]) for entry in best]
+
+
+def jointly(rankings: list[Candidates], count: int, depth: int) -> Shortlist:
+    """The best in all the rankings together, with the sources that have each within `depth`."""
+    best = fused(rankings).best(count)
+    named = shortlist(*((ranking, depth) for ranking in rankings if ranking.source), only=best)
+    return {picture: named.get(picture, SCANNED) for picture in best}

@@ -24,7 +24,8 @@ from retrieval.options import NO_READER, Options
 from retrieval.query import Query, QuerySource, prepare
 from retrieval.results import Hit, Results
 from retrieval.search import words
-from retrieval.search.both import reframed, with_photo_hits
+from retrieval.search.both import as_photo, reframed, with_photo_hits
+from retrieval.search.detail import detail_notes, with_tiles
 from retrieval.search.hits import make_hit, rank
 from retrieval.search.meaning import Meaning
 from retrieval.search.scene import SceneSearch
@@ -78,11 +79,11 @@ def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | 
             query.stored.regions if query.stored else find_regions(query.picture.rgb), options
         )
     if query.outline is None:
-        return SceneSearch(query.photo(pool), options, thumbnail)
-    from graphs.matching.shape.match import ShapeQuery
+        rgb = None if query.stored else query.picture.rgb
+        return SceneSearch(query.photo(pool), options, thumbnail, rgb, query.file)
     from retrieval.search.shape import ShapeSearch
 
-    shape = ShapeQuery(query.outline, options.mirror, options.any_rotation)
+    shape = query.shape()
     if options.method == "contours":
         from retrieval.search.published import ContourSearch
 
@@ -110,13 +111,19 @@ def _by_picture(query: Query, searcher: Searcher, pool: Executor) -> tuple[list[
     except InputError as error:
         notes.append(f"Searching by contours alone, without the learned model. {error}")
     search, probe = search_for(query, pool, searcher.thumbnail), meaning.probe if meaning else None
-    scored = search.run(searcher, pool, probe)
+    scored, tiles = search.run(searcher, pool, probe), searcher.tiles()
+    if best and tiles.count:
+        close = search_for(query, pool, tiles.thumbnail).run(tiles, pool, None)
+        scored = with_tiles(scored, close, tiles)
     # A photo that is too bare to match is too bare to mean anything.
     if meaning and (query.outline or not search.notes()):
         scored = meaning.rerank(search, scored, pool)
     if best and query.as_photo:
-        scored = with_photo_hits(query, query.as_photo, searcher, pool, probe, scored)
-    return scored, notes + search.notes()
+        found = as_photo(query, query.as_photo, searcher, pool, probe)
+        if tiles.count:
+            found = with_tiles(found, as_photo(query, query.as_photo, tiles, pool, None), tiles)
+        scored = with_photo_hits(query, query.as_photo, scored, found, probe is not None)
+    return scored, notes + (search.notes() or best * detail_notes(scored, searcher, tiles))
 
 
 def _with_words(

@@ -12,6 +12,7 @@ from graphs.matching.published.contours import (
     DRAWING_TOLERANCE,
     build_network,
     match_contours,
+    picture_segments,
 )
 from graphs.matching.published.regions import match_regions, region_find
 from graphs.matching.shape.match import ShapeQuery
@@ -73,10 +74,8 @@ class ContourSearch(Search):
             )
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        find, outline = (
-            match_contours(self.drawing, graph.segments, self.options.ks),
-            self.query.outline,
-        )
+        find = match_contours(self.drawing, picture_segments(graph), self.options.ks)
+        outline = self.query.outline
         if find is None:
             return Scored(picture, 0)
         pairs = find.pairs.copy()

@@ -7,31 +7,38 @@ from itertools import product
 
 import numpy as np
 
-from graphs.arrays import Floats
-from graphs.contours.curves import indexed_curves
+from graphs.arrays import Bytes, Floats
 from graphs.matching.photo.match import (
     coincidence,
 )
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.verification import verify
-from graphs.matching.voting import Probes, scene_probes
+from graphs.matching.photo.views import is_mark
 from graphs.scene import SceneGraph
 from index.decoding.jpeg import plate_of
 from index.parallel import Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
+from retrieval.search.again import RECONSIDERED, WEAK_SUPPORT, MarkRun, with_zooms
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
-from retrieval.search.scored import Scored, Search, best_of, rescored, runner_up
+from retrieval.search.scored import (
+    HALF_SCORE,
+    Scored,
+    Search,
+    best_of,
+    rescored,
+    runner_up,
+    score_of,
+)
 from retrieval.search.sources import (
     ByAppearance,
     ByEmbedding,
     ByRegions,
-    ByStructures,
     CandidateSource,
     ask,
+    by_structures,
 )
 
-HALF_SCORE = 8.0  # the evidence that scores 0.5
 LEAST_RUNNER_UP = 1.0  # evidence
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by ASMK
 UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
@@ -77,7 +84,9 @@ class SceneSearch(Search):
     query: PhotoQuery
     options: Options
     thumbnail: Callable[[int], bytes | None]  # of a picture
-    regions: bool = True  # off only to measure what regions add
+    rgb: Bytes | None = None  # the query's pixels, for further passes
+    file: bytes | None = None  # ... and its file, which will be no hit
+    supports: dict[int, float] = field(default_factory=dict)  # by picture, as they are found
     overlays: list[Floats] = field(default_factory=list)  # points of the query, as they are found
 
     @property
@@ -100,7 +109,7 @@ class SceneSearch(Search):
 
     def _past_overlays(self, attempt: Callable[["SceneSearch"], Result]) -> Result:
         """An overlay hides the true match, and fills the shortlist with pictures that share it."""
-        search = replace(self, overlays=[])
+        search = replace(self, overlays=[], supports={})
         for _ in range(MOST_ATTEMPTS - 1):
             outcome = attempt(search)
             if not search.overlays:
@@ -143,8 +152,20 @@ class SceneSearch(Search):
             scored |= relax_all(dict.fromkeys(more, frozenset({"appearance"})))
         self._favour_copies(searcher, scored)
         for candidates in proposed.rankings:
-            _add_unverified(scored, candidates, count)
+            _add_unverified(scored, candidates, max(count, RECONSIDERED))
+        self._look_again(searcher, pool, scored)
         return [_finished(entry) for entry in scored.values()]
+
+    def _look_again(self, searcher: Searcher, pool: Executor, scored: dict[int, Scored]) -> None:
+        """Not with an overlay, which the other views would see."""
+        if self.rgb is None or self.overlays or len(self.query.marks) or self.notes():
+            return
+        own = searcher.held_at(self.file)
+        others = {picture: entry for picture, entry in scored.items() if picture not in own}
+        if is_mark(self.query):
+            MarkRun(self.query, searcher, pool).improve(self.rgb, scored)
+        elif all(self.supports.get(picture, 0) < WEAK_SUPPORT for picture in others):
+            scored |= with_zooms(self.query, self.rgb, searcher, pool, others, own)
 
     def propose(
         self, searcher: Searcher, pool: Executor, embedding: Floats | None = None
@@ -173,16 +194,10 @@ class SceneSearch(Search):
     def _other_sources(self, embedding: Floats | None) -> list[tuple[CandidateSource, int]]:
         """Each with its quota."""
         quota, graph = self.quota, self.query.graph
-
-        def probes() -> list[Probes]:
-            return [scene_probes(indexed_curves(graph.segments), graph.size, STRUCTURE_PROBES)]
-
-        structures = ByStructures(probes, STRUCTURE_NEIGHBOURS, 1, SMALLEST_POSE * max(graph.size))
+        smallest = SMALLEST_POSE * max(graph.size)
+        structures = by_structures(graph, STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS, 1, smallest)
         sources: list[tuple[CandidateSource, int]] = [(structures, quota.structures)]
-        if self.regions:
-            sources.append(
-                (ByRegions(graph.regions, REGION_NEIGHBOURS, REGION_LISTS), quota.regions)
-            )
+        sources.append((ByRegions(graph.regions, REGION_NEIGHBOURS, REGION_LISTS), quota.regions))
         if embedding is not None:
             sources.append((ByEmbedding(embedding, quota.model), quota.model))
         return sources
@@ -205,8 +220,8 @@ class SceneSearch(Search):
             sides,
             graph,
             lambda: plate_of(self.thumbnail(picture), graph.size),
-            self.regions,
         )
+        self.supports[picture] = verdict.support
         if verdict.overlay is not None:
             self.overlays.append(verdict.overlay)
         return Scored(
@@ -232,11 +247,6 @@ def _add_unverified(scored: dict[int, Scored], candidates: Candidates, count: in
         for picture, score in zip(candidates.best(count), candidates.scores.tolist(), strict=False):
             entry = Scored(picture, UNVERIFIED_WEIGHT * score, sources={candidates.source})
             scored.setdefault(picture, entry)
-
-
-def score_of(evidence: float) -> float:
-    """From 0 to 1."""
-    return evidence / (evidence + HALF_SCORE)
 
 
 def _finished(entry: Scored) -> Scored:

@@ -15,6 +15,7 @@ from index.vectors.searcher import Searcher
 
 SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
 SCORE_SPREAD = 5.0  # the log-odds that score 0.75
+HALF_SCORE = 8.0  # the evidence of a photo match that scores 0.5
 RUNNER_UP = 30
 KEPT = 500  # pictures that a scan keeps at least: each holds its graph
 
@@ -86,3 +87,8 @@ class Search(ABC):
     def notes(self) -> list[str]:
         """What the user should know of the query."""
         return []
+
+
+def score_of(evidence: float) -> float:
+    """A photo match's, from 0 to 1."""
+    return evidence / (evidence + HALF_SCORE)

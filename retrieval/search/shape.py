@@ -11,9 +11,19 @@ import numpy as np
 
 from graphs.appearance.signatures import signature_residuals
 from graphs.arrays import Floats, best_first, unit_rows
+from graphs.contours.layout import SUBJECT
 from graphs.find import Find
+from graphs.matching.shape import adaptation
+from graphs.matching.shape.adaptation import Adapted
 from graphs.matching.shape.calibration import Calibration
-from graphs.matching.shape.feedback import likeness, looks, with_feedback
+from graphs.matching.shape.edge_table import Contours
+from graphs.matching.shape.feedback import (
+    FULL_STRENGTH_AT,
+    LOOK_WEIGHTS,
+    likeness,
+    looks,
+    with_feedback,
+)
 from graphs.matching.shape.match import Placements, ShapeQuery
 from graphs.matching.voting import outline_probes
 from graphs.scene import SceneGraph
@@ -26,15 +36,27 @@ from retrieval.search.candidates import (
     Shortlist,
     everything,
     fused,
+    jointly,
     shortlist,
 )
-from retrieval.search.scored import SCANNED, Scored, Search, odds_of, runner_up, score_of_odds
-from retrieval.search.sources import ByAppearance, ByEmbedding, ByStructures, CandidateSource, ask
+from retrieval.search.scored import Scored, Search, odds_of, runner_up, score_of_odds
+from retrieval.search.sources import (
+    ByAppearance,
+    ByEmbedding,
+    ByLayout,
+    ByStructures,
+    CandidateSource,
+    ask,
+)
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
-# adds their likeness to the best finds so far. Each costs about 4 ms on one core.
+# adds their likeness to the best finds so far. Each costs about 7 ms on one core.
 VOTED = 100
-FOLLOWED = 120
+FOLLOWED = 60  # in each further batch
+LEAST_BATCHES, MOST_BATCHES = 2, 6
+FRUITFUL = 3.0  # log-odds over the median picture's: a batch with such a find is not the last
+TRIED = 60  # of the first, on which the drawing is tried as it is, to be adapted
+WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
 EXAMPLES = 16  # best finds whose looks are searched for, by query expansion
 EXAMPLE_SPREAD = 3.0  # log-odds below the third best at which one counts a third as much
 LOOKALIKES = 6000  # pictures that each index ranks for that
@@ -45,7 +67,7 @@ MOST_GLANCED = 700
 # For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
 VOTES_PER_PROBE = (400, 1800, 4000)
 LISTS = (4, 3, 2)
-SMALLEST_VOTE = 45  # working pixels along the outline's long side
+SMALLEST_VOTE = 35  # working pixels along the outline's long side
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 
@@ -62,11 +84,12 @@ class ShapeSearch(Search):
     options: Options
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        placed, calibration = self.query.place(graph), Calibration(self.query)
+        contours, calibration = Contours.of(graph), Calibration(self.query)
+        placed = self.query.place(contours)
         if not placed:
             return Scored(picture, 0)
-        clear = calibration.is_clear(placed.odds)[0]
-        verified = bool(clear and calibration.beats_decoys(graph, placed.odds[0]))
+        clear = calibration.is_clear(placed.own)[0]
+        verified = bool(clear and calibration.beats_decoys(contours, placed.odds[0]))
         return _scored(calibration, picture, graph, placed, placed.odds.tolist(), verified)
 
     def prominence(self, scores: Floats) -> Floats:
@@ -80,22 +103,27 @@ class ShapeSearch(Search):
 
     def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> "ShapeRun":
         voted, top = vote(self.query, searcher, pool), self.options.top
+        wholes = by_layout(self.query, searcher, pool)
         run = ShapeRun(
             self.query, searcher, pool, embedding, voted, max(top + 1, 2 * SEARCHED_WHOLE)
         )
-        if self.options.thorough or searcher.count <= SEARCHED_WHOLE:
-            run.verify(everything(searcher, shortlist((voted, VOTED))))
-            return run
-        rankings = [voted]
+        rankings = [voted, wholes[SUBJECT]]
         if embedding is not None:
             rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))
-        run.verify(run.choose(rankings, VOTED))
-        tried = np.array(list(run.graphs))
-        rankings = [ranking.without(tried) for ranking in (voted, *run.expand())]
-        if len(tried):
-            run.verify(run.choose(rankings, max(FOLLOWED, top + 1 - len(tried))))
-        else:  # nothing got a vote
-            run.verify(dict.fromkeys(searcher.pictures()[:FOLLOWED].tolist(), SCANNED))
+        first = run.choose(rankings, VOTED) | shortlist(*((whole, WHOLE) for whole in wholes))
+        run.adapt(first)
+        if self.options.thorough or searcher.count <= SEARCHED_WHOLE:
+            run.verify(everything(searcher, first))
+            return run
+        run.verify(first)
+        run.vote_again()
+        count = max(FOLLOWED, -(-(top + 1 - len(first)) // LEAST_BATCHES))
+        for done in range(1, MOST_BATCHES + 1):
+            tried = np.array(list(run.contours))
+            rankings = [ranking.without(tried) for ranking in (run.voted, *run.expand())]
+            run.verify(batch := run.choose(rankings, count))
+            if done >= LEAST_BATCHES and not run.is_fruitful(batch):
+                break
         return run
 
 
@@ -111,6 +139,12 @@ def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
     )[0]
 
 
+def by_layout(query: ShapeQuery, searcher: Searcher, pool: Executor) -> list[Candidates]:
+    """By FRAME and SUBJECT."""
+    views = enumerate(query.views.layouts)
+    return ask(searcher, pool, *(ByLayout(kind, layouts, LOOKALIKES) for kind, layouts in views))
+
+
 @dataclass(slots=True)
 class ShapeRun:
     """What one search has verified so far."""
@@ -122,40 +156,68 @@ class ShapeRun:
     voted: Candidates
     keep: int  # pictures of each batch
     sources: Shortlist = field(default_factory=dict)
-    graphs: dict[int, SceneGraph] = field(default_factory=dict)
+    contours: dict[int, Contours] = field(default_factory=dict)
     placed: dict[int, Placements] = field(default_factory=dict)
     looks: dict[Place, list[Floats]] = field(default_factory=dict)  # made when needed
+    glanced: dict[int, float] = field(default_factory=dict)
+    adapted: Adapted | None = None
 
     def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
         """The pictures that are best in all the rankings together."""
-        order, poses = fused(rankings), self.voted.poses
+        poses = self.voted.poses
         glances = int(
             np.clip(GLANCED_SHARE * (self.searcher.count - GLANCED_FROM), 0, MOST_GLANCED)
         )
         if glances:
-            posed = [picture for picture in order.best(count + glances) if picture in poses]
+            posed = [
+                picture for picture in fused(rankings).best(count + glances) if picture in poses
+            ]
 
             def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
-                return picture, self.query.glance(graph, poses[picture])
+                return picture, self.query.glance(Contours.of(graph), poses[picture])
 
-            fits = dict(self.searcher.map(self.pool, glance, posed))
-            pictures, scores = (
-                np.array(list(fits), np.int64),
-                np.array(list(fits.values()), np.float32),
-            )
-            order = fused([*rankings, Candidates.ranked("", pictures, scores)])
-        named = shortlist(*((ranking, LOOKALIKES) for ranking in rankings))
-        return {picture: named.get(picture, SCANNED) for picture in order.best(count)}
+            unseen = [picture for picture in posed if picture not in self.glanced]
+            self.glanced.update(self.searcher.map(self.pool, glance, unseen))
+            seen = np.array([picture for picture in posed if picture in self.glanced], np.int64)
+            fits = np.array([self.glanced[picture] for picture in seen.tolist()], np.float32)
+            rankings = [*rankings, Candidates.ranked("", seen, fits)]
+        return jointly(rankings, count, LOOKALIKES)
+
+    def adapt(self, sources: Shortlist) -> None:
+        """Learn from the likeliest pictures what the drawing means."""
+        if self.searcher.count < FULL_STRENGTH_AT:
+            return
+        trial = replace(self, sources={}, contours={}, placed={}, looks={})
+        trial.verify(dict(islice(sources.items(), TRIED)))
+        odds = trial.odds()
+        best = heapq.nlargest(adaptation.EXAMPLES, odds, key=lambda picture: max(odds[picture]))
+        examples = [trial.placed[picture][[int(np.argmax(odds[picture]))]] for picture in best]
+        self.adapted = Adapted(self.query, examples)
+
+    def vote_again(self) -> None:
+        if self.adapted:
+            voted = vote(self.adapted.query, self.searcher, self.pool)
+            self.voted = replace(voted, poses=self.voted.poses | self.adapted.as_drawn(voted.poses))
+
+    def is_fruitful(self, batch: Shortlist) -> bool:
+        odds = {picture: placed.odds[0] for picture, placed in self.placed.items()}
+        least = np.median([*odds.values()] or [0]) + FRUITFUL
+        return any(odds.get(picture, -np.inf) >= least for picture in batch)
 
     def verify(self, sources: Shortlist) -> None:
-        def place(picture: int, graph: SceneGraph) -> tuple[int, SceneGraph, Placements | None]:
-            return picture, graph, self.query.place(graph, self.voted.poses.get(picture))
+        def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
+            contours = Contours.of(graph)
+            return (
+                picture,
+                contours,
+                (self.adapted or self.query).place(contours, self.voted.poses.get(picture)),
+            )
 
         rows = self.searcher.map(self.pool, place, sources)
-        for picture, graph, placed in heapq.nlargest(
+        for picture, contours, placed in heapq.nlargest(
             self.keep, rows, key=lambda row: row[2].odds[0] if row[2] else -math.inf
         ):
-            self.sources[picture], self.graphs[picture] = sources[picture], graph
+            self.sources[picture], self.contours[picture] = sources[picture], contours
             if placed:
                 self.placed[picture] = placed
 
@@ -167,10 +229,13 @@ class ShapeRun:
             return []
         odds = np.array([revised[picture][0] for picture in best], np.float32)
         trust = np.exp(np.minimum(odds - odds[:3][-1], 0) / EXAMPLE_SPREAD)
-        signatures = np.array([self.graphs[picture].appearance.signatures for picture in best])
+        examples = [self.contours[picture] for picture in best]
+        signatures = np.array([one.graph.appearance.signatures for one in examples])
         residuals = unit_rows(np.tensordot(trust, signature_residuals(signatures), 1))[None]
+        subjects = [one.lines.wholes(one.graph.frame)[1][SUBJECT] for one in examples]
         sources: list[CandidateSource] = [
-            ByAppearance(residuals, np.ones(2, np.float32), LOOKALIKES)
+            ByAppearance(residuals, np.ones(2, np.float32), LOOKALIKES),
+            ByLayout(SUBJECT, np.tensordot(trust, subjects, 1)[None], LOOKALIKES),
         ]
         if self.embedding is not None and (vectors := self.searcher.embeddings(best)):
             sources.append(
@@ -188,9 +253,12 @@ class ShapeRun:
         if len(finds) < 3:
             return plain
         before = np.array([plain[picture][i] for picture, i in finds], np.float32)
-        parts = zip(*map(self._looks, finds), strict=True)
-        alike = np.mean(list(self.pool.map(lambda part: likeness(np.array(part)), parts)), axis=0)
-        after = with_feedback(before, alike)
+        parts = zip(*self.pool.map(self._looks, finds), strict=True)
+        alike = list(self.pool.map(lambda part: likeness(np.array(part)), parts))
+        after = with_feedback(before, np.average(alike, 0, np.array(LOOK_WEIGHTS, np.float32)))
+        # The drawing's own best fit stays first: it may be the one of its kind.
+        first = np.argmax([self.placed[picture].own[i] for picture, i in finds])
+        after[first] = before.max() + (after - before).max() + 0.01
         lowest = min(float((after - before).min()), 0)  # finds that took no part must stay below
         revised = {picture: [one + lowest for one in odds] for picture, odds in plain.items()}
         for (picture, i), value in zip(finds, after.tolist(), strict=True):
@@ -199,17 +267,17 @@ class ShapeRun:
 
     def leading(self, odds: dict[int, list[float]]) -> tuple[Floats, Floats]:
         """For each picture in `odds`, its best find's log-odds before feedback and after."""
-        before = [self.placed[picture].odds[np.argmax(after)] for picture, after in odds.items()]
+        before = [self.placed[picture].own[np.argmax(after)] for picture, after in odds.items()]
         return np.array(before, np.float32), np.array(list(map(max, odds.values())), np.float32)
 
     def scored(self, options: Options) -> list[Scored]:
         odds, calibration = self.odds(), Calibration(self.query)
         verified, scored = self._verified(calibration, odds, options), []
-        for picture, graph in self.graphs.items():
+        for picture, contours in self.contours.items():
             entry = Scored(picture, 0)
             if placed := self.placed.get(picture):
                 entry = _scored(
-                    calibration, picture, graph, placed, odds[picture], picture in verified
+                    calibration, picture, contours.graph, placed, odds[picture], picture in verified
                 )
             scored.append(replace(entry, sources=self.sources[picture]))
         return scored
@@ -225,7 +293,7 @@ class ShapeRun:
             return {pictures[i] for i in likely}
 
         def check(i: int) -> tuple[int, bool]:
-            return pictures[i], calibration.beats_decoys(self.graphs[pictures[i]], before[i])
+            return pictures[i], calibration.beats_decoys(self.contours[pictures[i]], before[i])
 
         passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
         return set(islice(passed, options.top + 1))
@@ -234,7 +302,7 @@ class ShapeRun:
         if place not in self.looks:
             picture, i = place
             transform = self.placed[picture].transforms[i]
-            self.looks[place] = looks(self.query.outline, self.graphs[picture], transform)
+            self.looks[place] = looks(self.query, self.contours[picture], transform)
         return self.looks[place]
 
 
@@ -253,7 +321,7 @@ def _scored(
         """A further find in a verified picture must be clear on its own."""
         order, clear = (
             best_first(np.array(scores), len(scores)).tolist(),
-            calibration.is_clear(placed.odds),
+            calibration.is_clear(placed.own),
         )
         return [
             calibration.query.describe(

@@ -10,9 +10,12 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS
 from graphs.appearance.signatures import asmk, probe_bits
 from graphs.arrays import Floats, Longs, best_first
-from graphs.matching.voting import Probes, count_votes
+from graphs.contours.boundaries import boundary_probability
+from graphs.contours.curves import indexed_curves
+from graphs.contours.layout import WHOLES, layout_index_form
+from graphs.matching.voting import Probes, count_votes, scene_probes
 from graphs.regions.distance import PAIRING_THRESHOLD, index_form
-from graphs.scene import Regions
+from graphs.scene import Regions, SceneGraph
 from index.parallel import Inline
 from index.vectors.codecs import REGIONS
 from index.vectors.searcher import Searcher
@@ -75,6 +78,18 @@ class ByStructures:
         return [Candidates("structures", pictures[best], scores[best], voted)]
 
 
+def by_structures(
+    graph: SceneGraph, probes: int, neighbours: int, lists: int, smallest: float
+) -> ByStructures:
+    """With a photo's own most salient structures."""
+
+    def variants() -> list[Probes]:
+        curves = indexed_curves(graph.segments, boundary_probability(graph))
+        return [scene_probes(curves, graph.size, probes)]
+
+    return ByStructures(variants, neighbours, lists, smallest)
+
+
 @dataclass(frozen=True, slots=True)
 class ByRegions:
     """Equation 8, roughly: each query region credits each picture once, for its nearest region."""
@@ -93,6 +108,20 @@ class ByRegions:
         pictures, member = np.unique(pictures[nearest], return_inverse=True)
         scores = np.bincount(member, credit, len(pictures)).astype(np.float32)
         return [Candidates.ranked("regions", pictures, scores)]
+
+
+@dataclass(frozen=True, slots=True)
+class ByLayout:
+    """Pictures score by the likeness of their frames, or of their subjects, to the likest probe."""
+
+    kind: int  # FRAME or SUBJECT
+    layouts: Floats  # (probes, 2, SIZE)
+    neighbours: int
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        probes = layout_index_form(self.layouts)
+        distances, ids = searcher.nearest(WHOLES[self.kind], probes, self.neighbours, 1)
+        return [Candidates.ranked("layout", ids[ids >= 0], -distances[ids >= 0]).distinct()]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from graphs.appearance.signatures import asmk
 from graphs.arrays import Floats, square, unit_rows
 from graphs.compiled import kernel, step
 from graphs.find import Find
-from graphs.geometry import bounds, corners, fit_affine, intersection, transformed
+from graphs.geometry import bounds, box_under, corners, fit_affine, intersection, transformed
 from graphs.matching.photo.correspondences import (
     COS,
     FROM_CHAIN,
@@ -27,7 +27,7 @@ from graphs.matching.photo.correspondences import (
 )
 from graphs.matching.photo.query import PhotoQuery, Side, node_table
 from graphs.relaxation import relax
-from graphs.scene import Regions, SceneGraph
+from graphs.scene import SceneGraph
 
 RELAXATION_STEPS = 5
 TOLERANCE = 0.3  # of the distance between two matches, by which one may mispredict the other
@@ -68,14 +68,10 @@ class PhotoMatch:
     consensus: Consensus  # of the better supported view
 
 
-def match_photo(
-    query: PhotoQuery, side: Side, picture: SceneGraph, regions: bool = True
-) -> PhotoMatch:
+def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatch:
     """Score one picture. The score depends on these two alone, not on the rest of a collection."""
     nodes, looks = node_table(picture.segments), picture.appearance
-    pairs = region_matches(
-        query.traits, side.regions, picture.regions if regions else Regions.none()
-    )
+    pairs = region_matches(query.traits, side.regions, picture.regions)
     found, likeness = [], []
     for view in range(2):
         table = query.distance_table(side, view)
@@ -120,7 +116,7 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
         return None
     nodes = np.flatnonzero(picture.segments.described)
     contours = picture.segments.ends[nodes[matches[NODE, inliers].astype(np.int64)]]
-    box = bounds(transformed(corners(query.graph.frame), transform))
+    box = box_under(query.graph.frame, transform)
     if not query.partial:
         margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
         box = intersection(box, bounds(np.array([contours - margin, contours + margin])))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from graphs.appearance.descriptors import decode, distance_table, mirror_descriptors, project
@@ -14,7 +15,7 @@ from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.contours.pyramid import LEVEL_RATIO
 from graphs.extract import appearance_of, contour_nodes
-from graphs.geometry import distances_to, squared_gaps
+from graphs.geometry import distances_to, inside, squared_gaps
 from graphs.matching.photo.registration import Plate
 from graphs.regions.distance import region_traits
 from graphs.scene import Regions, SceneGraph, Segments
@@ -99,11 +100,20 @@ class PhotoQuery:
 
     @classmethod
     def from_pixels(
-        cls, rgb: Bytes, regions: Callable[[], Regions], mirror: bool = True, partial: bool = False
+        cls,
+        rgb: Bytes,
+        regions: Callable[[], Regions],
+        mirror: bool = True,
+        partial: bool = False,
+        margin: int = 0,
     ) -> "PhotoQuery":
-        """From RGB pixels at their working size. Another thread may be finding their regions."""
+        """From RGB pixels at their working size. Another thread may be finding their regions.
+
+        With a `margin`, they are seen as they would be on a plain ground.
+        """
         lab = to_lab(rgb)
-        segments, patches = contour_nodes(lab, QUERY_LEVELS)
+        segments, patches = contour_nodes(_on_ground(lab, margin), QUERY_LEVELS)
+        segments.ends[:] -= margin
         descriptors = project(patches)
         looks = appearance_of(descriptors, lab)
         graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, regions())
@@ -113,27 +123,26 @@ class PhotoQuery:
 
     @classmethod
     def from_graph(
-        cls, graph: SceneGraph, plate: Plate | None, mirror: bool = True
+        cls, graph: SceneGraph, plate: Plate | None, mirror: bool = True, cut: bool = False
     ) -> "PhotoQuery":
-        """From a stored picture, whose codes stand in for its descriptors."""
+        """From a stored picture, whose codes stand in for its descriptors.
+
+        One that is `cut` has only some of its nodes, and so not its signatures.
+        """
         descriptors = decode(graph.appearance.codes)
         versions = [descriptors, mirror_descriptors(descriptors)] if mirror else [descriptors]
-        straight, *mirrored = _sides(graph, versions, probes=1)
-        exact = signature_residuals(graph.appearance.signatures)[None]
-        return cls(graph, [replace(straight, residuals=exact), *mirrored], plate)
+        sides = _sides(graph, versions, probes=1)
+        if not cut:
+            exact = signature_residuals(graph.appearance.signatures)[None]
+            sides[0] = replace(sides[0], residuals=exact)
+        return cls(graph, sides, plate, cut)
 
     def without(self, marks: Floats) -> "PhotoQuery":
         """The same, blind to what lies at these (n, 2) points."""
         graph, nodes = self.graph, self.sides[0].nodes
         kept = distances_to(self.points, marks) > PATCH_REACH * nodes[SCALE]
-        described = graph.segments.described.copy()
-        described[described] = kept
         clear = distances_to(graph.regions.axis.mean(axis=1), marks) > PATCH_REACH
-        graph = replace(
-            graph,
-            segments=replace(graph.segments, described=described),
-            regions=graph.regions[clear],
-        )
+        graph = replace(graph.with_nodes(kept), regions=graph.regions[clear])
         versions = [side.descriptors[:, kept] for side in self.sides]
         sides = _sides(graph, versions, len(self.sides[0].residuals))
         blind = PhotoQuery(graph, sides, self.plate, self.partial)
@@ -148,8 +157,8 @@ class PhotoQuery:
     def repetition(self, box: Floats) -> float:
         """How much the fine detail in a box recurs elsewhere in the query, up to 1."""
         points, repeated = self._repeats
-        inside = ((points >= box[:2]) & (points <= box[2:])).all(axis=1)
-        return float(np.median(repeated[inside])) if inside.any() else 0
+        within = inside(points, box)
+        return float(np.median(repeated[within])) if within.any() else 0
 
     @cached_property
     def _repeats(self) -> tuple[Floats, Floats]:
@@ -167,6 +176,14 @@ class PhotoQuery:
         if key not in self._tables:
             self._tables[key] = distance_table(side.descriptors[view], view)
         return self._tables[key]
+
+
+def _on_ground(pixels: Bytes, margin: int) -> Bytes:
+    if not margin:
+        return pixels
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    colour = np.median(rim, axis=0).tolist()
+    return np.asarray(cv2.copyMakeBorder(pixels, *[margin] * 4, cv2.BORDER_CONSTANT, value=colour))
 
 
 def _sides(graph: SceneGraph, versions: list[Floats], probes: int) -> list[Side]:

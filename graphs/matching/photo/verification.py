@@ -48,6 +48,7 @@ LEAST_MUTUAL_REST = 0.45  # ... and where both have
 @dataclass(frozen=True, slots=True)
 class Verdict:
     evidence: float
+    likeness: float  # the evidence that there would be with no support
     support: float
     verified: bool
     find: Callable[[], Find | None]  # worked out when it is first asked for
@@ -59,13 +60,12 @@ def verify(
     sides: list[Side],
     graph: SceneGraph,
     plate: Callable[[], Plate | None],
-    regions: bool = True,
 ) -> Verdict:
     """The best of these sides of the query against a picture. `plate` gives that picture's."""
-    match = max((match_photo(query, side, graph, regions) for side in sides), key=_evidence)
+    match = max((match_photo(query, side, graph) for side in sides), key=_evidence)
     located = cache(partial(locate, query, graph, match))
     if match.support < SUSPECT_SUPPORT or not (find := located()):
-        return Verdict(_evidence(match), match.support, False, located)
+        return Verdict(_evidence(match), match.likeness, match.support, False, located)
     repetitive = query.repetition(bounds(find.pairs[:, 0])) > REPETITIVE
     overlaid = _could_be_overlay(query, graph, find)
     if _is_remnant(query, find, overlaid):
@@ -83,7 +83,7 @@ def verify(
             return _refuted(match, find, _marks(find))
         if artwork and theirs.is_flat and found_share(seen.nearby) < ARTWORK_AGREEMENT:
             return _refuted(match, find, None)
-    return Verdict(_evidence(match), match.support, find.verified, located)
+    return Verdict(_evidence(match), match.likeness, match.support, find.verified, located)
 
 
 def _evidence(match: PhotoMatch) -> float:
@@ -94,7 +94,14 @@ def _refuted(match: PhotoMatch, find: Find, overlay: Floats | None) -> Verdict:
     kept = (match.evidence - match.likeness) * (REFUTED_SUPPORT / match.support) ** 0.5
     evidence = _evidence(replace(match, evidence=match.likeness + kept))
     overlay = overlay if match.support >= VERIFIED_SUPPORT else None  # else it may be no overlay
-    return Verdict(evidence, REFUTED_SUPPORT, False, lambda: replace(find, verified=False), overlay)
+    return Verdict(
+        evidence,
+        match.likeness,
+        REFUTED_SUPPORT,
+        False,
+        lambda: replace(find, verified=False),
+        overlay,
+    )
 
 
 def _could_be_overlay(query: PhotoQuery, graph: SceneGraph, find: Find) -> bool:

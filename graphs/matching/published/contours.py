@@ -5,17 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphs.arrays import Floats, Longs, Mask
+from graphs.contours.boundaries import boundary_probability
+from graphs.contours.curves import simplified
 from graphs.contours.structures import describe_structures, find_structures, squared_distances
 from graphs.find import Find
 from graphs.geometry import bounds, fit_affine
 from graphs.relaxation import relax
-from graphs.scene import Segments
+from graphs.scene import SceneGraph, Segments
 
 PICTURE_LEVEL = 1  # the pyramid level whose segments are matched
+PICTURE_CHAINS = 25  # ... on its likeliest boundaries, which stand in for Berkeley's edges
+PICTURE_TOLERANCE = 4.0  # working pixels that those may stray from their segments
 DRAWING_SIDE = 120.0  # the size at which a drawing is split into segments
-DRAWING_TOLERANCE = 3.0  # pixels, at that size, that a stroke may stray from its segments
+DRAWING_TOLERANCE = 1.6  # pixels, at that size, that a stroke may stray from its segments
 MOST_STEPS = 8  # the assignment is nearly always stable sooner
-NO_SUPPORT = 1e-3  # of the highest probability: the support of a pair with no matched neighbour
+NO_SUPPORT = 0.03  # of the highest probability: the support of a pair with no matched neighbour
+SPREAD = 0.1  # the squared distance that counts as 1 for k = 2. For any k, (k - 1) squared times it
 _FAR = 50.0  # squared distance of segments that share no structure
 
 
@@ -47,7 +52,7 @@ def inter_shape(picture: Network, drawing: Network) -> Floats:
     for ours, theirs, one, other in zip(
         picture.members, drawing.members, picture.descriptors, drawing.descriptors, strict=True
     ):
-        distances = squared_distances(one, other).ravel()
+        distances = squared_distances(one, other).ravel() / (SPREAD * (ours.shape[1] - 1) ** 2)
         for place in range(ours.shape[1]):
             pairs = ours[:, place, None] * len(drawing.segments) + theirs[:, place]
             np.minimum.at(least, pairs.ravel(), distances)
@@ -83,11 +88,17 @@ class _AssignedSupport:
         return support
 
 
+def picture_segments(graph: SceneGraph) -> Segments:
+    kept = graph.segments.level == PICTURE_LEVEL
+    boundary = boundary_probability(graph)[kept]
+    return simplified(graph.segments[kept], boundary, PICTURE_CHAINS, PICTURE_TOLERANCE)[0]
+
+
 def match_contours(drawing: Network, segments: Segments, levels: tuple[int, ...]) -> Find | None:
     """The largest connected set of matched segments, scored by its likeness to the drawing."""
     from scipy.sparse.csgraph import connected_components
 
-    picture = build_network(segments[segments.level == PICTURE_LEVEL], levels)
+    picture = build_network(segments, levels)
     if not picture.context.any() or not drawing.context.any():
         return None
     likeness = inter_shape(picture, drawing)

@@ -20,7 +20,7 @@ class RegionMatch:
 def pair_up(distance: Floats, threshold: float) -> RegionMatch:
     """Equation 8: pair one to one, nearest first, and charge the unpaired the threshold.
 
-    The mean is over the picture with more regions, or a cluttered one would pair with anything.
+    The mean is over the geometric mean of the two counts, or clutter would pair with anything.
     """
     close = np.argwhere(distance < threshold)
     pairs: dict[int, int] = {}
@@ -29,7 +29,7 @@ def pair_up(distance: Floats, threshold: float) -> RegionMatch:
             pairs[row] = column
     paired = np.array(list(pairs.items()), np.int64).reshape(-1, 2)
     saved = float((threshold - distance[tuple(paired.T)]).sum())
-    return RegionMatch(threshold - saved / max(*distance.shape, 1), paired)
+    return RegionMatch(threshold - saved / max(distance.size, 1) ** 0.5, paired)
 
 
 def match_regions(query: Regions, picture: Regions) -> RegionMatch:

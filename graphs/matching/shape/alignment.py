@@ -86,9 +86,12 @@ def warp_kernel(outline: Outline) -> Floats:
 
 
 def align(
-    outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int, small: float
+    outline: Outline, drag: Floats, edges: Floats, poses: Floats, kept: int, small: float, sure: int
 ) -> Alignments:
-    """Choose contour points by Viterbi and refit each pose; then again for the `kept` best."""
+    """Choose contour points by Viterbi and refit each pose.
+
+    Then again for the first `sure` poses, and for the `kept` best of the rest.
+    """
     shape = (len(poses), len(outline.points))
     found = Alignments(
         transforms=poses.copy(),
@@ -101,7 +104,8 @@ def align(
     )
     arrays = [getattr(found, name) for name in found.__slots__]
     _align(outline.table, outline.follows, drag, edges, 0, *arrays)
-    best = best_with_small(found.fits(0), found.sizes < small, kept)
+    best = best_with_small(found.fits(0)[sure:], found.sizes[sure:] < small, kept)
+    best = np.concatenate([np.arange(sure), sure + best])
     arrays = [array.take(best, axis=0) for array in arrays]
     _align(outline.table, outline.follows, drag, edges, 1, *arrays)
     return Alignments(*arrays)

@@ -17,6 +17,7 @@ import numpy as np
 from graphs.arrays import Floats, Mask, best_first
 from graphs.contours.segments import STRAIGHTNESS
 from graphs.geometry import linear_map
+from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.feedback import LEAD
 from graphs.matching.shape.match import WEAKEST_FURTHER_FIND, ShapeQuery
 from graphs.scene import SceneGraph
@@ -25,7 +26,8 @@ from graphs.working import WORKING_SIDE
 
 WEIGHTS_FILE = Path(__file__).with_name("calibration_weights.json")
 CHANCE_QUANTILE = 0.9  # of the log-odds in photos that lack the outline: its chance level
-TOO_PLAIN = 0.5  # the chance level from which nothing is verified
+LEAST_CHANCE = -4.3  # which even the most intricate outline has
+TOO_PLAIN = -0.3  # the chance level from which nothing is verified
 CLEAR_LEAD = 2.7  # log-odds over that level, from which a fit needs no company
 TOWERING = 5.0  # ... and over the median picture's, from which it needs none even in a crowd
 CROWD = 50  # pictures from which they are judged against each other
@@ -87,7 +89,7 @@ def traits_of(outline: Outline) -> Traits:
 class Calibration:
     def __init__(self, query: ShapeQuery) -> None:
         self.query = query
-        self.chance = float(calibration_weights()[0] @ traits_of(query.outline))
+        self.chance = max(float(calibration_weights()[0] @ traits_of(query.outline)), LEAST_CHANCE)
 
     @property
     def too_plain(self) -> bool:
@@ -124,16 +126,17 @@ class Calibration:
         """Which fits are clear, and so far above the typical picture's that nothing else counts."""
         return self.is_clear(standing.odds) & (standing.odds >= standing.typical + TOWERING)
 
-    def beats_decoys(self, graph: SceneGraph, odds: float) -> bool:
+    def beats_decoys(self, picture: Contours, odds: float) -> bool:
         """A ball fits a heart upside down as well as it fits a heart. A heart does not."""
-        return sum(odds - _best_odds(decoy, graph) - margin for decoy, margin in self.decoys) >= 0
+        return sum(odds - _best_odds(decoy, picture) - margin for decoy, margin in self.decoys) >= 0
 
     @cached_property
     def decoys(self) -> list[tuple[ShapeQuery, float]]:
         """The outline upside down and on its side, each with the margin by which it must lose."""
         outline, side = self.query.outline, WORKING_SIDE
         drawn = outline.segments(DECOY_SIZE, STRAIGHTNESS)
-        itself = SceneGraph.bare((side, side), replace(drawn, ends=drawn.ends + side // 2))
+        placed = replace(drawn, ends=drawn.ends + side // 2)
+        itself = Contours.of(SceneGraph.bare((side, side), placed))
         own, decoys = _best_odds(self.query, itself), []
         for turn in () if self.query.any_rotation else (np.pi, np.pi / 2):
             linear = DECOY_SIZE * linear_map(1, 1, turn)
@@ -144,6 +147,6 @@ class Calibration:
         return decoys
 
 
-def _best_odds(query: ShapeQuery, graph: SceneGraph) -> float:
-    tried = next(query.try_poses(graph), None)
+def _best_odds(query: ShapeQuery, picture: Contours) -> float:
+    tried = next(query.try_poses(picture), None)
     return float(tried.odds.max()) if tried else WEAKEST_FURTHER_FIND

@@ -1,23 +1,36 @@
-"""A picture's segments laid out for outline matching: one contiguous row a property."""
+"""A picture's contours, prepared for outline matching."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.contours.segments import edge_weights
-from graphs.scene import Segments
+from graphs.contours.boundaries import boundary_probability
+from graphs.contours.layout import Lines
+from graphs.scene import SceneGraph
 
 WHOLE_CHAIN = 0.28  # of an object's size: a shorter chain is probably texture, and counts less
+BOUNDARY_POWER = 0.25  # how much a likelier boundary is preferred
 
-# Rows: midpoint, unit direction with the light side on its right, half length, and so on.
+# Rows of `edges`: midpoint, unit direction with the light side on its right, half length, etc.
 X, Y, ALONG_X, ALONG_Y, HALF, WEIGHT, CHAIN, CHAIN_LENGTH, LEVEL, STRENGTH, CONTRAST = range(11)
+BOUNDARY = 11
 
 
-def edge_table(segments: Segments) -> Floats:
-    """(11, n): see the rows above."""
-    lengths = np.maximum(segments.lengths, 1)
-    along = segments.vectors.T / np.where(segments.light_right, lengths, -lengths)
-    chain_length = np.bincount(segments.chain, lengths)[segments.chain]
-    rows = [lengths / 2, edge_weights(segments), segments.chain, chain_length, segments.level]
-    return np.array(
-        [*segments.midpoints.T, *along, *rows, segments.strength, segments.contrast], np.float32
-    )
+@dataclass(frozen=True, slots=True)
+class Contours:
+    graph: SceneGraph
+    edges: Floats  # (12, n): one contiguous row a property
+    lines: Lines
+
+    @classmethod
+    def of(cls, graph: SceneGraph) -> Self:
+        segments, boundary = graph.segments, boundary_probability(graph)
+        lengths = np.maximum(segments.lengths, 1)
+        along = segments.vectors.T / np.where(segments.light_right, lengths, -lengths)
+        chain_length = np.bincount(segments.chain, lengths)[segments.chain]
+        rows = [lengths / 2, boundary**BOUNDARY_POWER, segments.chain, chain_length, segments.level]
+        rows += [segments.strength, segments.contrast, boundary]
+        edges = np.array([*segments.midpoints.T, *along, *rows], np.float32)
+        return cls(graph, edges, Lines.of_picture(graph, boundary))

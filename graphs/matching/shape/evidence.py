@@ -10,13 +10,13 @@ from graphs.matching.shape.alignment import Alignments
 from graphs.matching.shape.edge_table import (
     ALONG_X,
     ALONG_Y,
+    BOUNDARY,
     CHAIN,
     CHAIN_LENGTH,
     CONTRAST,
     HALF,
     LEVEL,
     STRENGTH,
-    WEIGHT,
     X,
     Y,
 )
@@ -40,6 +40,7 @@ LARGE = 0.8  # of the frame: being larger still is no further evidence
 
 INNER_BAND = (0.04, 0.2)  # of the size: depths in the silhouette that are inside it, yet near
 OUTER_BAND = (-0.22, -0.06)  # ... and outside it
+ON_STROKE = 0.06  # of the size: how far outside the silhouette a contour is still on it
 SAMPLED_AT = 0.6  # of a segment's half length, either way from its middle
 
 
@@ -71,6 +72,19 @@ class Measure(IntEnum):
     INNER_EDGES = 22
     OUTER_EDGES = 23
     ENCLOSED = 24  # contours that are wholly inside it
+    BOUNDARY = 25  # the matched segments' probability of being one
+    OWNED = 26  # share of the picture's likely boundaries that lie on the silhouette or in it
+    MIRRORED = 27
+    TILT = 28
+    LENGTH = 29  # of the drawing, by its size
+    PLAIN_LAYOUT = 30  # cosines of the drawing's layout and the picture's, at this pose
+    SHARP_LAYOUT = 31
+    AS_FRAME = 32  # 1 for the pose that lays the drawing on the whole frame,
+    PLAIN_FRAME = 33  # ... and then the cosines of those layouts
+    SHARP_FRAME = 34
+    AS_SUBJECT = 35  # likewise for the picture's subject
+    PLAIN_SUBJECT = 36
+    SHARP_SUBJECT = 37
 
 
 def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Floats:
@@ -92,11 +106,12 @@ def gather_evidence(
     boxes: Floats,
     support: Floats,
 ) -> Floats:
-    """(poses, len(Measure))."""
-    out = np.empty((len(boxes), len(Measure)), np.float32)
+    """(poses, len(Measure)). The layouts' columns are left at 0."""
+    out = np.zeros((len(boxes), len(Measure)), np.float32)
     out[:, Measure.FIRST_FIT], out[:, Measure.LAST_FIT] = found.scores.T
     out[:, Measure.RIVALS], out[:, Measure.SUPPORT] = found.rivals, support @ outline.weights
     table, follows, transforms = outline.table, outline.follows, found.transforms
+    out[:, Measure.LENGTH] = np.log(table[0, SPACING] * len(table))
     _judge_pose(transforms, boxes, size[0], size[1], out)
     _judge_continuity(table, follows, edges[CHAIN], found.segment, found.gain, out)
     _judge_segments(table, follows, edges, transforms, found.segment, out)
@@ -143,7 +158,7 @@ def _relax_poses(
 
 @kernel
 def _judge_pose(transforms: Floats, boxes: Floats, width: int, height: int, out: Floats) -> None:
-    """Size, stretch and shear. Where in the picture it lies says nothing."""
+    """Size, stretch, shear and hand. Where in the picture it lies says nothing."""
     for pose in range(len(transforms)):
         linear, box = transforms[pose], boxes[pose]
         across, down = np.hypot(linear[0, 0], linear[1, 0]), np.hypot(linear[0, 1], linear[1, 1])
@@ -154,6 +169,8 @@ def _judge_pose(transforms: Floats, boxes: Floats, width: int, height: int, out:
         out[pose, Measure.SHEAR] = abs(
             linear[0, 0] * linear[0, 1] + linear[1, 0] * linear[1, 1]
         ) / (across * down)
+        out[pose, Measure.MIRRORED] = linear[0, 0] * linear[1, 1] < linear[0, 1] * linear[1, 0]
+        out[pose, Measure.TILT] = abs(linear[0, 1]) / down + abs(linear[1, 0]) / across
 
 
 @step
@@ -215,7 +232,7 @@ def _judge_segments(
     used = np.zeros(edges.shape[1], np.float32)
     for pose in range(len(transforms)):
         linear, chosen, row = transforms[pose], segment[pose], out[pose]
-        strength = contrast = agreement = polarity = flips = coarse = last_side = 0.0
+        strength = contrast = boundary = agreement = polarity = flips = coarse = last_side = 0.0
         for i, j in enumerate(chosen):
             if j < 0:
                 continue
@@ -232,6 +249,7 @@ def _judge_segments(
             used[int(edges[CHAIN, j])] += outline[i, SPACING] * stretch
             strength += weight * np.sqrt(edges[STRENGTH, j])
             contrast += weight * np.sqrt(edges[CONTRAST, j])
+            boundary += weight * edges[BOUNDARY, j]
             agreement += weight * abs(cosine)
             polarity += weight * side
             flips += weight * (follows[i] and side != last_side)
@@ -241,6 +259,7 @@ def _judge_segments(
         row[Measure.STRENGTH], row[Measure.CONTRAST] = strength / matched, contrast / matched
         row[Measure.AGREEMENT], row[Measure.COARSE] = agreement / matched, coarse / matched
         row[Measure.POLARITY], row[Measure.FLIPS] = abs(polarity) / matched, flips / matched
+        row[Measure.BOUNDARY] = boundary / matched
         row[Measure.EXPLAINED] = _explained(outline, edges, chosen, used) / matched
 
 
@@ -251,7 +270,7 @@ def _judge_warp(
     """How far the outline had to bend, and how far it still misses."""
     for pose in range(len(transforms)):
         linear, row, residual, warp = transforms[pose], out[pose], 0.0, 0.0
-        size = np.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]) + 1e-6)
+        size = _size_of(linear)
         for i in range(len(outline)):
             x, y, missed, moved = outline[i, POINT_X], outline[i, POINT_Y], 0.0, 0.0
             for axis in range(2):
@@ -264,46 +283,56 @@ def _judge_warp(
         row[Measure.RESIDUAL], row[Measure.WARP] = residual / scale, warp / scale
 
 
+@step
+def _depth_at(depth: Floats, linear: Floats, x: float, y: float) -> float:
+    """How far inside the silhouette a point of the picture lies, under a pose."""
+    determinant = linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]
+    zoom, middle = SILHOUETTE_ZOOM / (determinant + 1e-6), len(depth) / 2
+    x, y = x - linear[0, 2], y - linear[1, 2]
+    column = (linear[1, 1] * x - linear[0, 1] * y) * zoom + middle
+    row = (linear[0, 0] * y - linear[1, 0] * x) * zoom + middle
+    return depth[int(min(max(row, 0), len(depth) - 1)), int(min(max(column, 0), len(depth) - 1))]
+
+
+@step
+def _size_of(linear: Floats) -> float:
+    return np.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0])) + 1e-3
+
+
 @kernel
 def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: Floats) -> None:
     """How the other contours lie against the silhouette, whose signed distance is `depth`.
 
     An object's outline is crossed by few contours, and encloses many whole.
     """
-    count, middle = edges.shape[1], len(depth) / 2
+    count = edges.shape[1]
     inside, outside = np.zeros(count, np.float32), np.zeros(count, np.float32)  # by chain
     for pose in range(len(transforms)):
-        linear = transforms[pose]
-        determinant = linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]
-        size, zoom = np.sqrt(abs(determinant)) + 1e-3, SILHOUETTE_ZOOM / (determinant + 1e-6)
+        linear, row = transforms[pose], out[pose]
         inner = outer = crossing = enclosed = 0.0
+        owned = total = 1e-3
         for j in range(count):
-            mass = edges[HALF, j] * edges[WEIGHT, j] * edges[WEIGHT, j]
+            mass = edges[HALF, j] * edges[BOUNDARY, j]
             for end in range(-1, 2, 2):
-                x = (
-                    edges[X, j]
-                    + SAMPLED_AT * end * edges[HALF, j] * edges[ALONG_X, j]
-                    - linear[0, 2]
+                reach = SAMPLED_AT * end * edges[HALF, j]
+                x, y = (
+                    edges[X, j] + reach * edges[ALONG_X, j],
+                    edges[Y, j] + reach * edges[ALONG_Y, j],
                 )
-                y = (
-                    edges[Y, j]
-                    + SAMPLED_AT * end * edges[HALF, j] * edges[ALONG_Y, j]
-                    - linear[1, 2]
-                )
-                column = (linear[1, 1] * x - linear[0, 1] * y) * zoom + middle
-                row = (linear[0, 0] * y - linear[1, 0] * x) * zoom + middle
-                within = depth[
-                    int(min(max(row, 0), len(depth) - 1)), int(min(max(column, 0), len(depth) - 1))
-                ]
+                within = _depth_at(depth, linear, x, y)
                 inside[int(edges[CHAIN, j])] += mass * (within > INNER_BAND[0])
                 outside[int(edges[CHAIN, j])] += mass * (within < OUTER_BAND[1])
                 inner += mass * (INNER_BAND[0] < within < INNER_BAND[1])
                 outer += mass * (OUTER_BAND[0] < within < OUTER_BAND[1])
+                total += mass * edges[BOUNDARY, j]
+                owned += mass * edges[BOUNDARY, j] * (within > -ON_STROKE)
         for chain in range(int(edges[CHAIN, count - 1]) + 1):
             crossing += min(inside[chain], outside[chain])
             enclosed += inside[chain] * (outside[chain] == 0)
             inside[chain] = outside[chain] = 0
-        out[pose, Measure.CROSSING] = np.sqrt(crossing / size)
-        out[pose, Measure.INNER_EDGES] = np.sqrt(inner / size)
-        out[pose, Measure.OUTER_EDGES] = np.sqrt(outer / size)
-        out[pose, Measure.ENCLOSED] = np.sqrt(enclosed / size)
+        size = _size_of(linear)
+        row[Measure.CROSSING] = np.sqrt(crossing / size)
+        row[Measure.INNER_EDGES] = np.sqrt(inner / size)
+        row[Measure.OUTER_EDGES] = np.sqrt(outer / size)
+        row[Measure.ENCLOSED] = np.sqrt(enclosed / size)
+        row[Measure.OWNED] = np.sqrt(owned / total)

@@ -1,47 +1,56 @@
-"""Pseudo-relevance feedback: finds that look like the best finds move up."""
+"""Relaxation among the finds of one search: those that look like the best finds move up."""
+
+from functools import cache
 
 import numpy as np
 
-from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS
+from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS, mirror_descriptors
 from graphs.arrays import Bytes, Floats, Mask, unit_rows
 from graphs.codebook import codebook
 from graphs.compiled import kernel
-from graphs.geometry import inverse, transformed
-from graphs.scene import SceneGraph
-from graphs.sketch.outline import SILHOUETTE_ZOOM, Outline
+from graphs.contours.layout import SHARP, Lines
+from graphs.geometry import onto_unit_square
+from graphs.matching.shape.edge_table import Contours
+from graphs.matching.shape.match import ShapeQuery
 
-EXEMPLARS = 5  # finds with odds like the one at this rank, or better, are taken to be right
+EXEMPLARS = 10  # finds with odds like the one at this rank, or better, are taken to be right
 ROUNDS = 3
-RIDGE = 6.0  # larger trusts single dimensions of a look less
-STRENGTH = 1.8  # log-odds for one standard deviation of likeness to those finds
+NEIGHBOURS = 12  # the rank among a find's likest at which their link is a third as strong
+REACH = 0.9  # of its support that a find hands on to its own neighbours
+LONELY = 0.1  # of the usual strength of a find's links: one with less is hardly supported
+RIDGE = 1.5  # larger trusts single dimensions of a look less
+STRENGTHS = (2.0, 1.6)  # log-odds for one deviation of the links' support, and of the regression's
 # A rare object's few finds must not be buried by a crowd of false ones that look alike:
-CEILING = 2.0  # ... so likeness counts up to this many deviations,
-LEAD = 2.0  # ... and a lead by shape alone counts this much again, over the find at this rank:
-FULL_STRENGTH_AT = 100  # finds: among fewer, the best are too large a share to learn from
+CEILING = 2.0  # ... so support counts up to this many deviations,
+LEAD = 0.5  # ... and a lead by shape alone counts this much again, over the find at this rank:
 LEAD_RANK = 10
-EDGE_MARGIN = 0.25  # of the size, added to the box in which contours are pooled
-NODE_MARGIN = 0.12  # of the size: how far outside the silhouette a node still counts
-NODE_GRID = 3  # cells along a side of the box, for appearance
-EDGE_GRID = 6  # ... and for the directions of contours
-EDGE_DIRECTIONS = 6
+FULL_STRENGTH_AT = 100  # finds: among fewer, the best are too large a share to learn from
+WORD_STEP = 8  # every so many of the codebook's words is used
+LOOK_WEIGHTS = (1.0, 1.0, 0.6, 0.8, 1.3)  # in the order of `looks`
 
 
-def looks(outline: Outline, graph: SceneGraph, transform: Floats) -> list[Floats]:
-    """A find's looks in the outline's own frame: two views of its nodes, and its contours."""
-    segments = graph.segments
-    ends = transformed(segments.ends, inverse(transform))
-    nodes = np.zeros((2, NODE_GRID + 1, NODE_GRID + 1, DIMENSIONS), np.float32)
-    edges = np.zeros((EDGE_GRID + 2, EDGE_GRID + 2, EDGE_DIRECTIONS), np.float32)
+def looks(query: ShapeQuery, picture: Contours, pose: Floats) -> list[Floats]:
+    """Of a find: its boundaries, all its contours, its picture's subject, and its nodes' views."""
+    graph, lines, mirrored = picture.graph, picture.lines, bool(np.linalg.det(pose[:, :2]) < 0)
+    inward = query.windows(pose[None])
+    subject = onto_unit_square(lines.subject()[[2, 1, 0, 3] if mirrored else [0, 1, 2, 3]])
+    own, whole = lines.layouts(np.array([inward[0], subject]))[:, SHARP]
+    every = Lines(lines.ends, lines.weights**0.25).layouts(inward)[0, SHARP]
+    words = _words(mirrored)
+    sums = np.zeros((2, 4 * words.shape[1], DIMENSIONS), np.float32)
     _pool(
-        ends, segments.contrast, segments.described, graph.appearance.codes,
-        codebook("code_centroids"), outline.silhouette, outline.extent, nodes, edges,
+        graph.segments.ends, graph.segments.described, graph.appearance.codes,
+        codebook("code_centroids"), words, inward[0], sums,
     )  # fmt: skip
-    # A mirrored find's upright patches are mirrored too, so only their rows can be compared.
-    return [
-        nodes[0, :-1, :-1].ravel(),
-        nodes[1, :-1].sum(axis=1).ravel(),
-        np.sqrt(edges[1:-1, 1:-1]).ravel(),
-    ]
+    sizes = np.einsum("vij,vij->vi", sums, sums)[..., None] ** 0.15
+    nodes = sizes * (mirror_descriptors(sums) if mirrored else unit_rows(sums))
+    return [own, every, whole, *nodes.reshape(2, -1)]
+
+
+@cache
+def _words(mirrored: bool) -> Floats:
+    words = codebook("words")[:, ::WORD_STEP]
+    return mirror_descriptors(words) if mirrored else unit_rows(words)
 
 
 def likeness(descriptors: Floats) -> Floats:
@@ -51,63 +60,68 @@ def likeness(descriptors: Floats) -> Floats:
     return centred @ centred.T
 
 
-def with_feedback(odds: Floats, alike: Floats, strength: float = STRENGTH) -> Floats:
-    """Add to each find's log-odds what a ridge regression on all the *other* finds says of it."""
-    solved = np.linalg.inv(alike + RIDGE * np.eye(len(odds), dtype=np.float32))
+def with_feedback(odds: Floats, alike: Floats) -> Floats:
+    """Each find's log-odds, with the support of the *other* finds."""
+    supports = np.array([_by_links(alike), _by_regression(alike)])
     trust, revised = min(len(odds) / FULL_STRENGTH_AT, 1), odds
     for _ in range(ROUNDS):
-        labels = np.tanh((revised - np.sort(revised)[-EXEMPLARS:][0]) / 2)
-        labels -= labels.mean()
-        predicted = labels - solved @ labels / np.diag(solved)
-        revised = odds + trust * strength * np.minimum(
-            predicted / (predicted.std() + 1e-9), CEILING
-        )
+        labels = np.tanh(revised - np.sort(revised)[-EXEMPLARS:][0])
+        support = supports @ (labels - labels.mean())
+        deviations = np.minimum(support / (support.std(axis=1, keepdims=True) + 1e-9), CEILING)
+        revised = odds + trust * np.array(STRENGTHS, np.float32) @ deviations
     return revised + trust * LEAD * np.maximum(odds - np.sort(odds)[-LEAD_RANK:][0], 0)
+
+
+def _by_links(alike: Floats) -> Floats:
+    """(n, n): diffusion over the graph of finds that are among each other's likest."""
+    own = np.eye(len(alike), dtype=np.float32)
+    ranks = np.empty_like(alike)
+    places = np.arange(len(alike), dtype=np.float32)
+    np.put_along_axis(ranks, np.argsort(2 * own - alike, axis=1), places, axis=1)
+    links = np.maximum(alike - own, 0) * np.exp((ranks + ranks.T) / (-2 * NEIGHBOURS))
+    degrees = links.sum(axis=1)
+    scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
+    return np.linalg.inv(own - REACH * links * scale * scale[:, None]) * (1 - own)
+
+
+def _by_regression(alike: Floats) -> Floats:
+    """(n, n): what a ridge regression that leaves each find out says of it."""
+    own = np.eye(len(alike), dtype=np.float32)
+    solved = np.linalg.inv(alike + RIDGE * own)
+    return np.asarray(own - solved / np.diag(solved)[:, None], np.float32)
 
 
 @kernel
 def _pool(
     ends: Floats,
-    contrast: Floats,
     described: Mask,
     codes: Bytes,
     centroids: Floats,
-    silhouette: Floats,
-    extent: Floats,
-    nodes: Floats,
-    edges: Floats,
+    words: Floats,
+    inward: Floats,
+    sums: Floats,
 ) -> None:
-    """Spread each segment over the four nearest cells of each grid."""
-    node = -1
+    """VLAD in each quarter of the unit square, onto which `inward` brings the find."""
+    node, descriptor = -1, np.empty(DIMENSIONS, np.float32)
     for i in range(len(ends)):
         node += described[i]
         x, y = (ends[i, 0, 0] + ends[i, 1, 0]) / 2, (ends[i, 0, 1] + ends[i, 1, 1]) / 2
-        across, down = x / (extent[0] + EDGE_MARGIN) + 0.5, y / (extent[1] + EDGE_MARGIN) + 0.5
-        if not (0 < across < 1 and 0 < down < 1):
+        across = inward[0, 0] * x + inward[0, 1] * y + inward[0, 2]
+        down = inward[1, 0] * x + inward[1, 1] * y + inward[1, 2]
+        if not (described[i] and 0 < across < 1 and 0 < down < 1):
             continue
-        along_x, along_y = ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1]
-        angle = (np.arctan2(along_y, along_x) / np.pi + 2) * EDGE_DIRECTIONS
-        mass = np.sqrt((along_x * along_x + along_y * along_y) * contrast[i])
-        depth = silhouette[int((y + 2) * SILHOUETTE_ZOOM), int((x + 2) * SILHOUETTE_ZOOM)]
-        for corner in range(4):
-            column, row = across * EDGE_GRID + 0.5, down * EDGE_GRID + 0.5
-            cell_x, cell_y = int(column) + corner % 2, int(row) + corner // 2
-            share = mass * (1 - abs(column - cell_x)) * (1 - abs(row - cell_y))
-            edges[cell_y, cell_x, int(angle) % EDGE_DIRECTIONS] += share * (1 - angle % 1)
-            edges[cell_y, cell_x, int(angle + 1) % EDGE_DIRECTIONS] += share * (angle % 1)
-            if not described[i] or depth <= -NODE_MARGIN:
-                continue
-            column = min(max(x / extent[0] + 0.5, 0), 1) * (NODE_GRID - 1)
-            row = min(max(y / extent[1] + 0.5, 0), 1) * (NODE_GRID - 1)
-            cell_x, cell_y = int(column) + corner % 2, int(row) + corner // 2
-            weight = np.float32(
-                min(1 + depth / NODE_MARGIN, 1)
-                * (1 - abs(column - cell_x))
-                * (1 - abs(row - cell_y))
-            )
-            for view in range(2):
-                cell = nodes[view, cell_y, cell_x]
-                for part in range(CODE_BYTES):
-                    code = codes[view, node, part]
-                    for j in range(8):
-                        cell[8 * part + j] += weight * centroids[view, part, j, code]
+        for view in range(2):
+            for part in range(CODE_BYTES):
+                for j in range(8):
+                    descriptor[8 * part + j] = centroids[view, part, j, codes[view, node, part]]
+            nearest, best = 0, np.float32(-9)
+            for word in range(words.shape[1]):
+                product = np.float32(0)
+                for j in range(DIMENSIONS):
+                    product += descriptor[j] * words[view, word, j]
+                nearest, best = word if product > best else nearest, max(best, product)
+            for corner in range(4):
+                share = np.float32(abs(corner % 2 - across) * abs(corner // 2 - down))
+                for j in range(DIMENSIONS):
+                    residual = descriptor[j] - best * words[view, nearest, j]
+                    sums[view, 4 * nearest + corner, j] += share * residual

@@ -1,17 +1,15 @@
 """Finding an outline in one scene graph: poses, alignment, evidence, and distinct boxes."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from graphs.arrays import Floats, Ints, best_first
+from graphs.contours.layout import SUBJECT
 from graphs.find import Find
-from graphs.geometry import box_areas, intersection
+from graphs.geometry import box_areas, chained, intersection, inverse
 from graphs.matching.shape.alignment import (
     Alignments,
     align,
@@ -20,12 +18,13 @@ from graphs.matching.shape.alignment import (
     warp_kernel,
 )
 from graphs.matching.shape.chamfer import find_poses, make_templates
-from graphs.matching.shape.edge_table import edge_table
+from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.evidence import Measure, drawing_support, gather_evidence
+from graphs.matching.shape.wholes import Views
+from graphs.perceptron import fitted
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import SPACING, Outline
 
-WEIGHTS_FILE = Path(__file__).with_name("evidence_weights.json")
 POSES = 14  # aligned in each picture at first: more finds more, in proportionally more time
 MORE_POSES = 32  # ... and further, in a picture that shows the outline
 JUDGED = 7  # of the first poses, the best fits that are refined and judged
@@ -34,18 +33,10 @@ SMALL = 0.25  # of the picture's long side: poses under this have places of thei
 MOST_FINDS = 12  # in one picture
 BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
 PROMISING = -1.5  # log-odds from which a picture may show the outline again, and smaller
+ALL_OWNED = 0.85  # ... unless that find leaves hardly a boundary over
 RIVAL_COVER, RIVAL_OVERLAP = 0.5, 0.1  # of the smaller box, and IoU, past which two are one find
 VOTING_OVERLAP = 0.4  # IoU past which a pose has a say in a better one's box
 WEAKEST_FURTHER_FIND = -5.5  # log-odds below which only a picture's best find is kept
-
-
-@cache
-def evidence_weights() -> tuple[Floats, float]:
-    """A weight for each `Measure`, and the bias, from `benchmarks/fit_evidence.py`."""
-    weights = json.loads(WEIGHTS_FILE.read_text())
-    return np.array([weights[measure.name.lower()] for measure in Measure], np.float32), weights[
-        "bias"
-    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +48,8 @@ class Placements:
     segment: Ints  # (n, points): the segment that it chose, or -1
     support: Floats  # (n, points): after relaxation
     evidence: Floats  # (n, len(Measure))
-    odds: Floats  # (n,): log-odds that the outline is there, from its shape alone
+    own: Floats  # (n,): log-odds that the outline is there, from its shape alone
+    odds: Floats  # (n,): the same, or with the fit of its `Adapted` form
     boxes: Floats  # (n, 4)
 
     def __len__(self) -> int:
@@ -75,52 +67,90 @@ class Placements:
 class ShapeQuery:
     """An outline, prepared once for matching against many scene graphs."""
 
-    def __init__(self, outline: Outline, mirror: bool = True, any_rotation: bool = False) -> None:
+    def __init__(
+        self,
+        outline: Outline,
+        mirror: bool = True,
+        any_rotation: bool = False,
+        sheet: Floats | None = None,
+    ) -> None:
+        """`sheet` is the box of what it was drawn on, in the query's working pixels."""
         self.outline, self.mirror, self.any_rotation = outline, mirror, any_rotation
         self.templates = make_templates(outline, mirror, any_rotation)
+        self.views = Views(outline, sheet, mirror)
         self._drag = warp_kernel(outline)
+        self._layout = self.views.layouts[SUBJECT][0]
 
-    def try_poses(self, graph: SceneGraph, voted: Floats | None = None) -> Iterator[Placements]:
-        """First the scan's best poses with the one that the index voted for; then its next best."""
+    def try_poses(self, picture: Contours, voted: Floats | None = None) -> Iterator[Placements]:
+        """First the two whole poses, the one that was voted for and the scan's best; then more."""
+        graph, edges, first = picture.graph, picture.edges, POSES * (1 + self.any_rotation)
         if not len(graph.segments):
             return
-        edges, first = edge_table(graph.segments), POSES * (1 + self.any_rotation)
         poses = find_poses(self.templates, edges, graph.size, SCANNED_POSES)
         if voted is not None:
             poses = np.concatenate([voted[None], poses])
         first_judged = JUDGED if self.mirror else 2 * JUDGED  # with the time that the scan saved
         small = SMALL * max(graph.size) / self.templates.long_side
-        for count, judged in ((first, first_judged), (MORE_POSES, 2 * JUDGED)):
+        wholes = self.views.wholes(picture.lines, graph.frame)
+        for count, judged, sure in ((first, first_judged, 2), (MORE_POSES, 2 * JUDGED, 0)):
             chosen = best_with_small(-np.arange(len(poses)), sizes_of(poses) < small, count)
-            if len(chosen):
-                found = align(self.outline, self._drag, edges, poses[chosen], judged, small)
-                yield self._judged(graph, edges, found)
+            if len(tried := np.concatenate([wholes.poses[:sure], poses[chosen]])):
+                found = align(self.outline, self._drag, edges, tried, judged, small, sure)
+                yield self._judged(picture, found, wholes.likeness[:sure])
             poses = np.delete(poses, chosen, axis=0)
 
-    def glance(self, graph: SceneGraph, pose: Floats) -> float:
-        """How well the outline fits at one pose."""
-        return float(
-            align(self.outline, self._drag, edge_table(graph.segments), pose[None], 1, 0).fits(1)[0]
-        )
+    def glance(self, picture: Contours, pose: Floats) -> float:
+        """The log-odds at one pose."""
+        found = align(self.outline, self._drag, picture.edges, pose[None], 0, 0, 1)
+        return float(self._judged(picture, found, []).odds[0])
 
-    def _judged(self, graph: SceneGraph, edges: Floats, found: Alignments) -> Placements:
+    def at(self, picture: Contours, poses: Floats) -> Placements:
+        """At the two whole poses, and then at these. The picture must have a segment."""
+        wholes = self.views.wholes(picture.lines, picture.graph.frame)
+        tried = np.concatenate([wholes.poses, poses])
+        found = align(self.outline, self._drag, picture.edges, tried, 0, 0, len(tried))
+        return self._judged(picture, found, wholes.likeness)
+
+    def windows(self, poses: Floats) -> Floats:
+        """(n, 2, 3): from where each pose puts the drawing onto the unit square."""
+        return chained(np.array(list(map(inverse, poses))), self.views.maps[SUBJECT][0])
+
+    def _judged(self, picture: Contours, found: Alignments, wholes: Iterable[Floats]) -> Placements:
+        """`wholes` has the likeness of those first poses that are whole ones."""
+        graph, edges, lines = picture.graph, picture.edges, picture.lines
         support, boxes = drawing_support(self.outline, edges, found), found.boxes
         evidence = gather_evidence(self.outline, edges, graph.size, found, boxes, support)
+        layouts = lines.layouts(self.windows(found.transforms))
+        cosines = np.einsum("ikj,kj->ik", layouts, self._layout)
+        evidence[:, [Measure.PLAIN_LAYOUT, Measure.SHARP_LAYOUT]] = cosines
+        for row, first, likeness in zip(
+            evidence, (Measure.AS_FRAME, Measure.AS_SUBJECT), wholes, strict=False
+        ):
+            row[first : first + 3] = 1, *likeness
         margin = np.float32(BOX_MARGIN) * (boxes[:, 2:] - boxes[:, :2])
         boxes = intersection(boxes + np.hstack([-margin, margin]), graph.frame)
-        weights, bias = evidence_weights()
-        odds = evidence @ weights + bias
+        odds = fitted("evidence")(evidence)
         return Placements(
-            found.transforms, found.targets, found.segment, support, evidence, odds, boxes
+            found.transforms,
+            found.targets,
+            found.segment,
+            support,
+            evidence,
+            odds,
+            odds.copy(),
+            boxes,
         )
 
-    def place(self, graph: SceneGraph, voted: Floats | None = None) -> Placements | None:
+    def place(self, picture: Contours, voted: Floats | None = None) -> Placements | None:
         """The distinct places, best first. None where there is not a pose to try."""
-        rounds = self.try_poses(graph, voted)
+        rounds = self.try_poses(picture, voted)
         tried = next(rounds, None)
-        if tried and tried.odds.max() >= PROMISING:
+        if not tried:
+            return None
+        best = tried.odds.argmax()
+        if tried.odds[best] >= PROMISING and tried.evidence[best, Measure.OWNED] < ALL_OWNED:
             tried = sum(rounds, tried)
-        return _distinct(tried) if tried else None
+        return distinct(tried)
 
     def describe(
         self, graph: SceneGraph, placed: Placements, i: int, score: float, verified: bool
@@ -153,7 +183,7 @@ def _covered(ends: Floats, segment: Ints, points: Floats, spacing: float) -> Flo
     return covered
 
 
-def _distinct(tried: Placements) -> Placements:
+def distinct(tried: Placements) -> Placements:
     """Drop poses that a better one mostly covers, and let them vote on its box."""
     odds, boxes, areas = tried.odds, tried.boxes, box_areas(tried.boxes)
     common = box_areas(intersection(boxes[:, None], boxes))

@@ -27,6 +27,8 @@ batches.COMMIT_SECONDS, shards.SMALL_SHARDS = 0.01, 3
 def write(db):
     with Collection(db) as collection:
         collection.index(sys.argv[1])
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)  # a worker whose parent is killed as it starts complains on stdout
 write(sys.argv[2])
 for line in sys.stdin:
     db, signal, delay = line.split()
@@ -39,7 +41,7 @@ for line in sys.stdin:
             os._exit(1)
     time.sleep(float(delay))
     os.kill(child, int(signal))
-    print(os.waitpid(child, 0)[1], time.monotonic() - began, flush=True)
+    print(os.waitpid(child, 0)[1], time.monotonic() - began, file=answers, flush=True)
 """
 
 

@@ -16,7 +16,7 @@ from index.store.migrations import FORMAT_VERSION, MIGRATIONS
 from retrieval import Collection, CollectionError, InputError, search_collections
 from tests.conftest import ROOT
 from tests.formats import write
-from tests.tools import names, read_only
+from tests.tools import names, overlap, read_only
 
 RELEASED = sorted(path.parent for path in ROOT.glob("tests/formats/*/expected.json"))
 
@@ -52,13 +52,12 @@ def no_model(monkeypatch):
 
 
 def assert_hits(found, wanted):
-    """Those that show the query. Processors round differently, so numbers may differ a little."""
+    """Those that show the query, and their boxes. Scores are no part of the format."""
     for name, hits in wanted.items():
-        firm = hits if name == "key" else hits[:1]
-        for ours, theirs in zip(found[name], firm, strict=False):
+        firm = len(hits) if name == "key" else 1
+        for ours, theirs in zip(sorted(found[name][:firm]), sorted(hits[:firm]), strict=True):
             assert ours[:2] == theirs[:2]
-            assert ours[2] == pytest.approx(theirs[2], abs=0.01)
-            assert ours[3] == pytest.approx(theirs[3], abs=4)
+            assert overlap(ours[3], theirs[3]) > 0.85
         assert len(found[name]) == len(hits)
 
 

@@ -66,8 +66,8 @@ def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo):
     GRAPH.indexes.append(replace(GRAPH.indexes[0], name="later"))
     try:
         with Collection(small.path) as again:
-            assert "no later index" in again.check()[0]
-            assert ranking(again.search(demo.scene(3))) == expected
+            assert (ranking(again.search(demo.scene(3))), again.check()) == (expected, [])
+            again.index()
             assert (len(list(again.path.glob("faiss/*.later.faiss"))), again.check()) == (1, [])
     finally:
         GRAPH.indexes.pop()

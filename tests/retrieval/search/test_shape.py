@@ -3,9 +3,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from graphs.extract import extract
+from graphs.matching.shape.adaptation import Adapted
+from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.match import ShapeQuery
+from index.decoding.reading import read_picture
 from retrieval import PictureError, Strokes, match
 from retrieval.demo import THINGS, render, scene, sketch
+from retrieval.options import Options
+from retrieval.query import prepare
 from retrieval.search import shape as shape_search
 from tests.tools import encoded, outline_points, overlap, thing_svg, with_thing
 
@@ -110,13 +116,15 @@ def test_a_large_collection_is_searched_by_votes_within_a_budget(scenes, demo, m
         "SEARCHED_WHOLE": 10,
         "VOTED": 22,
         "FOLLOWED": 3,
+        "WHOLE": 0,
+        "MOST_BATCHES": 2,
         "GLANCED_FROM": 0,
     }.items():
         monkeypatch.setattr(shape_search, name, value)
     tried, place = [], ShapeQuery.place
     monkeypatch.setattr(ShapeQuery, "place", lambda *given: tried.append(1) or place(*given))
     hits = scenes.search(demo.drawing("swan"), 8)
-    assert len(tried) == 25
+    assert len(tried) == 28
     assert all(hit.path in demo.showing("swan") and "structures" in hit.sources for hit in hits)
     assert len(scenes.search(demo.drawing("swan"), 100, thorough=True)) == 60
 
@@ -159,3 +167,37 @@ def test_the_papers_method_gives_boxes_and_contours(scenes, demo):
 def test_a_blank_or_a_dot_is_a_clear_error(scenes, blank):
     with pytest.raises(PictureError, match="blank, or only a dot"):
         scenes.search(blank, mode="shape")
+
+
+def test_a_drawing_of_a_whole_scene_finds_it_by_the_layout_index(scenes, demo, monkeypatch):
+    for name, value in {"SEARCHED_WHOLE": 1, "VOTED": 1, "FOLLOWED": 1, "WHOLE": 2}.items():
+        monkeypatch.setattr(shape_search, name, value)
+    for number in (3, 20, 41):
+        soft = cv2.GaussianBlur(np.array(Image.open(demo.scene(number))), (0, 0), 3)
+        lines = 255 - cv2.dilate(cv2.Canny(soft, 15, 40), np.ones((2, 2)))
+        hit = scenes.search(lines, 1, mode="shape")[0]
+        assert (hit.path, "layout" in hit.sources) == (str(demo.scene(number)), True)
+
+
+def test_inner_lines_tell_one_thing_from_its_like(empty):
+    def bag(inner, style):
+        shape = f'<path d="M20 30H80L90 90H10ZM35 30C35 5 65 5 65 30{inner}" {style}/>'
+        return f'<svg viewBox="0 0 100 100">{shape}</svg>'.encode()
+
+    inners = {"plain": "", "pocket": "M35 50H65V78H35Z", "cross": "M20 30L90 90M80 30L10 90"}
+    for key, inner in inners.items():
+        empty.add(bag(inner, 'fill="#c85" stroke="#421" stroke-width="2"'), key)
+    for key, inner in inners.items():
+        drawing = bag(inner, 'fill="none" stroke="#000" transform="translate(6 2) scale(.85 1)"')
+        assert empty.search(drawing, mode="shape")[0].path == key
+
+
+def test_an_adapted_drawing_takes_the_proportions_of_its_finds():
+    query = prepare(render(pen(1, pose="translate(320 240) scale(2.7 2.1)")), Options()).shape()
+    picture, box = with_thing(GROUND, "swan", "translate(300 240) scale(2)")
+    contours = Contours.of(extract(read_picture(picture).rgb))
+    adapted = Adapted(query, [query.place(contours)[[0]]] * 12)
+    true = prepare(render(pen(1)), Options()).outline.extent
+    assert adapted.query.outline.extent == pytest.approx(true, rel=0.05)
+    assert query.outline.extent != pytest.approx(true, rel=0.1)
+    assert overlap(adapted.place(contours, None).boxes[0] * 640 / 512, box) > 0.7

@@ -1,0 +1,193 @@
+"""A layout: how much contour runs each way in each cell of a window.
+
+Unlike an alignment it compares both ways, so contours that the drawing lacks count against it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from graphs.arrays import Floats, unit_rows
+from graphs.compiled import kernel, step
+from graphs.contours.pyramid import sixteenths
+from graphs.geometry import onto_unit_square
+from graphs.scene import SceneGraph
+
+CELLS, DIRECTIONS = 12, 8
+SIZE = CELLS * CELLS * DIRECTIONS
+SPILL = 0.13  # of a cell's mass that goes to each neighbour
+# A sharp layout has lost these shares of its cell's mean, and of the mean of the cells about it.
+CELL_SHARE, AROUND_SHARE, AROUND = 0.4, 0.5, 2
+PLAIN, SHARP = range(2)
+FRAME, SUBJECT = range(2)
+WHOLES = ("frames", "subjects")  # the names of their indexes
+FAINTEST = 0.01  # weight under which a line is left out
+RIM = 9  # working pixels: a line this near the frame, and along it, is a border or a scan's edge
+STRAY = 0.01  # of the contours' mass that may lie past each side of the subject's box
+MARGIN = 0.06  # of each side, added to that box
+INDEXED_CELLS = 8
+INDEXED_SIZE = INDEXED_CELLS * INDEXED_CELLS * DIRECTIONS
+_BINS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    ends: Floats  # (n, 2, 2)
+    weights: Floats  # (n,)
+
+    @classmethod
+    def of_picture(cls, graph: SceneGraph, boundary: Floats) -> Self:
+        """`boundary` is each segment's probability."""
+        weights = np.empty_like(boundary)
+        _weigh(graph.segments.ends, boundary, *graph.size, weights)
+        return cls(graph.segments.ends, weights)
+
+    @classmethod
+    def of_strokes(cls, strokes: list[Floats]) -> Self:
+        marks = [np.concatenate([stroke[:-1:6], stroke[-1:]]) for stroke in strokes]
+        ends = np.concatenate([np.stack([one[:-1], one[1:]], axis=1) for one in marks])
+        return cls(ends, np.ones(len(ends), np.float32))
+
+    def subject(self) -> Floats:
+        """The box about nearly all of them."""
+        box = np.empty(4, np.float32)
+        _subject(self.ends, self.weights, box)
+        return box
+
+    def layouts(self, maps: Floats) -> Floats:
+        """(n, 2, SIZE): plain and sharp, of what each (2, 3) map brings onto the unit square."""
+        out = np.empty((len(maps), 2, CELLS, CELLS * DIRECTIONS), np.float32)
+        _lay_out(self.ends, self.weights, maps, out)
+        return out.reshape(len(maps), 2, SIZE)
+
+    def wholes(self, frame: Floats) -> tuple[Floats, Floats]:
+        """By FRAME and SUBJECT: a picture's maps onto the unit square, and its layouts."""
+        maps = np.array([onto_unit_square(frame), onto_unit_square(self.subject())])
+        return maps, self.layouts(maps)
+
+
+def layout_index_form(layouts: Floats) -> Floats:
+    """(n, INDEXED_SIZE) unit vectors, from (n, 2, SIZE) layouts."""
+    grids = layouts[:, SHARP].reshape(-1, CELLS, CELLS, DIRECTIONS)
+    small = [cv2.resize(grid, (INDEXED_CELLS,) * 2).ravel() for grid in grids]
+    return unit_rows(np.array(small))
+
+
+@kernel
+def _weigh(ends: Floats, boundary: Floats, width: int, height: int, weights: Floats) -> None:
+    for i in range(len(ends)):
+        left, right = min(ends[i, 0, 0], ends[i, 1, 0]), max(ends[i, 0, 0], ends[i, 1, 0])
+        top, bottom = min(ends[i, 0, 1], ends[i, 1, 1]), max(ends[i, 0, 1], ends[i, 1, 1])
+        clear = min(right, bottom, width - 1 - left, height - 1 - top) >= RIM
+        weights[i] = boundary[i] * boundary[i] * clear
+
+
+@kernel
+def _subject(ends: Floats, weights: Floats, box: Floats) -> None:
+    masses = np.empty(_BINS, np.float32)
+    for axis in range(2):
+        low, high, total = 1e4, -1e4, 1e-9
+        for i in range(len(ends)):
+            low = min(low, ends[i, 0, axis], ends[i, 1, axis])
+            high = max(high, ends[i, 0, axis], ends[i, 1, axis])
+        low, pitch = low * (len(ends) > 0), (max(high - low, 0) + 1e-3) / (_BINS - 1)
+        masses[:] = 0
+        for i in range(len(ends)):
+            across, down = ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1]
+            mass = weights[i] * np.sqrt(across * across + down * down)
+            total += 2 * mass
+            for tip in range(2):
+                masses[int((ends[i, tip, axis] - low) / pitch)] += mass
+        first, last, passed = 0, 0, 0.0
+        for i in range(_BINS):
+            passed += masses[i]
+            first, last = first + (passed < STRAY * total), last + (passed < (1 - STRAY) * total)
+        box[axis], box[axis + 2] = low + min(first, last) * pitch, low + (last + 1) * pitch
+    longest = max(box[2] - box[0], box[3] - box[1])
+    for axis in range(2):
+        margin = MARGIN * max(box[axis + 2] - box[axis], longest / 2)
+        box[axis], box[axis + 2] = box[axis] - margin, box[axis + 2] + margin
+
+
+@step
+def _draw(ends: Floats, weights: Floats, inward: Floats, grid: Floats) -> None:
+    """The grid has a spare cell on each side."""
+    side, half, one = np.float32(CELLS), np.float32(0.5), np.float32(1)
+    for i in range(len(ends)):
+        if weights[i] < FAINTEST:
+            continue
+        x, y = ends[i, 0, 0], ends[i, 0, 1]
+        across, down = ends[i, 1, 0] - x, ends[i, 1, 1] - y
+        left = side * (inward[0, 0] * x + inward[0, 1] * y + inward[0, 2]) + half
+        top = side * (inward[1, 0] * x + inward[1, 1] * y + inward[1, 2]) + half
+        wide = side * (inward[0, 0] * across + inward[0, 1] * down)
+        high = side * (inward[1, 0] * across + inward[1, 1] * down)
+        outside = max(left, left + wide) < 0 or min(left, left + wide) > side + one
+        if outside or max(top, top + high) < 0 or min(top, top + high) > side + one:
+            continue
+        length = np.sqrt(wide * wide + high * high)
+        steps = min(int(length * np.float32(1.5)) + 1, 8 * CELLS)
+        angle = sixteenths(wide, high) * np.float32(DIRECTIONS / 8)
+        way, mass, pitch = (
+            int(angle),
+            weights[i] * length / np.float32(steps),
+            one / np.float32(steps),
+        )
+        later = np.float32(angle - way) * mass
+        for j in range(steps):
+            along = (np.float32(j) + half) * pitch
+            x, y = left + wide * along, top + high * along
+            if 0 <= x < side + one and 0 <= y < side + one:
+                for corner in range(4):
+                    column, row = np.uint32(int(x) + corner % 2), np.uint32(int(y) + corner // 2)
+                    share = (one - abs(x - np.float32(column))) * (one - abs(y - np.float32(row)))
+                    grid[row, np.uint32(DIRECTIONS * column + way % DIRECTIONS)] += share * (
+                        mass - later
+                    )
+                    grid[row, np.uint32(DIRECTIONS * column + (way + 1) % DIRECTIONS)] += (
+                        share * later
+                    )
+
+
+@step
+def _sharpen(plain: Floats, around: Floats, sharp: Floats) -> None:
+    around[:] = 0
+    for row in range(CELLS):
+        for other in range(max(row - AROUND, 0), min(row + AROUND + 1, CELLS)):
+            for i in range(CELLS * DIRECTIONS):
+                around[row, i + AROUND * DIRECTIONS] += plain[other, i]
+        for column in range(0, CELLS * DIRECTIONS, DIRECTIONS):
+            mean = np.float32(0)
+            for i in range(DIRECTIONS):
+                mean += plain[row, column + i] * np.float32(CELL_SHARE / DIRECTIONS)
+            for i in range(DIRECTIONS):
+                sharp[row, column + i] = plain[row, column + i] - mean
+        for shift in range(0, (2 * AROUND + 1) * DIRECTIONS, DIRECTIONS):
+            for i in range(CELLS * DIRECTIONS):
+                share = np.float32(AROUND_SHARE * (1 - CELL_SHARE) / (2 * AROUND + 1) ** 2)
+                sharp[row, i] -= share * around[row, i + shift]
+
+
+@kernel
+def _lay_out(ends: Floats, weights: Floats, maps: Floats, out: Floats) -> None:
+    grid = np.empty((CELLS + 2, (CELLS + 2) * DIRECTIONS), np.float32)
+    around = np.empty((CELLS, (CELLS + 2 * AROUND) * DIRECTIONS), np.float32)
+    for window in range(len(maps)):
+        grid[:] = 0
+        _draw(ends, weights, maps[window], grid)
+        plain = out[window, PLAIN]
+        for row in range(CELLS):
+            above, here, below = grid[row], grid[row + 1], grid[row + 2]
+            for i in range(CELLS * DIRECTIONS):
+                at = i + DIRECTIONS
+                beside = above[at] + below[at] + here[i] + here[at + DIRECTIONS]
+                plain[row, i] = np.sqrt(max(here[at] + np.float32(SPILL) * beside, np.float32(0)))
+        _sharpen(plain, around, out[window, SHARP])
+        for kind in range(2):
+            values, power = out[window, kind].reshape(-1), np.float32(1e-12)
+            for i in range(SIZE):
+                power += values[i] * values[i]
+            for i in range(SIZE):
+                values[i] /= np.sqrt(power)

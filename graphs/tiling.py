@@ -1,0 +1,32 @@
+"""How a large picture is divided, to be analysed closely."""
+
+import itertools
+
+import numpy as np
+
+from graphs.working import WORKING_SIDE, working_size
+
+MOST_ZOOM = 4.0  # of the working size: more finds smaller things, and costs as its square
+LARGE = 1.5  # times its working size, from which a picture has detail to give
+OVERLAP = 48  # pixels, at least, that neighbouring tiles share
+
+
+def detail_zoom(width: int, height: int) -> float | None:
+    """Never past the picture's own pixels. None for a small picture."""
+    zoom = max(width, height) / max(working_size(width, height))
+    return min(zoom, MOST_ZOOM) if zoom >= LARGE else None
+
+
+def tile_boxes(width: int, height: int) -> list[tuple[int, int, int, int]]:
+    """The fewest that cover pixels of this size."""
+
+    def spans(side: int) -> list[tuple[int, int]]:
+        count = max(-(-(side - OVERLAP) // WORKING_SIDE), 1)
+        length = min(-(-(side - OVERLAP) // count) + OVERLAP, side)
+        return [
+            (start, start + length)
+            for start in np.linspace(0, side - length, count, dtype=int).tolist()
+        ]
+
+    pairs = itertools.product(spans(height), spans(width))
+    return [(x0, y0, x1, y1) for (y0, y1), (x0, x1) in pairs]

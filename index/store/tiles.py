@@ -1,0 +1,67 @@
+"""The close analyses of large pictures, and the folders that get them."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from graphs.arrays import Floats, Longs
+from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
+from index.store.database import Tables
+from index.store.pictures import packed_graphs
+
+
+class Tile(NamedTuple):
+    x0: float  # its box, in the working pixels of the whole picture
+    y0: float
+    x1: float
+    y1: float
+    data: bytes  # its packed graph
+    plate: bytes  # a small JPEG, on which a match is checked
+
+
+class Tiles(Tables):
+    def __len__(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM tiles"))
+
+    def folders(self) -> list[bytes]:
+        return self._db.column("SELECT path FROM detailed")
+
+    def add_folders(self, folders: Iterable[bytes]) -> None:
+        if fresh := set(folders) - set(self.folders()):
+            with self._db.transaction() as db:
+                db.conn.executemany("INSERT INTO detailed VALUES (?)", zip(fresh))
+
+    def remove_folders(self, under: bytes) -> list[bytes]:
+        with self._db.transaction():
+            sql = f"DELETE FROM detailed WHERE {AT_OR_UNDER} RETURNING path"
+            return self._db.column(sql, at_or_under(under))
+
+    def owners(self) -> Longs:
+        """(n, 2): each tile's id, and its picture."""
+        return np.array(self._db.rows("SELECT id, picture FROM tiles"), np.int64).reshape(-1, 2)
+
+    def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
+        return packed_graphs(self._db, "tiles", ids)
+
+    def boxes(self, ids: Ids) -> dict[int, Floats]:
+        rows = self._db.rows(f"SELECT id, x0, y0, x1, y1 FROM tiles WHERE id {AMONG}", listed(ids))
+        return {tile: np.array(box, np.float32) for tile, *box in rows}
+
+    def plate(self, tile: int) -> bytes | None:
+        return next(iter(self._db.column("SELECT plate FROM tiles WHERE id = ?", [tile])), None)
+
+    def of(self, picture: int) -> list[Tile]:
+        sql = f"SELECT {', '.join(Tile._fields)} FROM tiles WHERE picture = ?"
+        return list(map(Tile._make, self._db.rows(sql, [picture])))
+
+    def put(self, picture: int, tiles: list[Tile]) -> None:
+        """Unless it has some."""
+        if not self._db.value("SELECT 1 FROM tiles WHERE picture = ? LIMIT 1", [picture]):
+            with self._db.transaction() as db:
+                sql = f"INSERT INTO tiles VALUES (NULL, {picture}, ?, ?, ?, ?, ?, ?)"
+                db.conn.executemany(sql, tiles)
+
+    def drop(self, pictures: Ids) -> None:
+        with self._db.transaction() as db:
+            db.execute(f"DELETE FROM tiles WHERE picture {AMONG}", listed(pictures))

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from retrieval.search import scene
+from tests.tools import badge, clutter, names, overlap
+
+
+def ground(seed):
+    return clutter(seed).point(lambda level: 90 + level // 4)
+
+
+@pytest.fixture
+def marked(empty):
+    """The boxes of the mark in each picture."""
+    forms = {
+        "plain": (badge(), [(40, 60)], 150),
+        "negative": (ImageOps.invert(badge()), [(300, 150)], 130),
+        "recoloured": (ImageOps.colorize(badge().convert("L"), "#805", "#fe6"), [(200, 30)], 170),
+        "twice": (badge(), [(20, 20), (330, 210)], 140),
+    }
+    boxes = {}
+    for seed, (key, (mark, corners, side)) in enumerate(forms.items()):
+        picture = ground(seed)
+        for corner in corners:
+            picture.paste(mark.resize((side, side)), corner)
+        empty.add(picture, key)
+        boxes[key] = [(x, y, x + side, y + side) for x, y in corners]
+    for seed in range(5, 10):
+        empty.add(ground(seed), f"other {seed}")
+    return boxes
+
+
+def test_a_mark_is_boxed_in_any_colours_and_each_time(empty, marked):
+    hits = empty.search(badge(), confident=True, mode="scene")
+    assert set(names(hits)) == set(marked)
+    for hit in hits:
+        found = sorted(match.box for match in hit.matches if match.confident)
+        assert all(overlap(*pair) > 0.7 for pair in zip(found, marked[hit.path], strict=True))
+
+
+def test_a_marks_transform_and_points_are_in_the_querys_own_pixels(empty, marked):
+    hit = next(hit for hit in empty.search(badge(), mode="scene") if hit.path == "negative")
+    transform, points = np.array(hit.matches[0].transform), np.array(hit.matches[0].points)
+    assert transform @ (200, 200, 1) == pytest.approx((365, 215), abs=5)
+    assert np.median(np.abs(points[:, :2] * 130 / 400 + (300, 150) - points[:, 2:])) < 5
+
+
+def test_only_a_photo_with_no_good_match_is_zoomed(scenes, demo, monkeypatch):
+    zoomed, zooms = [], scene.with_zooms
+    monkeypatch.setattr(scene, "is_mark", lambda _: False)
+    monkeypatch.setattr(scene, "with_zooms", lambda *given: zoomed.append(1) or zooms(*given))
+    scenes.search(Image.open(demo.scene(0)))
+    assert not zoomed
+    assert (any(hit.confident for hit in scenes.search(clutter(3))), zoomed) == (False, [1])
