@@ -13,7 +13,7 @@ from graphs.matching.photo import match as photo_match
 from graphs.matching.shape import match as shape_match
 from graphs.perceptron import fitted
 from retrieval import evaluate
-from retrieval.search import scene, shape, sources
+from retrieval.search import scene, shape_run, sources
 from retrieval.search.candidates import Candidates
 
 Patches = list[AbstractContextManager[Any]]
@@ -58,7 +58,7 @@ def drawings(bench: Bench) -> None:
     def unrelaxed(name: str) -> Any:
         return fitted(name) if name == "boundary-guess" else lambda rows: rows[:, boundaries.OWN]
 
-    among_finds = mock.patch.object(shape, "with_feedback", lambda odds, _: odds.copy())
+    among_finds = mock.patch.object(shape_run, "with_feedback", lambda odds, _: odds.copy())
     _table(
         bench,
         ("ethz-crowded", "vehicles"),
@@ -69,7 +69,9 @@ def drawings(bench: Bench) -> None:
                 mock.patch.object(shape_match, "drawing_support", lambda *given: given[2].gain)
             ],
             "Relaxation among finds": [among_finds],
-            "Adapting the drawing": [mock.patch.object(shape.ShapeRun, "adapt", lambda *_: None)],
+            "Adapting the drawing": [
+                mock.patch.object(shape_run.ShapeRun, "adapt", lambda *_: None)
+            ],
         },
     )
 

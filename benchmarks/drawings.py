@@ -20,7 +20,8 @@ from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, found_rate, measure
 from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.search.shape import ShapeSearch, vote
+from retrieval.search.shape import ShapeSearch
+from retrieval.search.shape_run import vote
 
 PAPER_TABLE = {  # the paper's detection rates in percent; it leaves out mugs
     "k = 2": (68.9, 59.6, 83.3, 75.8),

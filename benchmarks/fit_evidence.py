@@ -29,7 +29,7 @@ from retrieval.evaluation import TOP, Answers, measure
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.candidates import fused
-from retrieval.search.shape import by_layout, vote
+from retrieval.search.shape_run import by_layout, vote
 
 # How much each manifest counts.
 FITTED_ON = {

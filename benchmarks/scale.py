@@ -35,7 +35,7 @@ from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.scene import SceneSearch
-from retrieval.search.shape import vote
+from retrieval.search.shape_run import vote
 
 CLIENTS, LOAD_SECONDS = 8, 60
 

@@ -29,7 +29,7 @@ from retrieval.search.candidates import (
     shortlist,
 )
 from retrieval.search.scored import Scored, Search
-from retrieval.search.shape import vote
+from retrieval.search.shape_run import vote
 from retrieval.search.sources import ByRegions, ask
 
 RESCORED = 300  # pictures from the index that are matched exactly

@@ -19,8 +19,8 @@ from index.decoding.jpeg import plate_of
 from index.parallel import Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
-from retrieval.search.again import RECONSIDERED, WEAK_SUPPORT, MarkRun, with_zooms
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
+from retrieval.search.marks import MarkRun
 from retrieval.search.scored import (
     HALF_SCORE,
     Scored,
@@ -38,6 +38,7 @@ from retrieval.search.sources import (
     ask,
     by_structures,
 )
+from retrieval.search.zooms import RECONSIDERED, WEAK_SUPPORT, with_zooms
 
 LEAST_RUNNER_UP = 1.0  # evidence
 HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by ASMK

@@ -1,81 +1,40 @@
 """Search by drawing: the structure index orders the work, alignment verifies, feedback re-ranks."""
 
-import heapq
-import math
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import islice
+from dataclasses import dataclass
 
 import numpy as np
 
-from graphs.appearance.signatures import signature_residuals
-from graphs.arrays import Floats, best_first, unit_rows
+from graphs.arrays import Floats
 from graphs.contours.layout import SUBJECT
-from graphs.find import Find
-from graphs.matching.shape import adaptation
-from graphs.matching.shape.adaptation import Adapted
 from graphs.matching.shape.calibration import Calibration
 from graphs.matching.shape.edge_table import Contours
-from graphs.matching.shape.feedback import (
-    FULL_STRENGTH_AT,
-    LOOK_WEIGHTS,
-    likeness,
-    looks,
-    with_feedback,
-)
-from graphs.matching.shape.match import Placements, ShapeQuery
-from graphs.matching.voting import outline_probes
+from graphs.matching.shape.match import ShapeQuery
 from graphs.scene import SceneGraph
-from index.parallel import in_order
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import (
     SEARCHED_WHOLE,
-    Candidates,
-    Shortlist,
     everything,
-    fused,
-    jointly,
     shortlist,
 )
-from retrieval.search.scored import Scored, Search, odds_of, runner_up, score_of_odds
+from retrieval.search.scored import Scored, Search, odds_of, runner_up
+from retrieval.search.shape_run import LOOKALIKES, ShapeRun, by_layout, placed_entry, vote
 from retrieval.search.sources import (
-    ByAppearance,
     ByEmbedding,
-    ByLayout,
-    ByStructures,
-    CandidateSource,
     ask,
 )
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
 # adds their likeness to the best finds so far. Each costs about 7 ms on one core.
 VOTED = 100
+WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
 FOLLOWED = 60  # in each further batch
 LEAST_BATCHES, MOST_BATCHES = 2, 6
-FRUITFUL = 3.0  # log-odds over the median picture's: a batch with such a find is not the last
-TRIED = 60  # of the first, on which the drawing is tried as it is, to be adapted
-WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
-EXAMPLES = 16  # best finds whose looks are searched for, by query expansion
-EXAMPLE_SPREAD = 3.0  # log-odds below the third best at which one counts a third as much
-LOOKALIKES = 6000  # pictures that each index ranks for that
-# Before each of the two, pictures get a glance at the voted pose alone, for an eighth of the cost.
-GLANCED_SHARE = 0.04  # of the collection past its first GLANCED_FROM pictures
-GLANCED_FROM = 2000
-MOST_GLANCED = 700
-# For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
-VOTES_PER_PROBE = (400, 1800, 4000)
-LISTS = (4, 3, 2)
-SMALLEST_VOTE = 35  # working pixels along the outline's long side
-RERANKED = 400  # finds that feedback re-ranks
-FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 
 PLAIN_NOTE = (
     "So plain a drawing fits most pictures, so no hit is verified. Draw more of the outline."
 )
-
-Place = tuple[int, int]  # a picture, and which of its placements
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +49,7 @@ class ShapeSearch(Search):
             return Scored(picture, 0)
         clear = calibration.is_clear(placed.own)[0]
         verified = bool(clear and calibration.beats_decoys(contours, placed.odds[0]))
-        return _scored(calibration, picture, graph, placed, placed.odds.tolist(), verified)
+        return placed_entry(calibration, picture, graph, placed, placed.odds.tolist(), verified)
 
     def prominence(self, scores: Floats) -> Floats:
         return odds_of(scores) - runner_up(odds_of(scores))
@@ -101,7 +60,7 @@ class ShapeSearch(Search):
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
         return self.explore(searcher, pool, embedding).scored(self.options)
 
-    def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> "ShapeRun":
+    def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> ShapeRun:
         voted, top = vote(self.query, searcher, pool), self.options.top
         wholes = by_layout(self.query, searcher, pool)
         run = ShapeRun(
@@ -125,209 +84,3 @@ class ShapeSearch(Search):
             if done >= LEAST_BATCHES and not run.is_fruitful(batch):
                 break
         return run
-
-
-def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
-    """Pictures in the order of the structure index's votes."""
-    outline, scale = query.outline, np.log10(searcher.count)
-    probes = partial(outline_probes, outline, query.mirror, query.any_rotation)
-    votes, lists = (
-        round(np.interp(scale, (3.3, 4, 5), steps)) for steps in (VOTES_PER_PROBE, LISTS)
-    )
-    return ask(
-        searcher, pool, ByStructures(probes, votes, lists, SMALLEST_VOTE / outline.extent.max())
-    )[0]
-
-
-def by_layout(query: ShapeQuery, searcher: Searcher, pool: Executor) -> list[Candidates]:
-    """By FRAME and SUBJECT."""
-    views = enumerate(query.views.layouts)
-    return ask(searcher, pool, *(ByLayout(kind, layouts, LOOKALIKES) for kind, layouts in views))
-
-
-@dataclass(slots=True)
-class ShapeRun:
-    """What one search has verified so far."""
-
-    query: ShapeQuery
-    searcher: Searcher
-    pool: Executor
-    embedding: Floats | None
-    voted: Candidates
-    keep: int  # pictures of each batch
-    sources: Shortlist = field(default_factory=dict)
-    contours: dict[int, Contours] = field(default_factory=dict)
-    placed: dict[int, Placements] = field(default_factory=dict)
-    looks: dict[Place, list[Floats]] = field(default_factory=dict)  # made when needed
-    glanced: dict[int, float] = field(default_factory=dict)
-    adapted: Adapted | None = None
-
-    def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
-        """The pictures that are best in all the rankings together."""
-        poses = self.voted.poses
-        glances = int(
-            np.clip(GLANCED_SHARE * (self.searcher.count - GLANCED_FROM), 0, MOST_GLANCED)
-        )
-        if glances:
-            posed = [
-                picture for picture in fused(rankings).best(count + glances) if picture in poses
-            ]
-
-            def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
-                return picture, self.query.glance(Contours.of(graph), poses[picture])
-
-            unseen = [picture for picture in posed if picture not in self.glanced]
-            self.glanced.update(self.searcher.map(self.pool, glance, unseen))
-            seen = np.array([picture for picture in posed if picture in self.glanced], np.int64)
-            fits = np.array([self.glanced[picture] for picture in seen.tolist()], np.float32)
-            rankings = [*rankings, Candidates.ranked("", seen, fits)]
-        return jointly(rankings, count, LOOKALIKES)
-
-    def adapt(self, sources: Shortlist) -> None:
-        """Learn from the likeliest pictures what the drawing means."""
-        if self.searcher.count < FULL_STRENGTH_AT:
-            return
-        trial = replace(self, sources={}, contours={}, placed={}, looks={})
-        trial.verify(dict(islice(sources.items(), TRIED)))
-        odds = trial.odds()
-        best = heapq.nlargest(adaptation.EXAMPLES, odds, key=lambda picture: max(odds[picture]))
-        examples = [trial.placed[picture][[int(np.argmax(odds[picture]))]] for picture in best]
-        self.adapted = Adapted(self.query, examples)
-
-    def vote_again(self) -> None:
-        if self.adapted:
-            voted = vote(self.adapted.query, self.searcher, self.pool)
-            self.voted = replace(voted, poses=self.voted.poses | self.adapted.as_drawn(voted.poses))
-
-    def is_fruitful(self, batch: Shortlist) -> bool:
-        odds = {picture: placed.odds[0] for picture, placed in self.placed.items()}
-        least = np.median([*odds.values()] or [0]) + FRUITFUL
-        return any(odds.get(picture, -np.inf) >= least for picture in batch)
-
-    def verify(self, sources: Shortlist) -> None:
-        def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
-            contours = Contours.of(graph)
-            return (
-                picture,
-                contours,
-                (self.adapted or self.query).place(contours, self.voted.poses.get(picture)),
-            )
-
-        rows = self.searcher.map(self.pool, place, sources)
-        for picture, contours, placed in heapq.nlargest(
-            self.keep, rows, key=lambda row: row[2].odds[0] if row[2] else -math.inf
-        ):
-            self.sources[picture], self.contours[picture] = sources[picture], contours
-            if placed:
-                self.placed[picture] = placed
-
-    def expand(self) -> list[Candidates]:
-        """Query expansion: pictures that look like the best finds. It crosses over to photos."""
-        revised = self.odds()
-        best = heapq.nlargest(EXAMPLES, revised, key=lambda picture: revised[picture][0])
-        if not best:
-            return []
-        odds = np.array([revised[picture][0] for picture in best], np.float32)
-        trust = np.exp(np.minimum(odds - odds[:3][-1], 0) / EXAMPLE_SPREAD)
-        examples = [self.contours[picture] for picture in best]
-        signatures = np.array([one.graph.appearance.signatures for one in examples])
-        residuals = unit_rows(np.tensordot(trust, signature_residuals(signatures), 1))[None]
-        subjects = [one.lines.wholes(one.graph.frame)[1][SUBJECT] for one in examples]
-        sources: list[CandidateSource] = [
-            ByAppearance(residuals, np.ones(2, np.float32), LOOKALIKES),
-            ByLayout(SUBJECT, np.tensordot(trust, subjects, 1)[None], LOOKALIKES),
-        ]
-        if self.embedding is not None and (vectors := self.searcher.embeddings(best)):
-            sources.append(
-                ByEmbedding(unit_rows(np.sum(list(vectors.values()), axis=0)), LOOKALIKES)
-            )
-        return ask(self.searcher, self.pool, *sources)
-
-    def odds(self) -> dict[int, list[float]]:
-        """After feedback on each picture's best find, and on the best of their further finds."""
-        plain = {picture: placed.odds.tolist() for picture, placed in self.placed.items()}
-        every = [(picture, i) for picture, odds in plain.items() for i in range(len(odds))]
-        finds = heapq.nlargest(
-            RERANKED, every, key=lambda at: plain[at[0]][at[1]] - FURTHER_HANDICAP * bool(at[1])
-        )
-        if len(finds) < 3:
-            return plain
-        before = np.array([plain[picture][i] for picture, i in finds], np.float32)
-        parts = zip(*self.pool.map(self._looks, finds), strict=True)
-        alike = list(self.pool.map(lambda part: likeness(np.array(part)), parts))
-        after = with_feedback(before, np.average(alike, 0, np.array(LOOK_WEIGHTS, np.float32)))
-        # The drawing's own best fit stays first: it may be the one of its kind.
-        first = np.argmax([self.placed[picture].own[i] for picture, i in finds])
-        after[first] = before.max() + (after - before).max() + 0.01
-        lowest = min(float((after - before).min()), 0)  # finds that took no part must stay below
-        revised = {picture: [one + lowest for one in odds] for picture, odds in plain.items()}
-        for (picture, i), value in zip(finds, after.tolist(), strict=True):
-            revised[picture][i] = value
-        return revised
-
-    def leading(self, odds: dict[int, list[float]]) -> tuple[Floats, Floats]:
-        """For each picture in `odds`, its best find's log-odds before feedback and after."""
-        before = [self.placed[picture].own[np.argmax(after)] for picture, after in odds.items()]
-        return np.array(before, np.float32), np.array(list(map(max, odds.values())), np.float32)
-
-    def scored(self, options: Options) -> list[Scored]:
-        odds, calibration = self.odds(), Calibration(self.query)
-        verified, scored = self._verified(calibration, odds, options), []
-        for picture, contours in self.contours.items():
-            entry = Scored(picture, 0)
-            if placed := self.placed.get(picture):
-                entry = _scored(
-                    calibration, picture, contours.graph, placed, odds[picture], picture in verified
-                )
-            scored.append(replace(entry, sources=self.sources[picture]))
-        return scored
-
-    def _verified(
-        self, calibration: Calibration, odds: dict[int, list[float]], options: Options
-    ) -> set[int]:
-        """Decoys take time, so they are tried only on pictures that can become hits."""
-        pictures, (before, after) = list(odds), self.leading(odds)
-        order = best_first(after, len(after) if options.confident else options.top + 1)
-        likely = order[calibration.stands_out(before, after)[order]]
-        if not len(likely) or not calibration.decoys:
-            return {pictures[i] for i in likely}
-
-        def check(i: int) -> tuple[int, bool]:
-            return pictures[i], calibration.beats_decoys(self.contours[pictures[i]], before[i])
-
-        passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
-        return set(islice(passed, options.top + 1))
-
-    def _looks(self, place: Place) -> list[Floats]:
-        if place not in self.looks:
-            picture, i = place
-            transform = self.placed[picture].transforms[i]
-            self.looks[place] = looks(self.query, self.contours[picture], transform)
-        return self.looks[place]
-
-
-def _scored(
-    calibration: Calibration,
-    picture: int,
-    graph: SceneGraph,
-    placed: Placements,
-    odds: list[float],
-    verified: bool,
-) -> Scored:
-    scores = list(map(score_of_odds, odds))
-
-    @cache
-    def finds() -> list[Find]:
-        """A further find in a verified picture must be clear on its own."""
-        order, clear = (
-            best_first(np.array(scores), len(scores)).tolist(),
-            calibration.is_clear(placed.own),
-        )
-        return [
-            calibration.query.describe(
-                graph, placed, i, scores[i], verified and bool(i == order[0] or clear[i])
-            )
-            for i in order
-        ]
-
-    return Scored(picture, max(scores), verified, finds)

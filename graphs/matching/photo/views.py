@@ -9,11 +9,13 @@ import numpy as np
 
 from graphs.arrays import Bytes, Floats
 from graphs.contours.layout import SHARP, Lines
+from graphs.contours.segments import NODES
 from graphs.find import Find
 from graphs.geometry import box_under, chained, inside, intersection, inverse, onto_unit_square
 from graphs.matching.photo.match import locate, match_photo
 from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.verification import REPETITIVE
+from graphs.matching.photo.registration import Plate
+from graphs.matching.photo.verification import REPETITIVE, Verdict, verify
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
 from graphs.working import resized, to_original
@@ -33,6 +35,9 @@ INSTANCE_SUPPORT = 3.0
 class View:
     query: PhotoQuery
     inward: Floats  # (2, 3): from the working pixels of the query that it stands for
+
+    def verdict(self, graph: SceneGraph, plate: Callable[[], Plate | None]) -> Verdict:
+        return verify(self.query, self.query.sides[:1], graph, plate)
 
 
 def _view(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> View:
@@ -55,12 +60,13 @@ def zoomed_views(rgb: Bytes) -> list[Callable[[], View]]:
 
 
 def is_mark(query: PhotoQuery) -> bool:
-    """A logo, a stamp or a sign: bold or flat, and not a page."""
+    """A logo, a stamp or a sign: bold or flat. A page is too, but is crowded and repeats."""
     segments = query.graph.segments
     lengths = segments.lengths * (segments.level == 1)
     bold = lengths @ (segments.strength + segments.contrast) > BOLD * lengths.sum()
     flat = query.plate is not None and query.plate.is_flat
-    return bool(bold or flat) and query.repetition(query.graph.frame) <= REPETITIVE
+    crowded = np.count_nonzero(segments.described & (segments.level == 1)) >= NODES[1]
+    return bool(bold or flat) and not (crowded and query.repetition(query.graph.frame) > REPETITIVE)
 
 
 def mark_views(rgb: Bytes) -> list[Callable[[], View]]:

@@ -118,9 +118,9 @@ def test_a_large_collection_is_searched_by_votes_within_a_budget(scenes, demo, m
         "FOLLOWED": 3,
         "WHOLE": 0,
         "MOST_BATCHES": 2,
-        "GLANCED_FROM": 0,
     }.items():
         monkeypatch.setattr(shape_search, name, value)
+    monkeypatch.setattr("retrieval.search.shape_run.GLANCED_FROM", 0)
     tried, place = [], ShapeQuery.place
     monkeypatch.setattr(ShapeQuery, "place", lambda *given: tried.append(1) or place(*given))
     hits = scenes.search(demo.drawing("swan"), 8)

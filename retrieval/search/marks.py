@@ -1,10 +1,10 @@
-"""Further passes of a photo search, for the queries that need them. Scores are raw evidence."""
+"""The further passes of a search for a logo or a stamp. Scores are raw evidence."""
 
-import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import call
 
 import numpy as np
@@ -12,25 +12,18 @@ import numpy as np
 from graphs.arrays import Bytes
 from graphs.find import Find
 from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.verification import Verdict, verify
 from graphs.matching.photo.views import (
     View,
     cut_out,
     has_layout,
     instances,
     mark_views,
-    zoomed_views,
 )
 from graphs.scene import SceneGraph
-from index.decoding.jpeg import plate_of
 from index.vectors.searcher import Searcher
-from retrieval.search.candidates import Shortlist, jointly, shortlist
+from retrieval.search.candidates import Shortlist, jointly
 from retrieval.search.scored import Scored, score_of
 from retrieval.search.sources import ByAppearance, CandidateSource, ask, by_structures
-
-WEAK_SUPPORT = 3.5  # where no picture has this much, the query is zoomed,
-RECONSIDERED = 50  # ... and tried on so many of the best,
-PROPOSED = 8  # ... and on so many that each view proposes
 
 MARK_CANDIDATES, EXAMPLE_CANDIDATES = 200, 80  # more finds more, in proportionally more time
 NEIGHBOURS = 1000  # pictures that each index ranks
@@ -40,54 +33,6 @@ TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would 
 UNMISTAKABLE = 35.0  # support from which even a part of a mark is verified
 MARK_WEIGHT = 8.0  # evidence for the root of a mark's support,
 CHANCE_SUPPORT = 1.0  # ... past this
-
-Thumbnails = Callable[[int], bytes | None]
-
-
-def _verdict(view: View, thumbnail: Thumbnails, picture: int, graph: SceneGraph) -> Verdict:
-    return verify(
-        view.query, view.query.sides[:1], graph, lambda: plate_of(thumbnail(picture), graph.size)
-    )
-
-
-def with_zooms(
-    query: PhotoQuery,
-    rgb: Bytes,
-    searcher: Searcher,
-    pool: Executor,
-    scored: dict[int, Scored],
-    own: set[int],
-) -> dict[int, Scored]:
-    """The scene may be much nearer or farther. This reorders, and verifies nothing.
-
-    `own` has the query's own picture.
-    """
-    views = [View(query, np.eye(2, 3, dtype=np.float32)), *pool.map(call, zoomed_views(rgb))]
-    residuals = np.array([view.query.sides[0].residuals[0] for view in views[1:]])
-    rankings = ask(searcher, pool, ByAppearance(residuals, query.view_weights, NEIGHBOURS // 10))
-    proposed = shortlist(*((ranking, PROPOSED) for ranking in rankings))
-    scored = {one: Scored(one, 0, sources=named) for one, named in proposed.items()} | scored
-    best = {*heapq.nlargest(RECONSIDERED, scored, key=lambda at: scored[at].score), *proposed} - own
-
-    def again(picture: int, graph: SceneGraph) -> Scored:
-        verdicts = [_verdict(view, searcher.thumbnail, picture, graph) for view in views]
-        likeness, evidence = np.array([(one.likeness, one.evidence) for one in verdicts]).T
-        entry = scored[picture]
-        evidence[0] = max(evidence[0], entry.score)  # it may have matched the mirror image
-        gains = evidence - likeness
-        score = likeness.mean() + gains.mean() + gains.max()
-        view, verdict = views[gains.argmax()], verdicts[gains.argmax()]
-
-        def finds() -> list[Find]:
-            find = verdict.find()
-            return [replace(find.after(view.inward), verified=False)] if find else entry.finds()
-
-        return replace(entry, score=float(score), finds=finds)
-
-    # They change places among themselves, and keep the scores that those places had.
-    revised = sorted(searcher.map(pool, again, best), key=lambda entry: -entry.score)
-    places = sorted((scored[picture].score for picture in best), reverse=True)
-    return {one.picture: replace(one, score=old) for one, old in zip(revised, places, strict=False)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +89,7 @@ class MarkRun:
             sightings = [self.seen[picture]] if picture in self.seen else []
             for view, most, origin in views:
                 if origin != picture:
-                    verdict = _verdict(view, self.searcher.thumbnail, picture, graph)
+                    verdict = view.verdict(graph, partial(self.searcher.plate, picture, graph))
                     find = verdict.find() if verdict.verified and origin < 0 else None
                     verified = bool(
                         find and self._bears_out(verdict.support, graph, find.after(view.inward))
