@@ -16,10 +16,7 @@ from graphs.contours.layout import INDEXED_SIZE
 from graphs.regions.distance import DESCRIPTOR_SIZE
 
 EMBEDDING_RANGE = 0.35 * 384**0.5  # root mean squares that a component almost never passes
-LAYOUT_MIDDLE, LAYOUT_REACH = (
-    0.08,
-    0.12,
-)  # of the values that a layout's components nearly all take
+LAYOUT_MIDDLE, LAYOUT_REACH = 0.08, 0.12  # of the values that a layout nearly always has
 
 FaissIndex = Any  # faiss's wrappers are made at import time, and have no common type
 

@@ -9,10 +9,8 @@ import numpy as np
 
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets
-from graphs.matching.photo.registration import Plate
 from graphs.packing import is_sound, unpack
 from graphs.scene import SceneGraph
-from index.decoding.jpeg import plate_of
 from index.parallel import Result, in_order
 from index.store.clauses import Ids
 from index.store.embeddings import Model
@@ -194,9 +192,6 @@ class Searcher:
 
     def thumbnail(self, picture: int) -> bytes | None:
         return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
-
-    def plate(self, picture: int, graph: SceneGraph) -> Plate | None:
-        return plate_of(self.thumbnail(picture), graph.size)
 
     def tiles(self) -> "TileSearcher":
         return TileSearcher(self)

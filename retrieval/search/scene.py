@@ -16,11 +16,11 @@ from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import is_mark
 from graphs.scene import SceneGraph
 from index.decoding.jpeg import plate_of
-from index.parallel import Result
+from index.parallel import Inline, Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
-from retrieval.search.marks import MarkRun
+from retrieval.search.marks import Mark
 from retrieval.search.scored import (
     HALF_SCORE,
     Scored,
@@ -95,7 +95,7 @@ class SceneSearch(Search):
         return BOXED_PART if self.query.partial else WHOLE_PHOTO
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        return _finished(self._past_overlays(lambda search: search._relax(picture, graph, True)))
+        return _finished(self._past_overlays(lambda search: search._pair(picture, graph)))
 
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
         scored = self._past_overlays(lambda search: search._attempt(searcher, pool, embedding))
@@ -119,6 +119,12 @@ class SceneSearch(Search):
                 search, query=search.query.without(np.concatenate(search.overlays)), overlays=[]
             )
         return attempt(search)
+
+    def _pair(self, picture: int, graph: SceneGraph) -> Scored:
+        entry = self._relax(picture, graph, True)
+        if (rgb := self._clear_pixels()) is None or not is_mark(self.query):
+            return entry
+        return Mark(self.query.graph, rgb, self.thumbnail, Inline()).compare(entry, graph)
 
     def _attempt(
         self, searcher: Searcher, pool: Executor, embedding: Floats | None
@@ -157,16 +163,19 @@ class SceneSearch(Search):
         self._look_again(searcher, pool, scored)
         return [_finished(entry) for entry in scored.values()]
 
+    def _clear_pixels(self) -> Bytes | None:
+        """Those from which to make other views: none with an overlay, which they would see."""
+        return None if self.overlays or len(self.query.marks) or self.notes() else self.rgb
+
     def _look_again(self, searcher: Searcher, pool: Executor, scored: dict[int, Scored]) -> None:
-        """Not with an overlay, which the other views would see."""
-        if self.rgb is None or self.overlays or len(self.query.marks) or self.notes():
+        if (rgb := self._clear_pixels()) is None:
             return
         own = searcher.held_at(self.file)
         others = {picture: entry for picture, entry in scored.items() if picture not in own}
         if is_mark(self.query):
-            MarkRun(self.query, searcher, pool).improve(self.rgb, scored)
+            Mark(self.query.graph, rgb, self.thumbnail, pool).improve(searcher, pool, scored)
         elif all(self.supports.get(picture, 0) < WEAK_SUPPORT for picture in others):
-            scored |= with_zooms(self.query, self.rgb, searcher, pool, others, own)
+            scored |= with_zooms(self.query, rgb, searcher, pool, others, own)
 
     def propose(
         self, searcher: Searcher, pool: Executor, embedding: Floats | None = None

@@ -3,7 +3,7 @@
 import heapq
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from operator import call
 
 import numpy as np
@@ -13,6 +13,7 @@ from graphs.find import Find
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.views import View, zoomed_views
 from graphs.scene import SceneGraph
+from index.decoding.jpeg import plate_of
 from index.vectors.searcher import Searcher
 from retrieval.search.candidates import shortlist
 from retrieval.search.scored import Scored
@@ -44,7 +45,8 @@ def with_zooms(
     best = {*heapq.nlargest(RECONSIDERED, scored, key=lambda at: scored[at].score), *proposed} - own
 
     def again(picture: int, graph: SceneGraph) -> Scored:
-        verdicts = [view.verdict(graph, partial(searcher.plate, picture, graph)) for view in views]
+        plate = cache(lambda: plate_of(searcher.thumbnail(picture), graph.size))
+        verdicts = [view.verdict(graph, plate) for view in views]
         likeness, evidence = np.array([(one.likeness, one.evidence) for one in verdicts]).T
         entry = scored[picture]
         evidence[0] = max(evidence[0], entry.score)  # it may have matched the mirror image

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from retrieval import match
 from retrieval.search import scene
 from tests.tools import badge, clutter, names, overlap
 
@@ -35,7 +36,7 @@ def test_a_mark_is_boxed_in_any_colours_and_each_time(empty, marked):
     hits = empty.search(badge(), confident=True, mode="scene")
     assert set(names(hits)) == set(marked)
     for hit in hits:
-        found = sorted(match.box for match in hit.matches if match.confident)
+        found = sorted(one.box for one in hit.matches if one.confident)
         assert all(overlap(*pair) > 0.7 for pair in zip(found, marked[hit.path], strict=True))
 
 
@@ -44,6 +45,12 @@ def test_a_marks_transform_and_points_are_in_the_querys_own_pixels(empty, marked
     transform, points = np.array(hit.matches[0].transform), np.array(hit.matches[0].points)
     assert transform @ (200, 200, 1) == pytest.approx((365, 215), abs=5)
     assert np.median(np.abs(points[:, :2] * 130 / 400 + (300, 150) - points[:, 2:])) < 5
+
+
+def test_match_finds_a_marks_negative():
+    (picture := ground(0)).paste(ImageOps.invert(badge()).resize((130, 130)), (300, 150))
+    assert match(badge(), picture, mode="scene").confident
+    assert not match(badge(), ground(0), mode="scene").confident
 
 
 def test_only_a_photo_with_no_good_match_is_zoomed(scenes, demo, monkeypatch):
