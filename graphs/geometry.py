@@ -4,6 +4,8 @@ import numpy as np
 
 from graphs.arrays import Floats, Mask
 
+SAME_PLACE = 0.3  # of the smaller box that two share, from which they are one
+
 
 def linear_map(hand: int, stretch: float, turn: float) -> Floats:
     """(2, 2): mirror if `hand` is -1, widen by `stretch` and lower by as much, then turn."""
@@ -102,3 +104,9 @@ def inside(points: Floats, box: Floats) -> Mask:
 def box_under(box: Floats, matrix: Floats) -> Floats:
     """The box about where an affine map takes one."""
     return bounds(transformed(corners(box), matrix))
+
+
+def is_apart(one: Floats, other: Floats) -> bool:
+    """Whether two boxes are two places."""
+    common = box_areas(intersection(one, other))
+    return bool(common < SAME_PLACE * min(box_areas(one), box_areas(other)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from graphs.arrays import Floats
 from graphs.find import Find
-from graphs.geometry import box_areas, intersection
+from graphs.geometry import is_apart
 from graphs.working import to_original
 from index.ingest.detail import zoom_of
 from index.vectors.searcher import Searcher, TileSearcher
@@ -15,7 +15,6 @@ from retrieval.search.scored import Scored, rescored
 NO_DETAIL = "Nothing was verified. To find small things in large pictures, run `index --detail`."
 LOOKED_AT = 10  # best pictures, of which one must be large for that note
 UNVERIFIED_SHARE = 0.9  # of its score that a tile keeps: a picture has many, and some fit by chance
-SAME_PLACE = 0.3  # of the smaller box that two finds share, from which they are one
 
 
 def with_tiles(scored: list[Scored], close: list[Scored], tiles: TileSearcher) -> list[Scored]:
@@ -51,16 +50,11 @@ def _joined(entries: list[Scored]) -> Scored:
     def finds() -> list[Find]:
         kept = best.finds()
         for find in (find for entry in rest if entry.verified for find in entry.finds()):
-            if find.verified and all(_is_apart(find.box, other.box) for other in kept):
+            if find.verified and all(is_apart(find.box, other.box) for other in kept):
                 kept = [*kept, find]
         return kept
 
     return rescored(replace(best, finds=finds), score)
-
-
-def _is_apart(one: Floats, other: Floats) -> bool:
-    common = box_areas(intersection(one, other))
-    return bool(common < SAME_PLACE * min(box_areas(one), box_areas(other)))
 
 
 def detail_notes(scored: list[Scored], searcher: Searcher, tiles: TileSearcher) -> list[str]:

@@ -24,7 +24,7 @@ from retrieval.options import NO_READER, Options
 from retrieval.query import Query, QuerySource, prepare
 from retrieval.results import Hit, Results
 from retrieval.search import words
-from retrieval.search.both import as_photo, reframed, with_photo_hits
+from retrieval.search.both import as_photo, reframed, with_photo_hits, without_artwork
 from retrieval.search.detail import detail_notes, with_tiles
 from retrieval.search.hits import make_hit, rank
 from retrieval.search.meaning import Meaning
@@ -122,6 +122,7 @@ def _by_picture(query: Query, searcher: Searcher, pool: Executor) -> tuple[list[
         found = as_photo(query, query.as_photo, searcher, pool, probe)
         if tiles.count:
             found = with_tiles(found, as_photo(query, query.as_photo, tiles, pool, None), tiles)
+        scored = without_artwork(scored, searcher) if query.unclear else scored
         scored = with_photo_hits(query, query.as_photo, scored, found, probe is not None)
     return scored, notes + (search.notes() or best * detail_notes(scored, searcher, tiles))
 

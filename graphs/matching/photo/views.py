@@ -11,7 +11,15 @@ from graphs.arrays import Bytes, Floats
 from graphs.contours.layout import SHARP, Lines
 from graphs.contours.segments import NODES
 from graphs.find import Find
-from graphs.geometry import box_under, chained, inside, intersection, inverse, onto_unit_square
+from graphs.geometry import (
+    box_under,
+    chained,
+    inside,
+    intersection,
+    inverse,
+    is_apart,
+    onto_unit_square,
+)
 from graphs.matching.photo.match import locate, match_photo
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.registration import Plate
@@ -102,6 +110,7 @@ def cut_out(graph: SceneGraph, find: Find) -> View | None:
 
 def instances(view: View, graph: SceneGraph, frame: Floats) -> Iterator[tuple[float, Find]]:
     """Each place of a mark in a picture, with its support. `frame` is the mark's own."""
+    boxes: list[Floats] = []
     for count in range(MOST_INSTANCES):
         match = match_photo(view.query, view.query.sides[0], graph)
         if (count and match.support < INSTANCE_SUPPORT) or not (
@@ -110,5 +119,7 @@ def instances(view: View, graph: SceneGraph, frame: Floats) -> Iterator[tuple[fl
             return
         find = find.after(view.inward)
         box = intersection(box_under(frame, find.transform), graph.frame)
-        yield match.support, replace(find, box=box)
+        if all(is_apart(box, other) for other in boxes):
+            yield match.support, replace(find, box=box)
+        boxes.append(box)
         graph = graph.with_nodes(~inside(graph.nodes.midpoints, box))

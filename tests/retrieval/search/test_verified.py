@@ -93,3 +93,10 @@ def test_a_truncated_jpeg_finds_the_whole_one(small, share):
     small.add(whole := encoded(clutter(0), "JPEG"), "whole")
     hits = small.search(whole[: int(share * len(whole))])
     assert (hits.mode, hits[0].path, hits[0].confident) == ("scene", "whole", True)
+
+
+def test_an_icon_verifies_its_copy_and_no_other_of_its_set(empty):
+    icons = {letter: made.icon(random.Random(letter), letter) for letter in "KRGB"}
+    for letter, picture in icons.items():
+        empty.add(picture.reduce(2), letter)
+    assert names(empty.search(icons["R"], confident=True)) == ["R"]
