@@ -79,7 +79,8 @@ def _crowded(bench: Bench) -> Path:
         with Collection(large_collection(bench, CROWD), create=False) as plain:
             plain.backup(db)
     with Collection(db) as collection:
-        collection.index(model=WORDS_MODEL)
+        # Naming one folder keeps out the pictures that were made for a larger collection.
+        collection.index(*bench.manifest("ethz").folders, model=WORDS_MODEL)
     return db
 
 
