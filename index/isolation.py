@@ -1,29 +1,27 @@
 """Running decoders in worker processes, so that one that crashes, hangs or swells costs one file.
 
-Each calling thread borrows a lane, which is a pool of one process, and watches its time and memory.
+Each calling thread borrows a lane, which is one process, and watches its time and memory. A lane
+has plain pipes, since a process pool waits for ever on a worker that dies while it answers.
 """
 
-import atexit
-import faulthandler
-import gc
-import multiprocessing
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
-from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
-from multiprocessing import resource_tracker
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-import loky.backend.resource_tracker
 import psutil
 
-from index.errors import ContourdbError, MachineError, PassingError, PictureError
+from index.errors import MachineError, PassingError, PictureError
 from index.progress import abandoned, log
+from index.worker import CrowdedError, is_worker, limited
 
 Result = TypeVar("Result")
 Task = Callable[[], object]
@@ -34,24 +32,18 @@ LONGER_ALONE = 5  # times its seconds
 LONGER_BY_CLOCK = 20  # times its seconds of processor time, for a task that only waits
 POLL_SECONDS = 0.02
 MOST_LANES = 32  # one process cannot store pictures faster than these analyse them
+NO_WORKER = "Cannot start the process that reads pictures"
 TOO_LARGE = "reading it would take more than 2 GB of memory"
 
 _ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",  # no module may come from the folder that the user happens to be in
     "PYTHONWARNINGS": "ignore",
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would replace the process that is being watched
     "MALLOC_MMAP_THRESHOLD_": "32000000",  # glibc would fetch each picture's arrays afresh
     "MALLOC_TRIM_THRESHOLD_": "64000000",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
 }
-
-_allowed: int | None = None  # in a worker: the bytes that its task may take
-
-
-class _CrowdedError(ContourdbError):
-    """The task needs more memory than it may take beside others."""
 
 
 class _DeathError(Exception):
@@ -63,21 +55,15 @@ def isolated(work: Callable[[], Result], seconds: float, ready: Task | None = No
 
     `ready` is run first, once in each worker, with no limits.
     """
-    if _allowed is not None:
+    if is_worker():
         return work()
-    with suppress(_CrowdedError):
+    with suppress(CrowdedError):
         return _twice(work, seconds, SHARED_MEMORY, ready)
     with _lanes.alone:
         try:
             return _twice(work, seconds * LONGER_ALONE, MOST_MEMORY, ready)
-        except _CrowdedError:
+        except CrowdedError:
             raise PictureError(TOO_LARGE) from None
-
-
-def reserve(memory: float) -> None:
-    """A decoder says what it is about to take, which spares the time of finding that out."""
-    if _allowed is not None and memory > _allowed:
-        raise _CrowdedError
 
 
 def prestart(count: int = 1) -> None:
@@ -114,53 +100,64 @@ def _twice(work: Callable[[], Result], seconds: float, memory: int, ready: Task 
 class _Lane:
     def __init__(self) -> None:
         self.open, self._readied = True, set[str]()
-        self._process: psutil.Process | None = None
+        self._watched: psutil.Process | None = None
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
         try:
-            with _lanes.starting, _spawning():
-                handle, self._log = tempfile.mkstemp(prefix="contourdb-", suffix=".log")
-                self._output = os.fdopen(handle, "rb", buffering=0)
-                self._pool = loky.ProcessPoolExecutor(
-                    1, initializer=_settle, initargs=(os.getpid(), self._log)
-                )
-                self._started = self._pool.submit(os.getpid)
+            self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", "from index.worker import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._output,
+                cwd=os.path.abspath(os.sep),  # else it would keep a drive from being ejected
+                env=os.environ | _ENVIRONMENT | {"PYTHONPATH": path},
+                start_new_session=True,  # Ctrl-C is the parent's to answer
+            )
         except OSError as error:
-            raise MachineError(
-                f"Cannot start the process that reads pictures: {error.strerror}."
-            ) from error
+            raise MachineError(f"{NO_WORKER}: {error.strerror}.") from error
+        self._talker = ThreadPoolExecutor(1)
 
     def run(
         self, work: Callable[[], Result], seconds: float, memory: int, ready: Task | None
     ) -> Result:
-        try:
-            process = self._process = self._process or self._identified()
-            if ready and repr(ready) not in self._readied:
-                self._await(self._pool.submit(ready), self._relay)
-                self._readied.add(repr(ready))
-            watch = _watcher(process, seconds, memory)
-            return self._await(
-                self._pool.submit(_run, work, memory, seconds * LONGER_BY_CLOCK), watch
-            )
-        except BrokenExecutor as error:
-            raise _DeathError(self._last_words(error)) from None
+        process = self._watched = self._watched or self._identified()
+        if ready and repr(ready) not in self._readied:
+            self._ask(ready, self._relay)
+            self._readied.add(repr(ready))
+        task = partial(limited, work, memory, seconds * LONGER_BY_CLOCK)
+        return self._ask(task, _watcher(process, seconds, memory))
 
     def _identified(self) -> psutil.Process:
+        """On Windows, the process that was started is only a launcher."""
         try:
-            return psutil.Process(self._await(self._started, lambda: None))
-        except (BrokenExecutor, psutil.Error) as error:
-            raise MachineError(
-                f"Cannot start the process that reads pictures: {self._last_words(error)}."
-            ) from None
+            return psutil.Process(self._ask(os.getpid, lambda: None))
+        except (_DeathError, psutil.Error) as error:
+            raise MachineError(f"{NO_WORKER}: {error}.") from None
 
-    def _await(self, future: Future[Result], watch: Task) -> Result:
+    def _ask(self, task: Callable[[], Result], watch: Task) -> Result:
         try:
+            future = self._talker.submit(self._exchange, task)
             while not wait([future], POLL_SECONDS).done:
                 if abandoned():
                     raise CancelledError
                 watch()
+            result, error = future.result()
         except BaseException:
             self.close()
             raise
-        return future.result()
+        if error:
+            raise error
+        return result
+
+    def _exchange(self, task: Task) -> tuple[Any, Exception | None]:
+        tasks, answers = self._process.stdin, self._process.stdout
+        assert tasks and answers
+        try:
+            pickle.dump(task, tasks, pickle.HIGHEST_PROTOCOL)
+            tasks.flush()
+            return pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise _DeathError(self._last_words()) from None
 
     def _printed(self) -> list[str]:
         self._output.seek(0)
@@ -168,30 +165,28 @@ class _Lane:
 
     def _relay(self) -> None:
         """Such as that it is compiling, which every worker says."""
-        with _lanes.starting:
+        with _lanes.relaying:
             for line in self._printed():
                 if line not in _lanes.relayed:
                     _lanes.relayed.add(line)
                     log.warning("%s", line)
 
-    def _last_words(self, error: Exception) -> str:
+    def _last_words(self) -> str:
         """The signal that ended the worker, and what it printed."""
-        cause = str(error).partition("{")[2].partition("}")[0].partition("(")[0]
-        lines = (self._printed() if self.open else None) or [""]
+        status = self._process.wait()
+        cause = signal.Signals(-status).name if status < 0 else f"status {status}"
+        lines = self._printed() or [""]
         said = lines[-1 if lines[0].startswith(("Traceback", "Exception")) else 0]
-        self.close()
         return ": ".join(filter(None, [cause, said[:200]]))
 
     def close(self) -> None:
         if self.open:
             self.open = False
-            if self._process:
-                with suppress(psutil.Error):
-                    self._process.kill()
-            self._pool.shutdown(kill_workers=True)
-            self._output.close()
-            with suppress(OSError):
-                os.unlink(self._log)
+            with suppress(psutil.Error):
+                (self._watched or self._process).kill()
+            self._talker.shutdown()
+            with suppress(OSError), self._output, self._process:  # closes the pipes, and reaps it
+                pass
 
 
 def _watcher(process: psutil.Process, seconds: float, memory: int) -> Task:
@@ -200,7 +195,7 @@ def _watcher(process: psutil.Process, seconds: float, memory: int) -> Task:
     def used() -> tuple[float, int]:
         try:
             return sum(process.cpu_times()[:2]), process.memory_info().rss
-        except psutil.Error:  # it has died, which its pool is about to say
+        except psutil.Error:  # it has died, which its pipe is about to say
             return 0, 0
 
     before = used()
@@ -208,7 +203,7 @@ def _watcher(process: psutil.Process, seconds: float, memory: int) -> Task:
     def watch() -> None:
         now = used()
         if now[1] - before[1] > memory:
-            raise _CrowdedError
+            raise CrowdedError
         if now[0] - before[0] > seconds:
             raise PictureError(f"reading it takes more than {seconds:.0f} seconds")
 
@@ -219,7 +214,7 @@ class _Lanes:
     def __init__(self) -> None:
         self.idle: list[_Lane] = []
         self.relayed: set[str] = set()
-        self.starting, self.alone = threading.Lock(), threading.Lock()
+        self.relaying, self.alone = threading.Lock(), threading.Lock()
         self._vacancies = threading.Semaphore(MOST_LANES)
 
     @contextmanager
@@ -240,66 +235,3 @@ class _Lanes:
 _lanes = _Lanes()
 if os.name == "posix":  # a forked child must not talk to its parent's workers
     os.register_at_fork(after_in_child=lambda: globals().update(_lanes=_Lanes()))
-
-
-@contextmanager
-def _spawning() -> Iterator[None]:
-    """What a new worker, and the helpers that loky starts with it, must inherit."""
-    with ExitStack() as stack:
-        for name, value in _ENVIRONMENT.items():
-            stack.callback(_set_variable, name, os.environ.get(name))
-            _set_variable(name, value)
-        # A daemon, such as a Dask worker, may have no children. Ours end by themselves with it.
-        this = multiprocessing.current_process()
-        stack.callback(setattr, this, "daemon", this.daemon)
-        this.daemon = False
-        if os.name == "posix":  # Ctrl-C reaches the whole group, and is the parent's to answer
-            for tracker in (resource_tracker, loky.backend.resource_tracker):
-                tracker.ensure_running()  # which unblocks the signal
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        yield
-
-
-def _set_variable(name: str, value: str | None) -> None:
-    if value is None:
-        del os.environ[name]
-    else:
-        os.environ[name] = value
-
-
-def _settle(parent: int, log_file: str) -> None:
-    """A worker's first steps."""
-    global _allowed
-    _allowed = MOST_MEMORY
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(100_000)
-    output = os.open(log_file, os.O_WRONLY | os.O_APPEND)
-    for stream in (1, 2):
-        os.dup2(output, stream)
-    with suppress(OSError):  # Windows keeps the name until the lane closes
-        os.unlink(log_file)
-    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    atexit.register(os._exit, 0)  # it has nothing to tidy, and its parent is waiting
-    import_module("index.decoding.pixels")
-    os.chdir(os.path.abspath(os.sep))  # else it would keep a drive from being ejected
-
-
-def _end_with(parent: int) -> None:
-    first = os.getppid()
-    while os.getppid() == first and psutil.pid_exists(parent):
-        time.sleep(0.5)
-    os._exit(1)
-
-
-def _run(work: Callable[[], Any], memory: int, most_seconds: float) -> Any:
-    global _allowed
-    _allowed = memory
-    os.ftruncate(2, 0)
-    faulthandler.disable()  # the output should be the decoder's own
-    # This needs neither the GIL nor a living parent.
-    faulthandler.dump_traceback_later(most_seconds, exit=True)
-    try:
-        return work()
-    finally:
-        faulthandler.cancel_dump_traceback_later()

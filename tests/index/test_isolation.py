@@ -37,6 +37,12 @@ def test_a_killed_worker_is_reported_and_its_work_is_done(caplog):
     assert (isolated(partial(abs, -3), 5), "SIGKILL" in caplog.text) == (3, True)
 
 
+def test_a_worker_that_dies_halfway_through_its_answer_hangs_nothing():
+    half = "import os; os.write(4, b'\\x80\\x05B\\0\\0\\1\\0abc'); os.abort()"
+    with pytest.raises(PictureError, match="SIGABRT"):
+        isolated(partial(exec, half), 5)
+
+
 def test_being_killed_twice_is_no_fault_of_the_picture():
     with pytest.raises(PassingError):
         isolated(partial(signal.raise_signal, signal.SIGKILL), 5)

@@ -23,7 +23,7 @@ from index.decoding.raster import (
 )
 from index.decoding.readers.mending import mended
 from index.errors import PictureError
-from index.isolation import reserve
+from index.worker import reserve
 
 _LEAST_BYTES = {"WEBP": 12, "AVIF": 7, "HEIF": 7, "JPEG2000": 5}  # a pixel, while decoding
 # A JPEG 2000's offsets, and its levels of resolution.

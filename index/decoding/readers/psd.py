@@ -9,7 +9,7 @@ from psd_tools.psd import PSD
 from index.decoding.formats import check_size
 from index.decoding.raster import Document, Needed, Raster, of_samples
 from index.errors import PictureError
-from index.isolation import reserve
+from index.worker import reserve
 
 _MODES = {ColorMode.RGB: "RGB", ColorMode.CMYK: "CMYK", ColorMode.LAB: "LAB"}
 _TRANSPARENT = (

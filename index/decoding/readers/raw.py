@@ -11,7 +11,7 @@ from index.decoding.formats import check_size
 from index.decoding.raster import Document, Needed, Raster, of_samples
 from index.decoding.readers.common import embedded
 from index.errors import PictureError
-from index.isolation import reserve
+from index.worker import reserve
 
 SAME_SHAPE = 0.03  # a preview whose proportions differ more is a crop, or has black bars
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`

@@ -11,7 +11,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from index.decoding.formats import PAGE_LIMIT, check_size
 from index.decoding.raster import PALETTE_LOSS, USUAL_LOSS, Document, Needed, Raster, of_samples
 from index.errors import PictureError
-from index.isolation import reserve
+from index.worker import reserve
 
 _MODES = {PHOTOMETRIC.RGB: "RGB", PHOTOMETRIC.YCBCR: "RGB", PHOTOMETRIC.SEPARATED: "CMYK"}
 _LIBTIFF_COLOURS = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB, PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
