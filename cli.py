@@ -9,7 +9,7 @@ from typer import Option
 
 from index.errors import explained
 from retrieval import ContourdbError
-from retrieval.commands import indexing, listing, searching, showing, upkeep
+from retrieval.commands import indexing, linking, listing, searching, showing, upkeep
 from retrieval.commands.process import prepare_process
 from retrieval.display.terminal import say
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for family in (searching, indexing, listing, showing, upkeep):
+for family in (searching, indexing, listing, linking, showing, upkeep):
     app.add_typer(family.commands)
 
 

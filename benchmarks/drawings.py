@@ -20,6 +20,7 @@ from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, found_rate, measure
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.scope import Scope
 from retrieval.search.shape import ShapeSearch
 from retrieval.search.shape_run import vote
 
@@ -88,7 +89,7 @@ def shortlist(bench: Bench) -> None:
     manifest, rows = bench.manifest("ethz-crowded"), []
     with bench.collection("ethz-crowded") as collection:
         searcher, paths = (
-            searcher_of([collection], manifest.folders),
+            searcher_of([collection], Scope(under=manifest.folders)),
             {row["id"]: row["path"] for row in collection.list()},
         )
         for path, answers in manifest.queries:

@@ -37,6 +37,7 @@ from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.scope import Scope
 from retrieval.search.shape import ShapeSearch
 
 DOODLES, PHOTOS = 400, 50
@@ -97,7 +98,7 @@ def fit_chance(bench: Bench) -> Floats:
 def gather(bench: Bench, name: str) -> list[Judged]:
     manifest = bench.manifest(name)
     with bench.collection(name) as collection, threads() as pool:
-        searcher = searcher_of([collection], manifest.folders)
+        searcher = searcher_of([collection], Scope(under=manifest.folders))
         paths = {row["id"]: row["path"] for row in collection.list()}
 
         def judge(number: int) -> Judged:

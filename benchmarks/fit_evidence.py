@@ -28,6 +28,7 @@ from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, Answers, measure
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.scope import Scope
 from retrieval.search.candidates import fused
 from retrieval.search.shape_run import by_layout, vote
 
@@ -68,7 +69,7 @@ def gather(bench: Bench, name: str) -> list[Examples]:
     with bench.collection(name) as collection, threads() as pool:
         graphs, searcher = (
             stored_graphs(collection, manifest.folders),
-            searcher_of([collection], manifest.folders),
+            searcher_of([collection], Scope(under=manifest.folders)),
         )
         pictures = {path: Contours.of(graph) for path, (graph, _) in graphs.items()}
         paths = {row["id"]: row["path"] for row in collection.list()}
@@ -147,7 +148,7 @@ def held_out(
     manifest, figures = bench.manifest(name), []
     with Collection(db) if db else bench.collection(name) as collection:
         under = None if db else manifest.folders
-        pictures = searcher_of([collection], under).count
+        pictures = searcher_of([collection], Scope(under=under)).count
         labels = [label_of(answers, i) for i, (_, answers) in enumerate(manifest.queries)]
         for label in set(labels):
             asked = [

@@ -23,6 +23,7 @@ from retrieval.demo import THINGS, draw_demo
 from retrieval.evaluation import TOP, Answers, Manifest, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.scope import Scope
 from retrieval.search.dispatch import search_for
 from retrieval.search.meaning import WEIGHTS_FILE, Meaning
 
@@ -80,7 +81,7 @@ def judge(bench: Bench, model: str, name: str) -> list[Judged]:
     encoder = load_encoder(identified(model))
     with Collection(bench.work / model) as collection, threads() as pool:
         collection.index(*manifest.folders, model=model)
-        searcher = searcher_of([collection], manifest.folders)
+        searcher = searcher_of([collection], Scope(under=manifest.folders))
         ids = {row["path"]: row["id"] for row in collection.list()}
 
         def one(asked: tuple[str, Answers]) -> Judged:

@@ -15,6 +15,7 @@ from index.learned.models import identified, load_encoder
 from index.learned.spaces import FOLDER, Space
 from index.parallel import threads
 from retrieval.collection import searcher_of
+from retrieval.scope import Scope
 
 DAMPING = 4.0  # of whitening, in mean variances: larger leaves the embedding more as it is
 RIDGE = 5.0  # likewise, of the regression from a doodle to its word
@@ -45,7 +46,7 @@ def doodles(bench: Bench, encoder: Encoder) -> tuple[Floats, list[str]]:
 def fit(bench: Bench, model: str) -> Space:
     encoder, folder = load_encoder(identified(model)), bench.data / "distractors"
     with bench.collection("scenery", model=model) as collection:
-        searcher = searcher_of([collection], [folder])
+        searcher = searcher_of([collection], Scope(under=[folder]))
         photos = np.array(list(searcher.embeddings(searcher.pictures()).values()))
     from_photo = whitening(unit_rows(photos - photos.mean(axis=0)))
     drawings, words = doodles(bench, encoder)

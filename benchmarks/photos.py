@@ -19,6 +19,7 @@ from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, Answers, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
+from retrieval.scope import Scope
 from retrieval.search.scene import SceneSearch
 
 SOURCES = ("appearance", "structures", "regions")
@@ -56,7 +57,7 @@ def sources(bench: Bench) -> None:
 def _source_figures(bench: Bench, collection: Collection, name: str) -> list[float]:
     manifest = bench.manifest(name)
     searcher, paths = (
-        searcher_of([collection], manifest.folders),
+        searcher_of([collection], Scope(under=manifest.folders)),
         {row["id"]: row["path"] for row in collection.list()},
     )
 

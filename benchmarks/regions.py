@@ -9,6 +9,7 @@ from retrieval import Collection
 from retrieval.collection import searcher_of
 from retrieval.evaluation import measure
 from retrieval.options import Method
+from retrieval.scope import Scope
 from retrieval.search.published import RESCORING_LISTS, RESCORING_NEIGHBOURS
 
 SCENES = 10  # in one trial, each of four views
@@ -55,7 +56,7 @@ def index_recall(bench: Bench) -> None:
     with bench.collection("ukbench") as collection:
         graphs = stored_graphs(collection, manifest.folders)
         searcher, ids = (
-            searcher_of([collection], manifest.folders),
+            searcher_of([collection], Scope(under=manifest.folders)),
             {row["path"]: row["id"] for row in collection.list()},
         )
         shares = []

@@ -1,21 +1,39 @@
-"""Recognise places from camera frames, which have no files.
+"""Detect loop closures in a video: the frames at which the camera is back at a place.
 
-    python examples/camera.py FOLDER FRAME
+    python examples/camera.py VIDEO [SECONDS]
 
-The pictures in FOLDER stand in for the frames of a first pass, and FRAME for one seen later.
+A frame is looked for among those that are at least SECONDS older (default 20), since the last few
+always look like it. A robot would pass its pose as `data`.
 """
 
 import sys
 import tempfile
-from pathlib import Path
+from collections.abc import Iterator
 
-import numpy as np
-from PIL import Image
+import cv2
 
-from retrieval import Collection
+from retrieval import Collection, Hit
 
-with tempfile.TemporaryDirectory() as folder, Collection(folder) as places:
-    for path in sorted(Path(sys.argv[1]).glob("*.jpg")):
-        places.add(np.asarray(Image.open(path).convert("RGB")), key=path.stem)
-    for hit in places.search(sys.argv[2], top=1, confident=True):
-        print(f"This is {hit.path}, seen with the pose {hit.matches[0].pose}")
+
+def closures(video: str, places: Collection, gap: float) -> Iterator[tuple[int, Hit | None]]:
+    """Each frame's number, and the earlier frame that is verified to show its place."""
+    capture, number = cv2.VideoCapture(video), 0
+    if not capture.isOpened():
+        sys.exit(f"Cannot read the video {video}.")
+    while (frame := capture.read()[1]) is not None:
+        seconds, key = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, f"frames/{number:06}"
+        rgb = cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+        places.add(rgb, key, taken=seconds, data={"frame": number})
+        hits = places.search(key, 1, before=seconds - gap, confident=True, mirror=False)
+        yield number, hits[0] if hits else None
+        number += 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, Collection(folder) as places:
+        for number, hit in closures(sys.argv[1], places, float(*sys.argv[2:3] or [20])):
+            if hit:
+                pose = hit.matches[0].pose
+                print(
+                    f"Frame {number} is back at frame {hit.data['frame']}: {hit.score:.2f} {pose}"
+                )

@@ -45,7 +45,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a loop that Python threads can run side by side."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # It would inherit `forceinline` from a step that calls it, and its loops be vectorised worse.
+    compiled = numba.njit(nogil=True, forceinline=False, **_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
         compiled._cache = _Cache(function)  # as `enable_caching` does
     return cast(Callable[P, R], compiled)

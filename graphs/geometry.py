@@ -49,23 +49,6 @@ def box_overlap(one: Floats, other: Floats) -> Floats:
     return np.asarray(common / np.maximum(union, 1e-9), np.float32)
 
 
-def fit_affine(source: Floats, target: Floats, weights: Floats, stiffness: float = 0.02) -> Floats:
-    """The (2, 3) map that best takes weighted (n, 2) points to their partners.
-
-    `stiffness` pulls it toward the best similarity, so that points in a line give a sane map.
-    """
-    share = (weights / weights.sum()).astype(np.float64)
-    source_mean, target_mean = share @ source, share @ target
-    weighted = (source - source_mean).T * share
-    spread, joint = weighted @ (source - source_mean), (weighted @ (target - target_mean)).T
-    size = spread[0, 0] + spread[1, 1] + 1e-6
-    hand = -1 if joint[0, 0] * joint[1, 1] < joint[0, 1] * joint[1, 0] else 1
-    cos, sin = joint[0, 0] + hand * joint[1, 1], joint[1, 0] - hand * joint[0, 1]
-    pull = stiffness * np.array([[cos, -hand * sin], [sin, hand * cos]])
-    linear = (joint + pull) @ np.linalg.inv(spread + stiffness * size * np.eye(2))
-    return np.column_stack([linear, target_mean - linear @ source_mean]).astype(np.float32)
-
-
 def inverse(transform: Floats) -> Floats:
     """(2, 3): the map that undoes the one in the first two rows."""
     (a, b, x), (c, d, y) = transform[:2].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.arrays import Bytes, Floats
-from graphs.geometry import transformed
+from graphs.geometry import chained, inverse, transformed
 from graphs.scene import AXIS_POINTS, SceneGraph
 
 WORKING_SIDE = 512  # long side in working pixels: larger finds smaller things, more slowly
@@ -72,3 +72,13 @@ def region_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray[
         "width": regions.width.astype(float) * zoom,
         "axis": axis.reshape(len(regions), 2 * AXIS_POINTS),
     }
+
+
+def from_working(size: Sequence[int]) -> Floats:
+    """(3, 3): to a whole original of this size."""
+    return to_original((0, 0, *size), working_size(*size))
+
+
+def between_originals(transform: Floats, one: Sequence[int], other: Sequence[int]) -> Floats:
+    """(2, 3): a map between working pixels, as one between originals of these sizes."""
+    return chained(chained(inverse(from_working(one)), transform), from_working(other)[:2])

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from index.errors import InputError
@@ -63,3 +64,14 @@ def digest_of(*parts: bytes) -> bytes:
 
 def file_digest(file: io.BytesIO | io.BufferedReader) -> bytes:
     return hashlib.file_digest(file, "sha256").digest()[:DIGEST_BYTES]
+
+
+def checked_folder(folder: str | os.PathLike[str], known: Sequence[bytes] = ()) -> bytes:
+    """A folder's stored path. One that is known may be missing: it is then offline."""
+    path = canonical(folder)
+    if not os.fspath(folder) or (path not in known and not os.path.isdir(path)):
+        problem = (
+            "is a file: name the folder that holds it" if os.path.isfile(path) else "does not exist"
+        )
+        raise InputError(f"Cannot index {os.fspath(folder)}: it {problem}.")
+    return path

@@ -2,20 +2,22 @@
 
 import builtins
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from graphs.arrays import Longs
 from index.errors import InputError, PictureError
-from index.paths import as_path, canonical, is_inside, is_online, spellings
+from index.paths import as_path, canonical, checked_folder, is_inside, is_online
 from index.progress import Progress, quiet
+from index.store.links import Kinds, checked_kinds
 from index.store.store import Store, StoredPicture
-from retrieval.options import Options, PathLike
+from retrieval.display.terminal import report_notes
+from retrieval.links import walking
+from retrieval.options import Options
+from retrieval.scope import ALL_PICTURES, Listing, PathLike, Scope
+from retrieval.values import Time, parse_time
 
 if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `list` start quickly
     import networkx as nx
@@ -27,8 +29,6 @@ if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `
     from retrieval.links.groups import Groups
     from retrieval.query import QuerySource
     from retrieval.results import Results
-
-LONGEST_KEY = 4096  # bytes
 
 
 class Collection:
@@ -97,26 +97,21 @@ class Collection:
             report.pruned = edit.prune(self._store, roots) if prune else 0
         return report
 
-    def add(self, image: "Source", key: str) -> None:
-        """Store a picture that has no file, replacing any with this key."""
-        from index.ingest.adding import add_picture
-        from index.ingest.embedding import choose_model
+    def add(
+        self, image: "Source", key: str, *, taken: Time | None = None, data: Any = None
+    ) -> None:
+        """Store a picture that has no file, replacing any with this key.
 
-        if (
-            not isinstance(key, str)
-            or not key
-            or os.path.isabs(key)
-            or re.search("[\0\ud800-\udc7f\udd00-\udfff]", key)
-            or len(key) > LONGEST_KEY
-        ):
-            raise InputError(
-                f"A key must be text of 1 to {LONGEST_KEY} characters that is not an absolute path."
-            )
-        with self._store.writing():
-            add_picture(self._store, os.fsencode(key), image, choose_model(self._store, None)[0])
+        `data` is anything that JSON can hold, such as a pose. Hits return it.
+        """
+        from index.ingest.adding import add_picture
+
+        add_picture(
+            self._store, key, image, None if taken is None else parse_time(taken, "taken"), data
+        )
 
     def search(self, query: "QuerySource" = None, top: int = 10, **options: Any) -> "Results":
-        """The best hits for a path, a file's bytes, a PIL image, an RGB array or strokes.
+        """The best hits for a path, a key, a file's bytes, a PIL image, an RGB array or strokes.
 
         `words` go with it, or stand alone.
         """
@@ -136,30 +131,87 @@ class Collection:
         return as_network(stored.graph(), stored.size)
 
     def groups(
-        self,
-        *,
-        kind: str | None = None,
-        under: PathLike | Sequence[PathLike] | None = None,
-        update: bool = True,
-        progress: Progress = quiet,
+        self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
     ) -> "Groups":
         """Duplicates, edits and scenes. `update` first matches and compares the new pictures."""
-        from index.parallel import threads
-        from retrieval.links.groups import KINDS, list_groups
-        from retrieval.links.linking import link_new_pictures
+        from retrieval.links.groups import list_groups
+        from retrieval.links.updating import update_links
 
-        if kind not in (None, *KINDS):
-            raise InputError(f"kind must be one of {', '.join(KINDS)}, not {kind}.")
-        store, folders = self._store, Options(under=under).folders
-        _pictures_under([store], folders or [])
-        scope = None if folders is None else [path for one in folders for path in spellings(one)]
-        found = list_groups(store, scope)
+        store, scope, kinds = self._store, Scope(**filters), checked_kinds(kind)
+        scope.check_paths([store])
+        found = list_groups(store, where := scope.condition(store))
         if update and found.waiting:
-            with store.writing(progress), threads() as pool:
-                link_new_pictures(store, searcher_of([self]), pool, progress)
-                found = list_groups(store, scope, lambda files: files.confirm(pool, progress))
-        found[:] = [group for group in found if kind in (None, group.kind)]
+            found = update_links(store, partial(searcher_of, [self]), progress, where)
+        found[:] = [group for group in found if group.kind in kinds]
+        found.notes = scope.notes([store])
         return found
+
+    def related(
+        self,
+        path: PathLike,
+        hops: int = 1,
+        *,
+        page: int | None = None,
+        update: bool = True,
+        progress: Progress = quiet,
+    ) -> builtins.list[dict[str, Any]]:
+        """A picture's copies, edits and other views, and within `hops` theirs."""
+        if not isinstance(hops, Integral) or hops < 1:
+            raise InputError(f"hops must be a whole number from 1, not {hops}.")
+        start = picture_at(self, path, page).held
+        self._link(update, progress)
+        return walking.related(self._store, start, hops)
+
+    def route(
+        self, a: PathLike, b: PathLike, *, update: bool = True, progress: Progress = quiet
+    ) -> builtins.list[dict[str, Any]]:
+        """The overlapping views that lead from one picture to the other. Empty if none do."""
+        start, end = picture_at(self, a).held, picture_at(self, b).held
+        self._link(update, progress)
+        return walking.route(self._store, start, end)
+
+    def network(
+        self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
+    ) -> "nx.Graph[str]":
+        """The pictures by their paths, with their dates and places, and the links between them."""
+        from retrieval.links.network import network
+
+        scope, kinds = Scope(**filters), checked_kinds(kind)
+        scope.check_paths([self._store])
+        self._link(update, progress)
+        graph = network(self._store, scope.condition(self._store), kinds)
+        if notes := scope.notes([self._store]):
+            graph.graph["notes"] = "\n".join(notes)
+        return graph
+
+    def _link(self, update: bool, progress: Progress) -> None:
+        if update and not self._store.links.are_current():
+            from retrieval.links.updating import update_links
+
+            update_links(self._store, partial(searcher_of, [self]), progress)
+
+    def compare(
+        self,
+        a: PathLike,
+        b: PathLike,
+        *,
+        kind: Kinds = None,
+        missing: bool = False,
+        progress: Progress = quiet,
+    ) -> Listing:
+        """Index two folders, and list the pairs between them, or the files that `b` lacks."""
+        from retrieval.links.comparing import compare, two_folders
+
+        kinds, folders = checked_kinds(kind), two_folders(a, b)
+        if missing and kind is not None:
+            raise InputError("What is missing is what has no duplicate: leave out the kind.")
+        with self._store.writing(progress):
+            report = self.index(a, b, progress=progress)
+            found = compare(self._store, self._snapshots, folders, progress)
+        rows = (
+            found.missing() if missing else [row for row in found.pairs() if row["kind"] in kinds]
+        )
+        return Listing(rows, report_notes(report))
 
     def sql(
         self,
@@ -169,7 +221,7 @@ class Collection:
         picture: PathLike | None = None,
         page: int | None = None,
     ) -> builtins.list[dict[str, Any]]:
-        """Run a SELECT. With `picture`, the tables segments and adjacency hold that picture's."""
+        """Run a SELECT. With `picture`, segments, adjacency and structures are that picture's."""
         from index.store.sql import run_query
 
         return run_query(
@@ -206,19 +258,18 @@ class Collection:
         }
 
     def list(
-        self,
-        *,
-        failed: bool = False,
-        under: PathLike | None = None,
-        start: int = 0,
-        count: int = -1,
-    ) -> builtins.list[dict[str, Any]]:
+        self, *, failed: bool = False, start: int = 0, count: int = -1, **filters: Any
+    ) -> Listing:
         """The pictures in order of path; with `failed`, the unreadable files and why."""
-        folder = self._store.stored_path(under) if under else None
+        store, scope = self._store, Scope(**filters)
         if failed:
-            rows = self._store.files.unread(folder, start, count)
-            return [{"path": os.fsdecode(row.path), "reason": row.reason} for row in rows]
-        return [held.row() for held in self._store.holdings.under(folder, start, count)]
+            if scope.condition(store) != (where := scope.by_path(store)):
+                raise InputError("A file that could not be read has no date or place to go by.")
+            rows = store.files.unread(where, start, count)
+            return Listing({"path": os.fsdecode(row.path), "reason": row.reason} for row in rows)
+        Scope(exclude=scope.exclude).check_paths([store])
+        chosen = store.holdings.chosen(scope.condition(store), start, count)
+        return Listing((held.row() for held in chosen), scope.notes([store]))
 
     def remove(self, *paths: PathLike) -> int:
         """Forget files, folders or keys, and delete their graphs. The files are not touched."""
@@ -259,17 +310,6 @@ class Collection:
             return merge(self._store, theirs, progress)
 
 
-def checked_folder(folder: PathLike, known: Sequence[bytes] = ()) -> bytes:
-    """A folder's stored path. One that is known may be missing: it is then offline."""
-    path = canonical(folder)
-    if not os.fspath(folder) or (path not in known and not os.path.isdir(path)):
-        problem = (
-            "is a file: name the folder that holds it" if os.path.isfile(path) else "does not exist"
-        )
-        raise InputError(f"Cannot index {os.fspath(folder)}: it {problem}.")
-    return path
-
-
 def reads_words(collection: Collection) -> bool:
     from index.learned.encoder import Reader
     from index.learned.models import load_encoder
@@ -294,33 +334,11 @@ def picture_with_id(collection: Collection, picture: int) -> StoredPicture | Non
     return StoredPicture(collection._store, held or holdings[0]) if holdings else None
 
 
-def searcher_of(
-    collections: Sequence[Collection], folders: Sequence[PathLike] | None = None
-) -> "Searcher":
+def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> "Searcher":
     from index.vectors.searcher import Searcher
 
-    parts = [collection._snapshots.snapshot() for collection in collections]
-    if folders is not None:
-        inside = _pictures_under([part.store for part in parts], folders)
-        parts = [part.within(ids) for part, ids in zip(parts, inside, strict=True)]
-    return Searcher(parts)
-
-
-def _pictures_under(stores: list[Store], folders: Sequence[PathLike]) -> list[Longs]:
-    """In each store. A folder that holds none of them must exist, or it is a typing mistake."""
-    inside = [
-        [
-            np.concatenate(list(map(store.holdings.pictures_under, spellings(folder))))
-            for folder in folders
-        ]
-        for store in stores
-    ]
-    for folder, *found in zip(folders, *inside, strict=True):
-        if not any(map(len, found)) and not os.path.exists(canonical(folder)):
-            raise InputError(
-                f"{os.fspath(folder)} does not exist, and no stored picture is under it."
-            )
-    return [np.concatenate([np.zeros(0, np.int64), *ids]) for ids in inside]
+    scope.check_paths([collection._store for collection in collections])
+    return Searcher([one._snapshots.held_to(scope.condition(one._store)) for one in collections])
 
 
 def search_collections(
@@ -342,7 +360,8 @@ def search_collections(
         raise InputError("Give a list of queries, or call `search` with one.")
     if not all(isinstance(collection, Collection) for collection in collections):
         raise InputError("Give a list of Collection objects.")
-    for outcome in search_all(queries, chosen, searcher_of(collections, chosen.folders)):
+    notes = chosen.notes([collection._store for collection in collections])
+    for outcome in search_all(queries, chosen, searcher_of(collections, chosen), notes):
         if not isinstance(outcome, PictureError):
             yield outcome
         elif on_error:

@@ -16,10 +16,11 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.geometry import box_overlap
 from index.errors import InputError
+from index.paths import checked_folder
 from index.progress import Progress, quiet
-from retrieval.collection import Collection, checked_folder, reads_words
-from retrieval.options import PathLike
+from retrieval.collection import Collection, reads_words
 from retrieval.results import Hit
+from retrieval.scope import PathLike
 
 TOP = 300
 FIRST = 10

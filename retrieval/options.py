@@ -1,18 +1,17 @@
 """What a search can be asked for."""
 
-import math
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Literal, get_args
 
 from index.errors import InputError
+from retrieval.scope import Scope, option
+from retrieval.values import are_numbers, parse_numbers
 
 Mode = Literal["auto", "scene", "shape"]
 Method = Literal["best", "contours", "regions"]
-PathLike = str | os.PathLike[str]
 
 NO_READER = (
     "Words need a model that reads text. This adds one, of 1.5 GB: contourdb index --model siglip2"
@@ -28,45 +27,38 @@ class Strokes:
     lines: Sequence[Sequence[Sequence[float]]]
 
 
-def _option(default: Any, meaning: str, **typed: str) -> Any:
-    """`metavar` names its value in help, and `example` marks a list of numbers typed as text."""
-    return field(default=default, metadata={"help": meaning, **typed})
-
-
 @dataclass(frozen=True, slots=True)
-class Options:
+class Options(Scope):
     """The one declaration of them: the keywords, the command line and the JSON API all read it.
 
     On the command line, one that is true by default is turned off by --no-NAME.
     """
 
-    top: int = _option(10, "Hits for each query.", metavar="N")
-    words: str | None = _option(
+    top: int = option(10, "Hits for each query.", metavar="N")
+    words: str | None = option(
         None, "What the pictures show, in any language. It needs the model siglip2.", metavar="TEXT"
     )
-    mode: Mode = _option("auto", "scene for a photo, shape for an outline; auto tells them apart.")
-    box: Sequence[float] | None = _option(
+    mode: Mode = option("auto", "scene for a photo, shape for an outline; auto tells them apart.")
+    box: Sequence[float] | None = option(
         None,
         "Search with this part of the query, in its pixels.",
         metavar="X0,Y0,X1,Y1",
         example="10,20,300,400",
     )
-    page: int | None = _option(
+    page: int | None = option(
         None, "Search with this page of a TIFF or PDF. Default: the first.", metavar="N"
     )
-    method: Method = _option("best", "contours and regions are the two papers as published.")
-    levels: Sequence[int] = _option(
+    method: Method = option("best", "contours and regions are the two papers as published.")
+    levels: Sequence[int] = option(
         (2, 3, 4), "Structure sizes for the method contours.", metavar="K,...", example="2,3,4"
     )
-    mirror: bool = _option(True, "Find mirror images.")
-    any_rotation: bool = _option(False, "Find a drawing at any angle, not only within 20 degrees.")
-    thorough: bool = _option(False, "Verify every picture, not a shortlist.")
-    under: PathLike | Sequence[PathLike] | None = _option(
-        None, "Only pictures in this folder. May be repeated.", metavar="PATH"
-    )
-    confident: bool = _option(False, "Only verified hits.")
+    mirror: bool = option(True, "Find mirror images.")
+    any_rotation: bool = option(False, "Find a drawing at any angle, not only within 20 degrees.")
+    thorough: bool = option(False, "Verify every picture, not a shortlist.")
+    confident: bool = option(False, "Only verified hits.")
 
     def __post_init__(self) -> None:
+        Scope.__post_init__(self)
         if not isinstance(self.top, Integral) or not 1 <= self.top <= MOST_HITS:
             raise InputError(f"top must be a whole number from 1 to {MOST_HITS}, not {self.top}.")
         if self.words is not None:
@@ -84,7 +76,7 @@ class Options:
             or not set(self.levels) <= {2, 3, 4}
         ):
             raise InputError("levels must be one or more of 2, 3 and 4.")
-        if self.box is not None and not _is_box(self.box):
+        if self.box is not None and not are_numbers(self.box, 4):
             raise InputError("A box is four numbers: X0,Y0,X1,Y1.")
 
     def _check_words(self) -> None:
@@ -99,42 +91,19 @@ class Options:
     def ks(self) -> tuple[int, ...]:
         return tuple(sorted({int(k) for k in self.levels}))
 
-    @property
-    def folders(self) -> list[PathLike] | None:
-        if self.under is None:
-            return None
-        return (
-            [self.under] if isinstance(self.under, str | bytes | os.PathLike) else list(self.under)
-        )
 
-
-def _is_box(box: Sequence[float]) -> bool:
-    try:
-        return len(box) == 4 and all(map(math.isfinite, box))
-    except TypeError:
-        return False
-
-
-def parse_numbers(text: str, what: str, example: str) -> list[float]:
-    """Numbers as people type or paste them: `1,2,3`, `1 2 3` or `[1, 2, 3]`."""
-    try:
-        return [float(part) for part in text.strip("[]() ").replace(",", " ").split()]
-    except ValueError:
-        raise InputError(
-            f"{what} must be numbers with commas between, such as {example}, not {text}."
-        ) from None
-
-
-OPTIONS = {option.name: option for option in fields(Options)}
+SCOPE = tuple(one.name for one in fields(Scope))
+OPTIONS = {one.name: one for one in sorted(fields(Options), key=lambda one: one.name in SCOPE)}
 
 
 def as_typed(name: str) -> tuple[Any, Any]:
     """An option's type and default where it is given as text, as on a command line."""
-    option = OPTIONS[name]
-    if "example" in option.metadata:
-        default: Any = option.default
+    declared = OPTIONS[name]
+    if "example" in declared.metadata:
+        default: Any = declared.default
         return str | None, default and ",".join(map(str, default))
-    return list[str] | None if name == "under" else option.type, option.default
+    typed = {"PATH": list[str] | None, "DATE": str | None}
+    return typed.get(declared.metadata.get("metavar", ""), declared.type), declared.default
 
 
 def from_typed(given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

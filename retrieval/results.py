@@ -48,6 +48,12 @@ class Hit:
     width: int
     height: int
     offline: bool  # its folder cannot be reached just now
+    status: str  # of its file: "present", "changed", "missing", "offline", or "key" for none
+    taken: str | None  # ISO 8601, by the clock where it was taken
+    latitude: float | None
+    longitude: float | None
+    camera: str | None
+    data: Any = field(hash=False)  # what `add` was given
     origin: Origin = field(repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import typer
 
 import cli as commands
 import retrieval
+from benchmarks.links import write_video
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -51,7 +52,11 @@ def test_the_example_scripts_run(demo, tmp_path):
             [sys.executable, ROOT / "examples" / script, *arguments], text=True
         )
 
-    assert "scene-07" in run("camera.py", demo.pictures, demo.folder / "snapshot.jpg")
+    write_video(
+        video := str(tmp_path / "walk.avi"),
+        [*map(demo.scene, (7, 7, 1, 2, 3)), demo.folder / "snapshot.jpg"],
+    )
+    assert re.fullmatch(r"Frame 5 is back at frame [01]: .*\n", run("camera.py", video, "2"))
     run("contact_sheet.py", demo.db, demo.drawing("swan"), tmp_path / "sheet.jpg")
     assert (tmp_path / "sheet.jpg").stat().st_size > 20_000
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
+from PIL.ExifTags import GPS, IFD, Base
 
 from graphs.geometry import box_overlap
 from graphs.scene import Segments
@@ -133,3 +134,23 @@ def badge():
     draw.polygon([(60, 230), (150, 50), (200, 150), (290, 60), (340, 210), (210, 190)], "white")
     draw.text((200, 290), "Kz7&", "white", ImageFont.load_default(120), "mm")
     return image
+
+
+def exif_for(taken, place=None):
+    exif = Image.Exif()
+    exif[Base.Make], exif[Base.Model] = "Canon", "Canon EOS 5D"
+    exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = taken
+    for value, tag, sides in zip(
+        place or (), (GPS.GPSLatitude, GPS.GPSLongitude), ("NS", "EW"), strict=False
+    ):
+        degrees, minutes = divmod(abs(value) * 60, 60)
+        exif.get_ifd(IFD.GPSInfo).update(
+            {tag - 1: sides[value < 0], tag: (degrees, round(minutes, 6), 0.0)}
+        )
+    return exif
+
+
+def panorama(seed=0, steps=6):
+    """Views along a wall, each of which overlaps the next by half."""
+    wall = np.hstack([clutter(100 * seed + part + 50) for part in range(steps // 2 + 1)])
+    return [Image.fromarray(wall[:, 256 * step : 256 * step + 512]) for step in range(steps)]

@@ -56,15 +56,13 @@ def asmk(residuals: Floats, signatures: Bytes) -> Floats:
 
     Cubing each word's cosine mutes words that agree by chance.
     """
-    likeness = np.empty(len(signatures), np.float32)
-    _asmk(residuals, signatures.view("<u4"), likeness)
-    return likeness
+    return packed_asmk(residuals, signatures.view("<u4"))
 
 
 @kernel
-def _asmk(residuals: Floats, signatures: NDArray[np.uint32], likeness: Floats) -> None:
+def packed_asmk(residuals: Floats, signatures: NDArray[np.uint32]) -> Floats:
     """Signatures are (n, WORDS, 2). Testing a bit against a mask runs in vector lanes."""
-    asked = 0
+    likeness, asked = np.empty(len(signatures), np.float32), 0
     for word in range(WORDS):
         asked += residuals[word, 0] != 0
     for i in range(len(signatures)):
@@ -79,3 +77,4 @@ def _asmk(residuals: Floats, signatures: NDArray[np.uint32], likeness: Floats) -
             total += cosine * cosine * cosine
             used += (low | high) != 0
         likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
+    return likeness

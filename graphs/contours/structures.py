@@ -59,3 +59,14 @@ def squared_distances(one: Floats, other: Floats) -> Floats:
     np.minimum(turns, np.float32(np.pi) - turns, out=turns)
     squared: Floats = np.einsum("ijk,ijk->ij", gaps, gaps)
     return squared
+
+
+def all_structures(segments: Segments) -> tuple[list[list[int]], list[list[float]]]:
+    """Those of every k, as users are shown them: their segments, and their descriptors."""
+    described = [
+        describe_structures(segments, paths) for paths in find_structures(segments).values()
+    ]
+    return (
+        [row for members, _ in described for row in members.tolist()],
+        [row for _, numbers in described for row in numbers.astype(float).round(3).tolist()],
+    )

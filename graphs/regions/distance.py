@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from graphs.arrays import Floats, unit_rows
+from graphs.compiled import kernel
 from graphs.scene import CURVATURE_POINTS, Regions
 
 # Equation 7's alphas and the pairing threshold, from `benchmarks/fit_regions.py`.
@@ -13,7 +14,7 @@ COLOUR_WEIGHT = 3.0
 SHAPE_WEIGHT = 0.5
 PAIRING_THRESHOLD = 1.3
 DESCRIPTOR_SIZE = 4 + CURVATURE_POINTS
-TRAIT_WEIGHTS = (3, 3, 0.5, 2)  # of the two colour coordinates, slenderness and straightness
+COLOUR_TRAIT, SLENDER_TRAIT, STRAIGHT_TRAIT = 3.0, 0.5, 2.0  # their weights
 
 
 def colour_points(regions: Regions) -> Floats:
@@ -58,7 +59,18 @@ def _spectra(regions: Regions) -> np.ndarray[tuple[int, ...], np.dtype[np.comple
 
 def region_traits(regions: Regions) -> Floats:
     """(n, 4): what stays the same from view to view: colour, slenderness and straightness."""
-    span = np.hypot(*(regions.axis[:, -1] - regions.axis[:, 0]).T) + regions.width
-    slender = np.log(regions.length / np.maximum(regions.width, 1))
-    traits = np.column_stack([colour_points(regions), slender, span / regions.length])
-    return traits * np.array(TRAIT_WEIGHTS, np.float32)
+    return traits_of(regions.hue, regions.saturation, regions.axis, regions.length, regions.width)
+
+
+@kernel
+def traits_of(
+    hue: Floats, saturation: Floats, axis: Floats, length: Floats, width: Floats
+) -> Floats:
+    traits = np.empty((len(hue), 4), np.float32)
+    for i in range(len(hue)):
+        span = np.hypot(axis[i, -1, 0] - axis[i, 0, 0], axis[i, -1, 1] - axis[i, 0, 1]) + width[i]
+        traits[i, 0] = COLOUR_TRAIT * saturation[i] * np.cos(hue[i])
+        traits[i, 1] = COLOUR_TRAIT * saturation[i] * np.sin(hue[i])
+        traits[i, 2] = SLENDER_TRAIT * np.log(length[i] / max(width[i], 1))
+        traits[i, 3] = STRAIGHT_TRAIT * span / length[i]
+    return traits

@@ -10,7 +10,9 @@ from PIL import Image
 
 from graphs.arrays import Bytes
 from graphs.working import resized, working_size
+from index.capture import NO_CAPTURE, Capture
 from index.decoding.documents import File, decoding, opened
+from index.decoding.exif import capture_of
 from index.decoding.formats import check_size
 from index.decoding.raster import Raster, Size, mode_of, of_image, of_samples
 from index.errors import PictureError
@@ -28,6 +30,7 @@ class Picture:
     box: Box  # the part of the original that `rgb` shows
     page: int | None = None  # from 1, in a file with several
     pages: int = 1
+    capture: Capture = NO_CAPTURE
 
 
 def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Picture:
@@ -35,7 +38,8 @@ def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Pict
         pages, page = document.pages, page or 1
         _check_page(page, pages)
         raster = document.raster(page - 1, partial(_needed, box, zoom))
-        return Picture(*_normalised(raster, box, zoom), page if pages > 1 else None, pages)
+        shown = _normalised(raster, box, zoom)
+        return Picture(*shown, page if pages > 1 else None, pages, capture_of(document.exif))
 
 
 def convert(
@@ -47,7 +51,13 @@ def convert(
         if isinstance(pixels, np.ndarray):
             return Picture(*_normalised(_of_array(pixels), box, zoom))
         check_size(pixels.size)
-        return Picture(*_normalised(of_image(pixels), box, zoom))
+        shown = _normalised(of_image(pixels), box, zoom)
+        return Picture(*shown, capture=capture_of(pixels.getexif))
+
+
+def read_capture(source: File) -> Capture:
+    with opened(source) as document:
+        return capture_of(document.exif)
 
 
 def page_count(source: File) -> int:

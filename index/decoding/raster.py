@@ -91,6 +91,10 @@ class Document:
         """How many EXIF and XMP entries it has."""
         return 0
 
+    def exif(self) -> Image.Exif:
+        """Without decoding its pixels."""
+        return Image.Exif()
+
     def close(self) -> None:
         """Free what its library would keep."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.packing import pack, unpack
+from index.capture import Capture
 from index.decoding.documents import File
 from index.decoding.jpeg import thumbnail_of
 from index.decoding.pixels import Picture, decode
@@ -25,6 +26,7 @@ class Analysis:
     record: Record
     tagged: Rows
     embedding: Floats | None
+    capture: Capture
 
     def put(self, store: Store, digest: bytes) -> int:
         picture = store.pictures.put(digest, self.record)
@@ -39,7 +41,7 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     embedding = load_encoder(model).embed(picture.rgb) if model else None
     thumbnail = thumbnail_of(picture.rgb)
     record = Record.of(picture.page, picture.size, packed, graph, thumbnail)
-    return Analysis(record, GRAPH.tagged(Derived(graph)), embedding)
+    return Analysis(record, GRAPH.tagged(Derived(graph)), embedding, picture.capture)
 
 
 def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:

@@ -20,6 +20,7 @@ from index.parallel import cores, in_order
 from index.paths import is_inside
 from index.progress import Progress, counting
 from index.store.holdings import Holding
+from index.store.selection import Condition, inside_of
 from index.store.store import Store
 from index.store.tiles import Tile
 
@@ -38,8 +39,8 @@ def choose_detail(store: Store, roots: list[bytes], detail: bool) -> None:
                     f"{os.fsdecode(root)} is in {os.fsdecode(outer)}, which has --detail. "
                     "Turn it off there."
                 )
-        wanted = [np.zeros(0, np.int64), *map(store.holdings.pictures_under, store.tiles.folders())]
-        store.tiles.drop(np.setdiff1d(store.tiles.owners()[:, 1], np.concatenate(wanted)))
+        wanted = store.holdings.pictures(Condition.any_of(map(inside_of, store.tiles.folders())))
+        store.tiles.drop(np.setdiff1d(store.tiles.owners()[:, 1], wanted))
 
 
 def zoom_of(held: Holding) -> float | None:

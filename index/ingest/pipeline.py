@@ -11,6 +11,7 @@ from index.ingest.batches import store_each
 from index.ingest.changes import Changes, find_changes
 from index.ingest.detail import add_detail
 from index.ingest.embedding import embed_missing
+from index.ingest.headers import read_headers
 from index.ingest.jobs import Job, analyse_job, plan
 from index.ingest.mending import mend
 from index.ingest.volumes import rejoin
@@ -86,6 +87,7 @@ def index_folders(
         if changes.gone or changes.fresh:
             report.gone = store.files.mark_gone(changes.gone)
         report.mended = mend(store, pool, progress)
+        read_headers(store, pool, progress)
         report.detailed = add_detail(store, pool, progress)
         if model:
             report.embedded = embed_missing(store, pool, model, progress)
@@ -142,6 +144,7 @@ class _Writer:
             store.pictures.drop(list(store.pictures.pages(digest).values()))
         if job.analysis and digest and not store.pictures.has(digest, job.analysis.record.page):
             picture = job.analysis.put(store, digest)
+            store.captures.put(digest, job.analysis.capture)
             self.ready[picture] = GRAPH.with_picture(job.analysis.tagged, picture)
             self._analysed = True
         self._failures += [job] * (job.row.state in ("failed", "raw"))

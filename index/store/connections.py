@@ -14,6 +14,7 @@ from urllib.parse import quote
 from index.filesystems import is_shared
 from index.paths import stamp_of
 from index.store.layout import Layout
+from index.store.selection import add_functions
 
 BUSY_SECONDS = 600  # on a share, a commit waits this long for readers
 STEPS_A_SIGNAL = 50_000  # of SQLite's program, between chances for Ctrl-C
@@ -32,6 +33,7 @@ def connect(address: str) -> sqlite3.Connection:
     )
     connection.set_progress_handler(lambda: None, STEPS_A_SIGNAL)  # Python runs its handlers here
     connection.execute("PRAGMA secure_delete = ON")
+    add_functions(connection)
     return connection
 
 

@@ -7,6 +7,7 @@ from index.filesystems import Place
 from index.paths import Stamp, moved
 from index.store.clauses import AT_OR_UNDER, at_or_under, within
 from index.store.database import Tables
+from index.store.selection import Condition
 
 State = Literal["indexed", "added", "gone", "failed", "raw", "other"]
 VIDEO_REASON = "videos are not read"
@@ -89,14 +90,13 @@ class Files(Tables):
     def gone(self) -> list[bytes]:
         return self._db.column("SELECT path FROM files WHERE state = 'gone'")
 
-    def unread(self, folder: bytes | None, start: int, count: int) -> list[FileRow]:
+    def unread(self, where: Condition, start: int = 0, count: int = -1) -> list[FileRow]:
         """Those that a user would miss, or miss a page of, in order of path."""
-        condition, bounds = within(folder)
         sql = (
-            f"SELECT * FROM files WHERE reason NOT NULL AND state != 'gone' AND {condition} "
+            f"SELECT * FROM files WHERE reason NOT NULL AND state != 'gone' AND {where.sql} "
             "ORDER BY path LIMIT ? OFFSET ?"
         )
-        return list(map(_file_row, self._db.rows(sql, [*bounds, count, start])))
+        return list(map(_file_row, self._db.rows(sql, [*where.parameters, count, start])))
 
     def failure_of(self, digest: bytes | None) -> FileRow | None:
         sql = "SELECT * FROM files WHERE digest = ? AND reason NOT NULL AND state != 'gone' LIMIT 1"
@@ -140,12 +140,12 @@ class Files(Tables):
         return len(rows)
 
     def scrub(self) -> None:
-        """Write the tables of names afresh: SQLite leaves old rows in its pages' spare bytes."""
+        """Write the names and places afresh: SQLite leaves old rows in its pages' spare bytes."""
         with self._db.transaction() as db:
             triggers = self._db.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
             for name, _ in triggers:
                 db.execute(f"DROP TRIGGER {name}")
-            for table in ("files", "roots", "places", "detailed"):
+            for table in ("files", "roots", "places", "detailed", "captures"):
                 db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
                 db.execute(f"DELETE FROM {table}")
                 db.execute(f"INSERT INTO {table} SELECT * FROM kept")
@@ -166,8 +166,10 @@ class Files(Tables):
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def remove(self, paths: Iterable[bytes]) -> None:
+        rows = list(zip(paths))
         with self._db.transaction() as db:
-            db.conn.executemany("DELETE FROM files WHERE path = ?", zip(paths))
+            db.conn.executemany("DELETE FROM files WHERE path = ?", rows)
+            db.conn.executemany("DELETE FROM captures WHERE owner = ?", rows)
 
     def mark_gone(self, paths: Iterable[bytes]) -> int:
         """A gone file's row stays only while it is the last trace of a stored graph.

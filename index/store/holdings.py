@@ -1,15 +1,19 @@
 """Which file or key holds which picture, and whether that file is still there."""
 
+import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from graphs.arrays import Longs
-from index.paths import is_online, stamp_of
-from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed, within
+from index.capture import Capture
+from index.paths import file_digest, is_online, stamp_of
+from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
 from index.store.database import Tables
+from index.store.selection import EVERYTHING, Condition
 
 Presence = Literal[
     "present",  # it is the file that was indexed
@@ -34,6 +38,11 @@ class Holding(NamedTuple):
     size: int | None = None  # these three are the file's stamp
     modified: int | None = None
     changed: int | None = None
+    taken: str | None = None  # the rest are its capture's
+    latitude: float | None = None
+    longitude: float | None = None
+    camera: str | None = None
+    data: str | None = None
 
     def presence(self) -> Presence:
         if self.state == "added":
@@ -44,6 +53,28 @@ class Holding(NamedTuple):
             return "missing" if is_online(os.path.dirname(self.path)) else "offline"
         return "present" if stamp == (self.size, self.modified, self.changed) else "changed"
 
+    def has_its_content(self) -> bool:
+        """Whether the file has the bytes that were indexed, whatever its dates."""
+        with suppress(OSError), open(self.path, "rb") as file:
+            return file_digest(file) == self.digest
+        return False
+
+    def status(self) -> Presence:
+        """As users are told it: a file that was only touched or copied has not changed."""
+        presence = self.presence()
+        with suppress(OSError):
+            if presence == "changed" and os.path.getsize(self.path) == self.size:
+                return "present" if self.has_its_content() else presence
+        return presence
+
+    def with_capture(self, capture: Capture) -> "Holding":
+        taken = capture.taken and capture.taken.isoformat()
+        return Holding._make((*self[: -len(capture)], taken, *capture[1:]))
+
+    def captured(self) -> dict[str, Any]:
+        shown = {name: getattr(self, name) for name in Capture._fields}
+        return shown | {"data": self.data and json.loads(self.data)}
+
     def row(self) -> dict[str, Any]:
         """What users are shown of it."""
         return {
@@ -52,27 +83,37 @@ class Holding(NamedTuple):
             "page": self.page,
             "width": self.width,
             "height": self.height,
+            **self.captured(),
         }
+
+
+_COLUMNS = ", ".join(("id", *Holding._fields[1:]))
 
 
 class Holdings(Tables):
     def __len__(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM holdings"))
+        return self.count(EVERYTHING)
 
-    def of(self, pictures: Ids) -> list[Holding]:
-        return self._where(f"id {AMONG} ORDER BY path", listed(pictures))
+    def count(self, where: Condition) -> int:
+        sql = f"SELECT count(*) FROM holdings WHERE {where.sql}"
+        return int(self._db.value(sql, where.parameters))
+
+    def of(self, pictures: Ids, where: Condition = EVERYTHING) -> list[Holding]:
+        """The join's order is fixed, or SQLite might walk a whole folder for a few pictures."""
+        few = f"WITH few AS MATERIALIZED (SELECT * FROM holdings WHERE id {AMONG})"
+        sql = f"{few} SELECT {_COLUMNS} FROM few WHERE {where.sql} ORDER BY path"
+        return list(map(Holding._make, self._db.rows(sql, [*listed(pictures), *where.parameters])))
 
     def at(self, path: bytes) -> list[Holding]:
         return self._where("path = ? ORDER BY page", [path])
 
-    def under(self, folder: bytes | None, start: int = 0, count: int = -1) -> list[Holding]:
-        condition, bounds = within(folder)
+    def chosen(self, where: Condition, start: int = 0, count: int = -1) -> list[Holding]:
         order = "ORDER BY path, page LIMIT ? OFFSET ?"
-        return self._where(f"{condition} {order}", [*bounds, count, start])
+        return self._where(f"{where.sql} {order}", [*where.parameters, count, start])
 
-    def pictures_under(self, path: bytes) -> Longs:
-        sql = f"SELECT id FROM holdings WHERE {AT_OR_UNDER}"
-        return np.unique(np.array(self._db.column(sql, at_or_under(path)), np.int64))
+    def pictures(self, where: Condition) -> Longs:
+        sql = f"SELECT id FROM holdings WHERE {where.sql}"
+        return np.unique(np.array(self._db.column(sql, where.parameters), np.int64))
 
     def pictures_held_twice(self) -> list[int]:
         return self._db.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1")
@@ -82,10 +123,14 @@ class Holdings(Tables):
         lacking = "id NOT IN (SELECT picture FROM embeddings)"
         return self._where(f"state = 'indexed' AND {lacking} GROUP BY id", [])
 
+    def without_capture(self) -> list[Holding]:
+        unread = "SELECT digest FROM contents WHERE live EXCEPT SELECT owner FROM captures"
+        return self._where(f"digest IN ({unread}) AND state = 'indexed'", [])
+
     def without_tiles(self, folder: bytes) -> list[Holding]:
         lacking = "id NOT IN (SELECT picture FROM tiles)"
         return self._where(f"{AT_OR_UNDER} AND {lacking}", at_or_under(folder))
 
     def _where(self, condition: str, parameters: Sequence[object]) -> list[Holding]:
-        rows = self._db.rows(f"SELECT * FROM holdings WHERE {condition}", parameters)
+        rows = self._db.rows(f"SELECT {_COLUMNS} FROM holdings WHERE {condition}", parameters)
         return list(map(Holding._make, rows))

@@ -1,8 +1,10 @@
 """The links between pictures, and which pictures have been matched for them."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
 
+from index.errors import InputError
+from index.store.clauses import Ids, listed
 from index.store.database import Tables
 
 Kind = Literal["duplicate", "edit", "scene"]  # strongest first, which is also their order as text
@@ -13,8 +15,9 @@ Bond = Literal[
     "stale",  # found by an older format's matching, and kept until its pictures are matched again
 ]
 WAITING, LINKED, CROWDED = range(3)  # a crowded picture has found only its own edits so far
+_UNLINKED = f"live AND linked != {LINKED}"  # as its index has it
 _BOTH_LIVE = (
-    "JOIN contents one ON a = one.id JOIN contents other ON b = other.id "
+    "CROSS JOIN contents one ON a = one.id CROSS JOIN contents other ON b = other.id "
     "WHERE one.live AND other.live"
 )
 
@@ -25,8 +28,29 @@ class Link(NamedTuple):
     kind: Kind
     score: float
     bond: Bond = "plain"
+    transform: str | None = None  # JSON: the affine map from a's original pixels to b's
+    a_shown: float | None = None  # the share of a that b shows
+    b_shown: float | None = None
+
+    def other(self, picture: int) -> int:
+        return self.b if picture == self.a else self.a
+
+    def shown(self, picture: int) -> float | None:
+        return self.a_shown if picture == self.a else self.b_shown
+
+    @property
+    def outer(self) -> int | None:
+        """The picture of which the other is a small part."""
+        return {"a in b": self.b, "b in a": self.a}.get(self.bond)
+
+    @property
+    def collage(self) -> int | None:
+        return self.outer if self.kind == "edit" else None
 
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Kinds = str | Sequence[str] | None  # as a caller asks for them; None is all
+Tie = tuple[int, int, float, bool]  # two pictures, their score, and whether each names the other
 Pair = tuple[int, int]  # the lower id first
 
 
@@ -35,7 +59,25 @@ class Links(Tables):
         return int(self._db.value("SELECT count(*) FROM links"))
 
     def pictures(self, state: int) -> list[int]:
-        return self._db.column("SELECT id FROM contents WHERE live AND linked = ?", [state])
+        """Those that are WAITING, or CROWDED."""
+        return self._db.column(f"SELECT id FROM contents WHERE {_UNLINKED} AND linked = ?", [state])
+
+    def are_current(self) -> bool:
+        """Every picture has been matched, and the twins that this found have been compared."""
+        unconfirmed = "SELECT 1 FROM settings WHERE name = 'unconfirmed'"
+        return not self._db.rows(
+            f"{unconfirmed} UNION ALL SELECT 1 FROM contents WHERE {_UNLINKED} LIMIT 1"
+        )
+
+    def set_confirmed(self) -> None:
+        with self._db.transaction() as db:
+            db.execute("DELETE FROM settings WHERE name = 'unconfirmed'")
+
+    def around(self, pictures: Ids) -> list[Link]:
+        """The live ones that have any of these at an end."""
+        among = "FROM json_each(?) ids CROSS JOIN links ON {} = ids.value"
+        sql = " UNION ".join(f"SELECT links.* {among.format(end)} {_BOTH_LIVE}" for end in "ab")
+        return list(map(Link._make, self._db.rows(sql, 2 * listed(pictures))))
 
     def live(self) -> list[Link]:
         """Those whose pictures are both held by a file or key."""
@@ -49,13 +91,35 @@ class Links(Tables):
         """Of two findings about one pair, the stronger stands."""
         with self._db.transaction() as db:
             db.conn.executemany(
-                """INSERT INTO links VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                kind = min(kind, excluded.kind), score = max(score, excluded.score),
-                bond = CASE WHEN excluded.kind < kind THEN excluded.bond
-                    WHEN excluded.kind = kind THEN min(bond, excluded.bond) ELSE bond END""",
+                """INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                (kind, score, transform, a_shown, b_shown) = (excluded.kind, excluded.score,
+                    excluded.transform, excluded.a_shown, excluded.b_shown),
+                bond = iif(excluded.kind = kind, min(bond, excluded.bond), excluded.bond)
+                WHERE bond = 'stale' OR (excluded.kind, -excluded.score) < (kind, -score)
+                    OR excluded.kind = kind AND excluded.bond < bond""",
                 links,
             )
-            db.conn.executemany("INSERT OR IGNORE INTO twins VALUES (?, ?)", twins)
+            if db.conn.executemany("INSERT OR IGNORE INTO twins VALUES (?, ?)", twins).rowcount > 0:
+                db.execute("INSERT OR IGNORE INTO settings VALUES ('unconfirmed', 1)")
+
+    def put_leads(self, picture: int, leads: Mapping[int, float]) -> None:
+        """The scores of those of its nearest that matched it too little for a link."""
+        with self._db.transaction() as db:
+            rows = ((picture, *lead) for lead in leads.items())
+            db.conn.executemany("INSERT OR REPLACE INTO leads VALUES (?, ?, ?)", rows)
+
+    def ties(self, pictures: Ids) -> list[Tie]:
+        """Their leads, and their links but for those to a small part or from one."""
+        return self._db.rows(
+            """WITH ends AS (SELECT value FROM json_each(?))
+            SELECT one, other, max(score), sum(sides) > 1 FROM (
+                SELECT a one, b other, score, 2 sides FROM links WHERE a IN ends AND bond = 'plain'
+                UNION ALL SELECT b, a, score, 2 FROM links WHERE b IN ends AND bond = 'plain'
+                UNION ALL SELECT picture, other, score, 1 FROM leads WHERE picture IN ends
+                UNION ALL SELECT other, picture, score, 1 FROM leads WHERE other IN ends
+            ) GROUP BY one, other""",
+            listed(pictures),
+        )
 
     def set_state(self, picture: int, state: int) -> None:
         with self._db.transaction() as db:
@@ -75,3 +139,13 @@ class Links(Tables):
     def put_miniature(self, row: tuple[int, bytes]) -> None:
         with self._db.transaction() as db:
             db.execute("INSERT OR REPLACE INTO miniatures VALUES (?, ?)", row)
+
+
+def checked_kinds(kind: Kinds) -> tuple[Kind, ...]:
+    wanted = (
+        KINDS if kind is None else list(kind) if isinstance(kind, list | tuple | set) else [kind]
+    )
+    for one in wanted:
+        if one not in KINDS:
+            raise InputError(f"kind must be one of {', '.join(KINDS)}, not {one}.")
+    return tuple(one for one in KINDS if one in wanted)

@@ -21,10 +21,29 @@ MIGRATIONS = (
         statements=(
             f"INSERT INTO settings VALUES ('codebook', '{FORMAT_1_CODEBOOK}')",
             "DROP VIEW holdings",
+            """CREATE TABLE captures (
+                owner BLOB PRIMARY KEY,
+                taken TEXT,
+                clock INTEGER,
+                zone INTEGER,
+                latitude REAL,
+                longitude REAL,
+                camera TEXT,
+                data TEXT
+            ) WITHOUT ROWID""",
             """CREATE VIEW holdings AS
             SELECT contents.id, path, page, width, height, contents.digest, state,
-                size, modified, changed
-            FROM files JOIN contents USING (digest) WHERE state IN ('indexed', 'added')""",
+                size, modified, changed, taken, latitude, longitude, camera, data, clock, zone
+            FROM files JOIN contents USING (digest)
+            LEFT JOIN captures ON owner = iif(state = 'added', path, files.digest)
+            WHERE state IN ('indexed', 'added')""",
+            "DROP VIEW pictures",
+            """CREATE VIEW pictures AS
+            SELECT id, CAST(path AS TEXT) AS path, page, width, height,
+                lower(hex(digest)) AS digest,
+                taken, latitude, longitude, camera, data
+            FROM holdings""",
+            "CREATE INDEX contents_unlinked ON contents (linked) WHERE live AND linked != 1",
             # Format 1 confirmed no duplicate, and took overlays for scenes: all are matched again.
             "UPDATE contents SET linked = 0",
             "DROP INDEX links_by_b",
@@ -35,11 +54,21 @@ MIGRATIONS = (
                 kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'edit', 'scene')),
                 score REAL NOT NULL,
                 bond TEXT NOT NULL CHECK (bond IN ('plain', 'a in b', 'b in a', 'stale')),
+                transform TEXT,
+                a_shown REAL,
+                b_shown REAL,
                 PRIMARY KEY (a, b)
             ) WITHOUT ROWID""",
             "CREATE INDEX links_by_b ON links (b)",
             """CREATE TABLE twins
             (a INTEGER NOT NULL, b INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID""",
+            """CREATE TABLE leads (
+                picture INTEGER NOT NULL,
+                other INTEGER NOT NULL,
+                score REAL NOT NULL,
+                PRIMARY KEY (picture, other)
+            ) WITHOUT ROWID""",
+            "CREATE INDEX leads_by_other ON leads (other)",
             "CREATE TABLE miniatures (picture INTEGER PRIMARY KEY, data BLOB NOT NULL)",
             """CREATE TABLE facts (
                 digest BLOB PRIMARY KEY,
@@ -56,7 +85,9 @@ MIGRATIONS = (
                 gap REAL NOT NULL,
                 PRIMARY KEY (kept, spare)
             ) WITHOUT ROWID""",
-            """INSERT INTO links
+            "CREATE INDEX verdicts_by_spare ON verdicts (spare)",
+            "CREATE INDEX twins_by_b ON twins (b)",
+            """INSERT INTO links (a, b, kind, score, bond)
             SELECT a, b, replace(kind, 'duplicate', 'edit'), score, 'stale' FROM old_links""",
             "DROP TABLE old_links",
             """CREATE TABLE places (

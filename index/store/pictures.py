@@ -28,9 +28,16 @@ _ROWS_OF_A_PICTURE = (
     ("links", "b"),
     ("twins", "a"),
     ("twins", "b"),
+    ("leads", "picture"),
+    ("leads", "other"),
     ("miniatures", "picture"),
 )
-_ROWS_OF_A_FILE = (("facts", "digest"), ("verdicts", "kept"), ("verdicts", "spare"))
+_ROWS_OF_A_FILE = (
+    ("facts", "digest"),
+    ("verdicts", "kept"),
+    ("verdicts", "spare"),
+    ("captures", "owner"),
+)
 
 
 @dataclass(frozen=True, slots=True)

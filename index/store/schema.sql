@@ -34,6 +34,19 @@ CREATE TABLE contents (
 );
 CREATE INDEX contents_by_digest ON contents (digest);
 CREATE INDEX contents_hidden ON contents (id) WHERE NOT live;
+CREATE INDEX contents_unlinked ON contents (linked) WHERE live AND linked != 1;
+
+-- The owner is a file's digest, or a key.
+CREATE TABLE captures (
+    owner BLOB PRIMARY KEY,
+    taken TEXT,
+    clock INTEGER,
+    zone INTEGER,
+    latitude REAL,
+    longitude REAL,
+    camera TEXT,
+    data TEXT
+) WITHOUT ROWID;
 
 CREATE TABLE graphs (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
@@ -75,11 +88,23 @@ CREATE TABLE links (
     kind TEXT NOT NULL CHECK (kind IN ('duplicate', 'edit', 'scene')),
     score REAL NOT NULL,
     bond TEXT NOT NULL CHECK (bond IN ('plain', 'a in b', 'b in a', 'stale')),
+    transform TEXT,
+    a_shown REAL,
+    b_shown REAL,
     PRIMARY KEY (a, b)
 ) WITHOUT ROWID;
 CREATE INDEX links_by_b ON links (b);
 
 CREATE TABLE twins (a INTEGER NOT NULL, b INTEGER NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
+CREATE INDEX twins_by_b ON twins (b);
+
+CREATE TABLE leads (
+    picture INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    score REAL NOT NULL,
+    PRIMARY KEY (picture, other)
+) WITHOUT ROWID;
+CREATE INDEX leads_by_other ON leads (other);
 
 CREATE TABLE miniatures (picture INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
@@ -99,6 +124,7 @@ CREATE TABLE verdicts (
     gap REAL NOT NULL,
     PRIMARY KEY (kept, spare)
 ) WITHOUT ROWID;
+CREATE INDEX verdicts_by_spare ON verdicts (spare);
 
 CREATE TABLE trash (digest BLOB NOT NULL, page INTEGER);
 
@@ -127,11 +153,15 @@ CREATE TRIGGER file_deleted AFTER DELETE ON files BEGIN
 END;
 
 CREATE VIEW holdings AS
-SELECT contents.id, path, page, width, height, contents.digest, state, size, modified, changed
-FROM files JOIN contents USING (digest) WHERE state IN ('indexed', 'added');
+SELECT contents.id, path, page, width, height, contents.digest, state, size, modified, changed,
+    taken, latitude, longitude, camera, data, clock, zone
+FROM files JOIN contents USING (digest)
+LEFT JOIN captures ON owner = iif(state = 'added', path, files.digest)
+WHERE state IN ('indexed', 'added');
 
 CREATE VIEW pictures AS
-SELECT id, CAST(path AS TEXT) AS path, page, width, height, lower(hex(digest)) AS digest
+SELECT id, CAST(path AS TEXT) AS path, page, width, height, lower(hex(digest)) AS digest,
+    taken, latitude, longitude, camera, data
 FROM holdings;
 
 CREATE VIEW regions AS

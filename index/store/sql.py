@@ -71,24 +71,37 @@ def _explain(error: Exception) -> str:
         word in str(error) for word in ("not authorized", "authorization denied", "cannot modify")
     ):
         return "Only SELECT statements can be run: `sql` never changes a collection."
-    if str(error) in ("no such table: segments", "no such table: adjacency"):
-        return "The tables segments and adjacency hold one picture: name it with --picture PATH."
+    if (table := str(error).removeprefix("no such table: ")) in (
+        "segments",
+        "adjacency",
+        "structures",
+    ):
+        return f"The table {table} holds one picture: name it with --picture PATH."
     return f"SQL error: {error}."
 
 
 def _unpack_tables(db: sqlite_utils.Database, picture: StoredPicture) -> None:
     from graphs.contours.adjacency import adjacent_pairs
+    from graphs.contours.structures import all_structures
     from graphs.working import segment_columns
 
     graph = picture.graph()
+    members, descriptors = all_structures(graph.segments)
     tables = {
         "segments": {"segment": np.arange(len(graph.segments))}
         | segment_columns(graph, picture.size),
         "adjacency": dict(zip("ab", adjacent_pairs(graph.segments).T, strict=True)),
+        "structures": {
+            "structure": np.arange(len(members)),
+            "k": np.array(list(map(len, members)), int),
+            "segments": np.array(list(map(json.dumps, members)), str),
+            "descriptor": np.array(list(map(json.dumps, descriptors)), str),
+        },
     }
     for name, columns in tables.items():
         types: dict[str, Any] = {
-            title: float if column.dtype.kind == "f" else int for title, column in columns.items()
+            title: {"f": float, "U": str}.get(column.dtype.kind, int)
+            for title, column in columns.items()
         }
         db.execute(db.create_table_sql(name, types).replace("CREATE TABLE", "CREATE TEMP TABLE"))
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)

@@ -17,6 +17,19 @@ class Verdicts(Tables):
             "SELECT gap FROM verdicts WHERE kept = ? AND spare = ?", [kept, spare]
         )
 
+    def duplicates(self, picture: int) -> list[int]:
+        """Its spares, its keepers and theirs. One small spare may pass for two unlike keepers."""
+        return self._db.column(
+            """WITH one AS (SELECT digest, page FROM contents WHERE id = ?1),
+            keepers(digest) AS (SELECT digest FROM one
+                UNION SELECT kept FROM verdicts, one WHERE spare = digest AND gap < ?2),
+            alike AS (SELECT digest FROM keepers
+                UNION SELECT spare FROM keepers CROSS JOIN verdicts ON kept = digest WHERE gap < ?2)
+            SELECT id FROM alike CROSS JOIN contents USING (digest)
+            WHERE page IS (SELECT page FROM one) AND live AND id != ?1""",
+            [picture, math.inf],
+        )
+
     def put_facts(self, digest: bytes, facts: Facts) -> None:
         with self._db.transaction() as db:
             db.execute(
@@ -28,10 +41,12 @@ class Verdicts(Tables):
         with self._db.transaction() as db:
             db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", [kept, spare, gap])
             db.execute(
-                """INSERT INTO links
-                SELECT min(one.id, other.id), max(one.id, other.id), 'duplicate', 1, 'plain'
-                FROM contents one JOIN contents other ON one.page IS other.page
-                WHERE one.digest = ? AND other.digest = ? AND ?
-                ON CONFLICT DO UPDATE SET kind = 'duplicate', bond = 'plain'""",
+                """INSERT OR REPLACE INTO links
+                SELECT a.id, b.id, 'duplicate', 1, 'plain', json_array(
+                    json_array(round(1.0 * b.width / a.width, 5), 0, 0),
+                    json_array(0, round(1.0 * b.height / a.height, 5), 0)
+                ), 1, 1
+                FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
+                WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2) AND ?3""",
                 [kept, spare, math.isfinite(gap)],
             )

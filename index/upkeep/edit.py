@@ -1,12 +1,12 @@
 """Changing what a collection knows of files: remove, prune and relocate."""
 
 import os
-from contextlib import suppress
 
 from index.errors import InputError
-from index.paths import file_digest, is_inside, is_online, moved
+from index.paths import is_inside, is_online, moved
 from index.store.files import FileRow
 from index.store.holdings import THERE, Holding
+from index.store.selection import inside_of
 from index.store.store import Store
 from index.vectors.shards import synchronise
 
@@ -83,7 +83,10 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
 
 def _check_same_pictures(store: Store, old: bytes, new: bytes) -> None:
     """Cameras give every folder the same file names."""
-    held = [one._replace(path=moved(one.path, old, new)) for one in store.holdings.under(old)]
+    held = [
+        one._replace(path=moved(one.path, old, new))
+        for one in store.holdings.chosen(inside_of(old))
+    ]
     for one in held:
         there = store.files.at(one.path)
         if there and there.state == "indexed" and there.digest != one.digest:
@@ -93,14 +96,8 @@ def _check_same_pictures(store: Store, old: bytes, new: bytes) -> None:
             )
     found = [one for one in held if one.presence() in THERE]
     sample = found[:: max(len(found) // SAMPLE, 1)]
-    if held and 2 * sum(map(_is_as_indexed, sample)) < max(len(sample), 1):
+    if held and 2 * sum(map(Holding.has_its_content, sample)) < max(len(sample), 1):
         raise InputError(
             f"{'Few' if found else 'None'} of the pictures under {os.fsdecode(old)} "
             f"{'are' if found else 'is'} in {os.fsdecode(new)}. Nothing was changed."
         )
-
-
-def _is_as_indexed(held: Holding) -> bool:
-    with suppress(OSError), open(held.path, "rb") as file:
-        return file_digest(file) == held.digest
-    return False

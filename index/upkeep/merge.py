@@ -86,6 +86,9 @@ def _merge_file(store: Store, other: Store, row: FileRow, embedded: bool) -> int
         row = row._replace(stamp=None) if lacking else row
     if not (ours and row.state == "gone" and ours.state == "indexed"):
         store.files.put(row)
+    owner = row.path if row.state == "added" else row.digest
+    if owner and (capture := other.captures.of(owner)):
+        store.captures.put(owner, capture)
     return added
 
 

@@ -1,5 +1,6 @@
 """One or several collections as a search sees them: one set of indexes and one range of ids."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from typing import Any
@@ -14,8 +15,10 @@ from graphs.scene import SceneGraph
 from index.parallel import Result, in_order
 from index.store.clauses import Ids
 from index.store.embeddings import Model
+from index.store.links import Tie
+from index.store.selection import EVERYTHING
 from index.store.store import StoredPicture
-from index.vectors.codecs import SIGNATURES, FaissIndex
+from index.vectors.codecs import FaissIndex
 from index.vectors.families import index_named
 from index.vectors.snapshot import Snapshot
 
@@ -32,9 +35,12 @@ def _allowed_neighbours(
     index: FaissIndex,
     probes: Floats,
     count: int,
-    parameters: Any,
+    lists: int,
 ) -> Neighbours:
-    fetch = max(count, min(count * part.total // int(np.count_nonzero(part.allowed)), MOST_FETCHED))
+    """faiss cannot tell the picture from an id with a tag, so more of those are fetched."""
+    wider = min(count * part.total // int(np.count_nonzero(part.allowed)), MOST_FETCHED)
+    fetch = max(count, wider) if shift else count
+    parameters = faiss.SearchParametersIVF(nprobe=lists, sel=None if shift else part.selector)
     distances, ids = index.search(probes, fetch, params=parameters)
     barred = (ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")
     ids += start << shift
@@ -71,6 +77,10 @@ class Searcher:
         return sum(part.total for part in self._parts)
 
     @property
+    def is_narrowed(self) -> bool:
+        return any(part.where != EVERYTHING for part in self._parts)
+
+    @property
     def embedded(self) -> int:
         return sum(index.ntotal for part in self._parts for index in part.indexes["embeddings"])
 
@@ -86,6 +96,18 @@ class Searcher:
             for held in (part.store.holdings.at(path) if path else [])
         }
 
+    def keyed(self, name: object) -> StoredPicture | None:
+        """The picture with this key, unless a file has that name."""
+        if not isinstance(name, str) or os.path.isabs(name) or os.path.lexists(name):
+            return None
+        stores = (part.store for part in self._parts)
+        found = (
+            StoredPicture(one, held)
+            for one in stores
+            for held in one.holdings.at(os.fsencode(name))
+        )
+        return next(found, None)
+
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
 
@@ -97,16 +119,13 @@ class Searcher:
             for index in part.indexes[name]
             if part.allowed.any()
         ]
-        total, parameters = (
-            sum(index.ntotal for *_, index in shards),
-            faiss.SearchParametersIVF(nprobe=lists),
-        )
+        total = sum(index.ntotal for *_, index in shards)
 
         def ask(
             part: Snapshot, start: int, index: FaissIndex, rows: Floats, wanted: int
         ) -> Neighbours:
             return _allowed_neighbours(
-                part, start, index_named(name).codec.shift, index, rows, wanted, parameters
+                part, start, index_named(name).codec.shift, index, rows, wanted, lists
             )
 
         # Keeping a heap is most of a search's cost, so a shard is first asked for just its share.
@@ -129,35 +148,29 @@ class Searcher:
         return distances, ids
 
     def nearest_signatures(self, name: str, probes: Bytes, count: int) -> Longs:
-        """The pictures that are among the nearest by Hamming distance to any of the probes."""
+        """(probes, up to count) pictures, nearest first by Hamming distance, then -1."""
         found: list[Any] = [np.full((2, len(probes), 1), -1)]
         for part, start in zip(self._parts, self._starts, strict=False):
-            bitmap = np.packbits(part.allowed, bitorder="little")
-            filtered = np.count_nonzero(part.allowed) < part.total
-            selector = faiss.IDSelectorBitmap(bitmap) if filtered else None
             for index in part.indexes[name]:
                 distances, ids = index.search(
-                    probes, count, params=faiss.SearchParameters(sel=selector)
+                    probes, count, params=faiss.SearchParameters(sel=part.selector)
                 )
                 found.append([distances, np.where(ids >= 0, ids + start, -1)])
         distances, ids = np.concatenate(found, axis=2)
         order = np.argsort(np.where(ids >= 0, distances, 2**30), axis=1, kind="stable")[:, :count]
-        ids = np.take_along_axis(ids, order, 1)
-        return np.unique(ids[ids >= 0])
+        return np.take_along_axis(ids, order, 1)
 
     def signatures(self, name: str, pictures: Longs) -> Bytes:
         """(pictures, WORDS, 8), read from the index."""
         signatures = np.zeros((len(pictures), WORDS * 8), np.uint8)
         for part, start in zip(self._parts, self._starts, strict=False):
-            for ids, codes in (
-                SIGNATURES.dump(index) for index in part.indexes[name] if index.ntotal
-            ):
+            for ids, codes in part.signatures[name]:
                 places = np.searchsorted(ids, pictures - start).clip(max=len(ids) - 1)
                 here = ids[places] == pictures - start
                 signatures[here] = codes[places[here]]
         return signatures.reshape(-1, WORDS, 8)
 
-    def _packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
+    def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
         for part, start, ids in self._split(pictures):
             for picture, data in part.store.pictures.packed(ids):
                 if is_sound(data):
@@ -167,13 +180,13 @@ class Searcher:
                     self.damage[picture + start] = part.store.pictures.describe(picture, "graph")
 
     def graphs(self, pictures: Ids) -> Iterator[tuple[int, SceneGraph]]:
-        return ((picture, unpack(data)) for picture, data in self._packed(pictures))
+        return ((picture, unpack(data)) for picture, data in self.packed(pictures))
 
     def map(
         self, pool: Executor, work: Callable[[int, SceneGraph], Result], pictures: Iterable[int]
     ) -> Iterator[Result]:
         """Unpack each picture's graph and work on it, both in the pool."""
-        rows = self._packed(list(pictures))
+        rows = self.packed(list(pictures))
         return in_order(pool, lambda row: work(row[0], unpack(row[1])), rows)
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
@@ -185,13 +198,22 @@ class Searcher:
         }
 
     def stored(self, pictures: Ids) -> Iterator[tuple[int, StoredPicture]]:
-        """Each picture, once for each file or key that holds it."""
+        """Each picture, once for each file or key in scope that holds it."""
         for part, start, ids in self._split(pictures):
-            for held in part.store.holdings.of(ids):
+            for held in part.store.holdings.of(ids, part.where):
                 yield held.picture + start, StoredPicture(part.store, held)
 
     def thumbnail(self, picture: int) -> bytes | None:
         return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
+
+    def ties(self, pictures: Ids) -> list[Tie]:
+        """From these to pictures that a search may return."""
+        return [
+            (one + start, other + start, score, mutual)
+            for part, start, ids in self._split(pictures)
+            for one, other, score, mutual in part.store.links.ties(ids)
+            if part.allowed.take(other, mode="clip")
+        ]
 
     def tiles(self) -> "TileSearcher":
         return TileSearcher(self)
@@ -208,6 +230,9 @@ class TileSearcher(Searcher):
     def __init__(self, whole: Searcher) -> None:
         super().__init__([part.of_tiles() for part in whole._parts], whole.damage)
         self._whole = whole
+
+    def ties(self, pictures: Ids) -> list[Tie]:
+        return []
 
     def places(self, tiles: Ids) -> dict[int, tuple[int, Floats]]:
         """Each one's picture, and its box in that picture's working pixels."""
@@ -227,7 +252,7 @@ class TileSearcher(Searcher):
             for tile in np.flatnonzero(part.owners() == held.picture).tolist()
         }
 
-    def _packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
+    def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
         for part, start, ids in self._split(pictures):
             for tile, data in part.store.tiles.packed(ids):
                 if is_sound(data):

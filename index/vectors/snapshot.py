@@ -4,23 +4,27 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
+import faiss
 import numpy as np
 
+from graphs.appearance.descriptors import VIEWS
 from graphs.arrays import Floats, Longs, Mask
 from index.errors import CollectionError
 from index.store.clauses import Ids
 from index.store.embeddings import Model
+from index.store.selection import EVERYTHING, Condition
 from index.store.shards import Shard
 from index.store.store import Store
-from index.vectors.codecs import SIGNATURES, FaissIndex
+from index.vectors.codecs import SIGNATURES, Entries, FaissIndex
 from index.vectors.families import DETAIL, FAMILIES, TILE, Family, Rows
 from index.vectors.files import DamagedShardError, build_index, open_shard
 from index.vectors.shards import replay, synchronise
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     """The indexes as they stood at one moment, and the pictures that a search may return."""
 
@@ -30,6 +34,7 @@ class Snapshot:
     total: int  # pictures in the indexes, allowed or not
     model: Model | None  # whose embeddings they hold
     owners: Callable[[], Longs]  # by tile id, its picture or 0; the last stands for any later id
+    where: Condition = EVERYTHING  # the files and keys that may be hits
 
     def of_tiles(self) -> "Snapshot":
         """The same of those pictures' tiles, each of which is a picture to it."""
@@ -43,8 +48,26 @@ class Snapshot:
         vectors = self.store.embeddings.of(pictures)
         return vectors if vectors and self.store.embeddings.model() == self.model else {}
 
+    @cached_property
+    def signatures(self) -> dict[str, list[Entries]]:
+        """By view, what each of its indexes holds."""
+        return {
+            view: [SIGNATURES.dump(one) for one in self.indexes[view] if one.ntotal]
+            for view in VIEWS
+        }
+
+    @cached_property
+    def selector(self) -> Any:
+        """For an index whose ids are pictures. None where all are allowed."""
+        if np.count_nonzero(self.allowed) == self.total:
+            return None
+        return faiss.IDSelectorBitmap(np.packbits(self.allowed, bitorder="little"))
+
     def without(self, pictures: Longs) -> "Snapshot":
         return replace(self, allowed=self.allowed & ~self.within(pictures).allowed)
+
+    def held_to(self, where: Condition) -> "Snapshot":
+        return replace(self.within(self.store.holdings.pictures(where)), where=where)
 
     def within(self, pictures: Longs) -> "Snapshot":
         allowed = np.zeros_like(self.allowed)
@@ -61,6 +84,7 @@ class Snapshots:
         self._opened: dict[str, dict[str, FaissIndex]] = {}
         self._tails: dict[str, dict[int, Rows]] = {}
         self._latest: tuple[tuple[int, int], Snapshot] | None = None
+        self._narrowed: tuple[Snapshot, Snapshot] | None = None
 
     def snapshot(self) -> Snapshot:
         with self._turn:
@@ -68,6 +92,16 @@ class Snapshots:
             if not self._latest or self._latest[0] != version:
                 self._latest = version, self._take()
             return self._latest[1]
+
+    def held_to(self, where: Condition) -> Snapshot:
+        """Searches in a row mostly have one scope."""
+        whole = self.snapshot()
+        if where == EVERYTHING:
+            return whole
+        last = self._narrowed
+        if not last or last[0] is not whole or last[1].where != where:
+            self._narrowed = last = whole, whole.held_to(where)
+        return last[1]
 
     def _take(self) -> Snapshot:
         model = self._store.embeddings.model()

@@ -15,15 +15,18 @@ import retrieval
 from index.errors import InputError
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import (
+    CAPTURE_COLUMNS,
     HIT_COLUMNS,
     announce,
     hit_rows,
     print_csv,
     print_hits,
-    print_index_report,
     print_json,
     print_paths,
     print_table,
+    report_notes,
+    say,
+    without_blank,
 )
 from retrieval.options import OPTIONS, as_typed, from_typed
 
@@ -31,6 +34,14 @@ if TYPE_CHECKING:
     from retrieval import Collection, Results
 
 Command = Callable[..., None]
+
+SELDOM = (
+    *CAPTURE_COLUMNS,
+    "data",
+    "via",
+    "a_page",
+    "b_page",
+)  # no column, in a table that has none
 
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
@@ -86,7 +97,7 @@ def search_options(*names: str) -> Callable[[Command], Command]:
 
 def _parameter(name: str) -> inspect.Parameter:
     (kind, default), about = as_typed(name), OPTIONS[name].metadata
-    flag, meaning = name.replace("_", "-"), about["help"]
+    flag, meaning = about.get("flag", name.replace("_", "-")), about["help"]
     if default is True:
         flag, meaning, default = f"no-{flag}", f"Do not {meaning.lower()}", False
     option = Option(f"--{flag}", metavar=about.get("metavar"), help=meaning)
@@ -113,7 +124,7 @@ def open_collection(db: str | None, create: bool = False) -> "Collection":
 
 def open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
     """A mistyped folder must not leave an empty collection behind."""
-    from retrieval.collection import checked_folder
+    from index.paths import checked_folder
 
     if not os.path.exists(os.path.expanduser(_folder(db))):
         for folder in folders:
@@ -126,7 +137,7 @@ def run_index(
 ) -> "retrieval.IndexReport":
     with progress_bar() as progress:
         report = collection.index(*folders, progress=progress, **options)
-    print_index_report(report)
+    say(*report_notes(report))
     return report
 
 
@@ -139,13 +150,18 @@ def output_form(**chosen: bool) -> str:
     return forms[0] if forms else "table"
 
 
-def print_rows(rows: Sequence[Mapping[str, Any]], form: str) -> None:
+def print_rows(rows: Sequence[Mapping[str, Any]], form: str, columns: Sequence[str] = ()) -> None:
+    """`columns` are those of a table or of CSV, where the first row's keys will not do."""
+    columns = columns or list(rows[0] if rows else ())
     if form == "json":
         print_json(rows)
+    elif form == "csv":
+        print_csv(rows, columns, header=bool(columns))
     elif form == "table":
-        print_table(rows)
+        print_table(without_blank([{name: row[name] for name in columns} for row in rows], SELDOM))
     else:
         print_paths((row["path"] for row in rows), form == "null")
+    sys.stdout.flush()
 
 
 def print_record(record: Mapping[str, Any], json: bool) -> None:

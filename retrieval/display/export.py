@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image, PngImagePlugin
 
@@ -14,14 +15,21 @@ from index.store.store import StoredPicture
 from retrieval.display.svg import LARGE_ZOOM, SIGNATURE, data_url, graph_svg, large_jpeg, pixels_url
 from retrieval.display.terminal import say
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 PICTURE_TYPES = (".png", ".svg")
 GRAPH_TYPES = (".graphml", ".json", *PICTURE_TYPES)
 REPORT_TYPES = (".html", ".htm")
 PNG_SIDE = 1400
+MARK = SIGNATURE.encode()
 
 
-def check_target(path: Path, types: tuple[str, ...]) -> None:
-    """Refuse a file that should not or cannot be written, before any work is done for it."""
+def check_target(path: Path, types: tuple[str, ...], mark: bytes = MARK) -> None:
+    """Refuse a file that should not or cannot be written, before any work is done for it.
+
+    Those that we made have `mark` near their start.
+    """
     if path.suffix.lower() not in types:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(types)}.")
     try:
@@ -30,7 +38,7 @@ def check_target(path: Path, types: tuple[str, ...]) -> None:
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(HEAD_BYTES)
-            if head and SIGNATURE.encode() not in head:
+            if head and mark not in head:
                 raise InputError(
                     f"{path} exists, and contourdb did not make it. Choose another name."
                 )
@@ -38,8 +46,8 @@ def check_target(path: Path, types: tuple[str, ...]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def write_file(path: Path, types: tuple[str, ...], content: bytes) -> None:
-    check_target(path, types)
+def write_file(path: Path, types: tuple[str, ...], content: bytes, mark: bytes = MARK) -> None:
+    check_target(path, types, mark)
     try:
         path.write_bytes(content)
     except OSError as error:
@@ -70,19 +78,21 @@ def write_graph(path: Path, image: str | StoredPicture) -> None:
     if drawn:
         write_picture(path, graph_svg(graph, size, url))
         return
-    import networkx as nx
-
     from retrieval.display.picture_graph import as_network
 
-    network, content = as_network(graph, size), io.BytesIO()
+    write_file(path, GRAPH_TYPES, graph_file(as_network(graph, size), path))
+
+
+def graph_file(network: "nx.Graph[str]", path: Path) -> bytes:
+    """As node-link JSON or GraphML, by the name."""
+    import networkx as nx
+
     if path.suffix.lower() == ".json":
-        content.write(
-            json.dumps({"comment": SIGNATURE} | nx.node_link_data(network, edges="edges")).encode()
-        )
-    else:
-        nx.write_graphml(network, content)
-    signed = content.getvalue().replace(b"<graphml", f"<!--{SIGNATURE}-->\n<graphml".encode(), 1)
-    write_file(path, GRAPH_TYPES, signed)
+        return json.dumps(
+            {"comment": SIGNATURE} | nx.node_link_data(network, edges="edges")
+        ).encode()
+    nx.write_graphml(network, content := io.BytesIO(), named_key_ids=True, infer_numeric_types=True)
+    return content.getvalue().replace(b"<graphml", f"<!--{SIGNATURE}-->\n<graphml".encode(), 1)
 
 
 def _png(svg: str) -> bytes:

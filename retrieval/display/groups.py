@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from retrieval.display.terminal import counted
+from retrieval.display.terminal import CAPTURE_COLUMNS, counted, short_time
 
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups
@@ -20,6 +20,7 @@ GROUP_COLUMNS = (
     "page",
     "folder",
     "path",
+    *CAPTURE_COLUMNS,
 )
 HEADINGS = {"duplicate": "Duplicates", "edit": "Edits of one picture", "scene": "One scene"}
 
@@ -56,7 +57,8 @@ def readable(row: Mapping[str, Any]) -> dict[str, Any]:
         "note": ", ".join(filter(None, remarks)) or "-",
         "pixels": f"{row['width']}x{row['height']}",
         "size": "-" if row["bytes"] is None else in_units(row["bytes"]),
-        "date": (row["modified"] or "-")[:10],
+        "taken": short_time(row["taken"]) or "-",
+        "modified": (row["modified"] or "-")[:10],
         "path": row["path"],
     }
 
@@ -76,4 +78,4 @@ def summary(groups: "Groups") -> str:
         )
     if groups.unreachable:
         said.append(f"Left out as changed, gone or offline: {counted(groups.unreachable, 'file')}.")
-    return " ".join(said)
+    return " ".join(said + groups.notes)

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 
 from graphs.contours.adjacency import adjacent_pairs, bordering_pairs
-from graphs.contours.structures import describe_structures, find_structures
+from graphs.contours.structures import all_structures
 from graphs.extract import extract
 from graphs.scene import SceneGraph
 from graphs.working import region_columns, segment_columns
@@ -29,12 +29,11 @@ def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
     _add_nodes(network, "segment", **segment_columns(graph, size))
     columns = region_columns(graph, size)
     rounded = {name: columns[name].round(digits) for name, digits in REGION_DIGITS.items()}
-    _add_nodes(network, "region", **rounded, axis=_spelled(columns["axis"], 1))
-    described = [
-        describe_structures(segments, paths) for paths in find_structures(segments).values()
-    ]
-    members = [row for rows, _ in described for row in rows.tolist()]
-    descriptors = np.concatenate([_spelled(numbers, 3) for _, numbers in described])
+    _add_nodes(
+        network, "region", **rounded, axis=_spelled(columns["axis"].astype(float).round(1).tolist())
+    )
+    members, numbers = all_structures(segments)
+    descriptors = _spelled(numbers)
     _add_nodes(network, "structure", k=np.array(list(map(len, members))), descriptor=descriptors)
     network.add_edges_from(
         ((f"segment{a}", f"segment{b}") for a, b in adjacent_pairs(segments).tolist()),
@@ -59,8 +58,6 @@ def _add_nodes(network: "nx.Graph[str]", kind: str, **columns: np.ndarray) -> No
     )
 
 
-def _spelled(rows: np.ndarray, digits: int) -> np.ndarray:
+def _spelled(rows: list[list[float]]) -> np.ndarray:
     """Each row of numbers as one string."""
-    return np.array(
-        [" ".join(map(str, row)) for row in rows.astype(float).round(digits).tolist()], str
-    )
+    return np.array([" ".join(map(str, row)) for row in rows], str)

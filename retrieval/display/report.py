@@ -16,12 +16,13 @@ from retrieval.display.svg import (
     picture_svg,
     query_svg,
 )
-from retrieval.display.terminal import counted, printable, remarks
+from retrieval.display.terminal import counted, printable, remarks, short_time
 from retrieval.results import Hit, Results
 
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups
 
+_FACTS = ("note", "pixels", "size", "taken", "modified")  # a report is passed on: never the place
 _STYLE = """<style>
 .contourdb{font:14px/1.4 system-ui,sans-serif;margin-bottom:32px}
 .contourdb h2{font-size:17px;margin:0;overflow-wrap:anywhere}
@@ -66,9 +67,12 @@ def _document(title: str, sections: Iterable[str]) -> str:
 def _group(number: int, group: "Group") -> str:
     figures = []
     for row, stored in zip(map(readable, group_rows([group], False)), group.stored, strict=True):
-        facts = " · ".join(
-            row[name] for name in ("note", "pixels", "size", "date") if row[name] != "-"
+        named = (
+            f"{name} " * (name in ("taken", "modified")) + row[name]
+            for name in _FACTS
+            if row[name] != "-"
         )
+        facts = " · ".join(named)
         caption = f"{_name(row['path'])}<br>{facts}<br>{_text(os.path.dirname(row['path']))}"
         figures.append(_figure(picture_svg(stored.size, data_url(stored.thumbnail())), caption))
     return (
@@ -92,7 +96,8 @@ def _section(results: Results) -> str:
 
 
 def _caption(hit: Hit) -> str:
-    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {remarks(hit)}"
+    facts = " · ".join(filter(None, [remarks(hit), short_time(hit.taken)]))
+    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {facts}"
 
 
 def _name(path: str) -> str:

@@ -16,7 +16,20 @@ if TYPE_CHECKING:
     from index.ingest.pipeline import IndexReport
     from retrieval.results import Hit, Results
 
-HIT_COLUMNS = ("query", "rank", "path", "page", "score", "confident", "x0", "y0", "x1", "y1")
+CAPTURE_COLUMNS = ("taken", "latitude", "longitude", "camera")
+_BOX = ("x0", "y0", "x1", "y1")
+HIT_COLUMNS = (
+    "query",
+    "rank",
+    "path",
+    "page",
+    "score",
+    "confident",
+    *_BOX,
+    *CAPTURE_COLUMNS,
+    "status",
+)
+STATUS_WORDS = {"changed": "file changed", "missing": "file missing", "offline": "offline"}
 MOST_FAILURES_SHOWN = 20
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029")
 
@@ -38,9 +51,21 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def say(message: str) -> None:
-    """One line on stderr."""
-    print(printable(message), file=sys.stderr, flush=True)
+def short_time(taken: str | None) -> str:
+    """To the minute."""
+    return (taken or "")[:16].replace("T", " ")
+
+
+def without_blank(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
+    """Less those of these columns in which no row has a value."""
+    blank = {name for name in names if all(row.get(name) in (None, "") for row in rows)}
+    return [{name: row[name] for name in row if name not in blank} for row in rows]
+
+
+def say(*messages: str) -> None:
+    """A line on stderr for each."""
+    for message in messages:
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
@@ -94,6 +119,8 @@ def _cell(value: object) -> str:
     if isinstance(value, bytes):
         text = os.fsdecode(value)
         return text if text.isprintable() else value.hex()
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
     return "" if value is None else printable(str(value))
 
 
@@ -111,24 +138,26 @@ def remarks(hit: "Hit") -> str:
         "verified" if hit.confident else "",
         f"{finds} finds" if (finds := sum(match.confident for match in hit.matches)) > 1 else "",
         f"page {hit.page}" if hit.page else "",
-        "offline" if hit.offline else "",
+        "by links" if "links" in hit.sources and not hit.confident else "",
+        STATUS_WORDS.get(hit.status, ""),
     ]
     return ", ".join(filter(None, found))
 
 
 def print_hits(hits: Iterable["Hit"]) -> None:
-    print_table(
-        [
-            {
-                "rank": hit.rank,
-                "score": f"{hit.score:.3f}",
-                "box": ",".join(map(str, hit.matches[0].box)) if hit.matches else "-",
-                "match": remarks(hit) or "-",
-                "path": hit.path,
-            }
-            for hit in hits
-        ]
-    )
+    rows = [
+        {
+            "rank": hit.rank,
+            "score": f"{hit.score:.3f}",
+            "box": ",".join(map(str, hit.matches[0].box)) if hit.matches else "-",
+            "match": remarks(hit) or "-",
+            "taken": short_time(hit.taken),
+            "place": "" if hit.latitude is None else f"{hit.latitude:.4f},{hit.longitude:.4f}",
+            "path": hit.path,
+        }
+        for hit in hits
+    ]
+    print_table(without_blank(rows, ("taken", "place")))
 
 
 def announce(results: "Results") -> None:
@@ -148,22 +177,24 @@ def announce(results: "Results") -> None:
 def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
     """For CSV: each hit with its best box."""
     return [
-        {name: getattr(hit, name) for name in HIT_COLUMNS[:-4]}
-        | dict(
-            zip(HIT_COLUMNS[-4:], hit.matches[0].box if hit.matches else [None] * 4, strict=True)
-        )
+        {name: getattr(hit, name) for name in HIT_COLUMNS if name not in _BOX}
+        | dict(zip(_BOX, hit.matches[0].box if hit.matches else [None] * 4, strict=True))
         for hit in hits
     ]
+
+
+def as_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], header: bool = True) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows([map(_inert, columns)] * header)
+    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue().encode()
 
 
 def print_csv(
     rows: Iterable[Mapping[str, Any]], columns: Sequence[str], header: bool = True
 ) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([map(_inert, columns)] * header)
-    writer.writerows([_inert(row[name]) for name in columns] for row in rows)
-    sys.stdout.buffer.write(text.getvalue().encode())
+    sys.stdout.buffer.write(as_csv(rows, columns, header))
 
 
 def _inert(value: object) -> object:
@@ -186,20 +217,19 @@ def print_paths(paths: Iterable[str], null: bool) -> None:
         sys.stdout.buffer.write(os.fsencode(shown) + (b"\0" if null else b"\n"))
 
 
-def print_index_report(report: "IndexReport") -> None:
-    for path, reason in list(report.failed.items())[:MOST_FAILURES_SHOWN]:
-        say(f"Skipped {path}: {reason}.")
-    if len(report.failed) > MOST_FAILURES_SHOWN:
-        say("`contourdb list --failed` shows every file that was skipped.")
+def report_notes(report: "IndexReport") -> list[str]:
+    """What an `index` run has to tell, ending with its counts."""
+    failed = list(report.failed.items())
+    notes = [f"Skipped {path}: {reason}." for path, reason in failed[:MOST_FAILURES_SHOWN]]
+    if len(failed) > MOST_FAILURES_SHOWN:
+        notes.append("`contourdb list --failed` shows every file that was skipped.")
     if report.videos:
-        say(f"Skipped {counted(report.videos, 'video')}: videos are not read.")
-    for root in report.offline:
-        say(
-            f"{root} is missing, empty or unreadable, so it counts as offline. "
-            "Nothing was forgotten. If it has moved, run `contourdb relocate`."
-        )
-    for note in report.notes:
-        say(note)
+        notes.append(f"Skipped {counted(report.videos, 'video')}: videos are not read.")
+    notes += [
+        f"{root} is missing, empty or unreadable, so it counts as offline. "
+        "Nothing was forgotten. If it has moved, run `contourdb relocate`."
+        for root in report.offline
+    ]
     counts = {
         "moved or copied": report.reused,
         "unchanged": report.unchanged,
@@ -211,4 +241,4 @@ def print_index_report(report: "IndexReport") -> None:
         "pruned": report.pruned,
     }
     others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    say(f"Indexed {counted(report.added, 'new file')}{others}.")
+    return [*notes, *report.notes, f"Indexed {counted(report.added, 'new file')}{others}."]

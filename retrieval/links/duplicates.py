@@ -48,9 +48,8 @@ class Duplicates:
 
     def __init__(self, store: Store, candidates: list[list[Holding]]) -> None:
         self._store, self._candidates = store, list(map(_contents, candidates))
-        self._rivalled = [
-            one for contents in self._candidates if len(contents) > 1 for one in contents
-        ]
+        rivalled = (one for contents in self._candidates if len(contents) > 1 for one in contents)
+        self._rivalled = list({one.digest: one for one in rivalled}.values())
         self._facts = {
             one.digest: facts
             for one in self._rivalled
@@ -84,6 +83,10 @@ class Duplicates:
                 counting(progress, "Comparing", len(questions)),
             )
             questions = self._sorted(hopeful=False)[1]
+
+    def is_as_good(self, one: Content, other: Content) -> bool:
+        """Of two duplicates: it has as many pixels, and is no more compressed."""
+        return self._merit(one)[:2] <= self._merit(other)[:2]
 
     def _note_facts(self, read: tuple[Content, Facts | None]) -> None:
         content, facts = read

@@ -7,18 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
-from typing import Any, get_args
+from typing import Any
 
 from networkx.utils import UnionFind
 
-from index.paths import is_inside
 from index.store.holdings import Holding
-from index.store.links import CROWDED, WAITING, Kind, Link
+from index.store.links import CROWDED, KINDS, WAITING, Kind, Link
+from index.store.selection import Condition
 from index.store.store import Store, StoredPicture
 from retrieval.links.duplicates import Duplicates
 from retrieval.links.linking import kin_sets
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,20 +53,17 @@ class Groups(list[Group]):
     def __init__(self, groups: Iterable[Group], waiting: int, unreachable: int) -> None:
         super().__init__(groups)
         self.waiting, self.unreachable = waiting, unreachable
+        self.notes: list[str] = []
 
 
 def list_groups(
-    store: Store, scope: list[bytes] | None, confirm: Callable[[Duplicates], None] | None = None
+    store: Store, where: Condition, confirm: Callable[[Duplicates], None] | None = None
 ) -> Groups:
-    """Duplicates, edits, then scenes; the largest first. `scope` holds them to some folders."""
+    """Duplicates, edits, then scenes; the largest first."""
     links, twins = store.links.live(), store.links.twins()
     twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
     ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
-    held = [
-        one
-        for one in store.holdings.of(ids)
-        if scope is None or any(is_inside(one.path, folder) for folder in scope)
-    ]
+    held = store.holdings.of(ids, where)
     reachable = [one for one in held if one.presence() in ("present", "key")]
     by_picture: dict[int, list[Holding]] = {}
     for one in reachable:
@@ -143,17 +138,15 @@ def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
     joined = UnionFind()
     for members in finer.to_sets():
         joined.union(*members)
-    outers = {
-        link: link.b if link.bond == "a in b" else link.a for link in links if " in " in link.bond
-    }
-    collages = {outer for link, outer in outers.items() if link.kind == "edit"}
+    outers = {link: link.outer for link in links if link.outer}
+    collages = {link.collage for link in outers if link.collage}
     for link in links:
         if link not in outers and link.kind == "scene" and (pasted := collages & {link.a, link.b}):
             outers[link] = min(pasted)
         elif link not in outers:
             joined.union(link.a, link.b)
     best: dict[object, Link] = {}
-    for link in sorted(outers, key=lambda link: (link.kind, -link.score, link)):
+    for link in sorted(outers, key=lambda link: (link.kind, -link.score, link.a, link.b)):
         best.setdefault(joined[outers[link]], link)
     for link in best.values():
         joined.union(link.a, link.b)

@@ -1,199 +1,137 @@
-"""One stored picture against its nearest: which are edits of it, and which show its scene."""
+"""Choosing the pictures that each stored one is matched against, for many at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Set
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from graphs.arrays import Floats, Longs, best_first
-from graphs.find import Find
-from graphs.geometry import corners, inverse, transformed
-from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.registration import Plate, Registration, found_share, register
-from graphs.matching.photo.relation import (
-    DISTANT,
-    INSET,
-    MINIATURE_SIDE,
-    frame_map,
-    has_seam,
-    is_edit,
-    is_same_frame,
-    look_alike,
-    miniature,
-    miniature_vectors,
-    shown_shares,
-    turned_miniatures,
-)
-from graphs.matching.photo.verification import verify
+from graphs.arrays import Floats, Longs
+from graphs.packing import unpack
 from graphs.scene import SceneGraph
-from index.decoding.jpeg import plate_of
+from index.isolation import isolated
 from index.parallel import Inline
-from index.store.links import Bond, Link, Pair
 from index.vectors.searcher import Searcher
+from retrieval.links.judging import NO_MARKS, Case, Findings, Stored, judge, query_of, warm_up
+from retrieval.links.miniatures import Miniatures
+from retrieval.search.candidates import Candidates
 from retrieval.search.scene import MOST_ATTEMPTS
-from retrieval.search.scored import score_of
-from retrieval.search.sources import ByAppearance, ask
+from retrieval.search.sources import ByAppearance
 
 NEIGHBOURS = 6  # verified for each picture; a larger group is joined up through its members
 MIRRORED = 2  # ... and for its mirror image,
 FLIPPED = 1.15  # ... where that looks this much likelier
-LOOKALIKES = 4  # nearest miniatures
-FARTHEST_MINIATURE = 0.45  # distance between their vectors
-SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from which pixels alone make an edit
-LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
+SECONDS = 600  # of processor time, past which a batch is taken to hang
+HAMMING_NEIGHBOURS = 8 * NEIGHBOURS
+MOST_SKIPPED = 200  # kin that are passed over among the nearest; more are barred from the scan
 
 
-@dataclass(slots=True)
-class Findings:
+@dataclass(frozen=True, slots=True)
+class Errand:
     picture: int
-    links: dict[int, Link] = field(default_factory=dict)  # by the other picture
-    twins: set[int] = field(default_factory=set)
-
-    @property
-    def kin(self) -> set[int]:
-        return self.twins | {other for other, link in self.links.items() if link.kind == "edit"}
-
-    def pair(self, other: int) -> Pair:
-        return min(self.picture, other), max(self.picture, other)
-
-
-class Miniatures:
-    """Those of a whole collection. They find the same frame even where it has no contours."""
-
-    def __init__(self, rows: list[tuple[int, bytes]]) -> None:
-        self._pictures = np.array([picture for picture, _ in rows], np.int64)
-        pixels = np.frombuffer(b"".join(data for _, data in rows), np.uint8)
-        self._vectors = miniature_vectors(pixels.reshape(-1, MINIATURE_SIDE, MINIATURE_SIDE))
-        self._powers = np.square(self._vectors).sum(axis=1)
-
-    def nearest(self, plate: Plate, barred: Longs) -> list[tuple[int, int]]:
-        """Pictures, each with the symmetry that takes the plate to it."""
-        probes = miniature_vectors(turned_miniatures(miniature(plate)))
-        gaps = self._powers - 2 * probes @ self._vectors.T + np.square(probes[0]).sum()
-        gaps[1:] += 1e-3  # a symmetric picture is most likely as it was
-        least = gaps.min(axis=0)
-        near = np.flatnonzero(least < FARTHEST_MINIATURE**2)
-        near = near[~np.isin(self._pictures[near], barred)]
-        near = near[best_first(-least[near], LOOKALIKES)]
-        return list(
-            zip(self._pictures[near].tolist(), gaps[:, near].argmin(axis=0).tolist(), strict=True)
-        )
+    barred: Longs  # itself, and any that are known to be its kin
+    settled: Set[int] = frozenset()  # linked to it already: they count among its nearest
+    marks: Floats = field(default_factory=lambda: NO_MARKS)
 
 
 @dataclass(frozen=True, slots=True)
 class Neighbourhood:
-    searcher: Searcher
+    ours: Searcher  # holds the pictures that are explored,
+    theirs: Searcher  # ... and this, those that may be their neighbours
     miniatures: Miniatures
+    apart: bool  # worker processes do the matching
 
-    def explore(self, picture: int, graph: SceneGraph, barred: Longs) -> Findings:
-        """`barred` are the picture and any others that are already known to be its kin."""
-        found = Findings(picture)
-        query = PhotoQuery.from_graph(graph, self._plate(picture, graph))
-        searcher = self.searcher.without(barred) if len(barred) > 1 else self.searcher
-        if query.plate:
-            lookalikes = dict(self.miniatures.nearest(query.plate, barred))
-            for other, theirs in searcher.graphs(list(lookalikes)):
-                self._compare_frames(found, query, other, theirs, lookalikes[other])
+    def explore(self, errands: list[Errand]) -> list[Findings]:
+        """An overlay hides true neighbours, so a picture that meets one looks again without it."""
+        found = {errand.picture: Findings(errand.picture) for errand in errands}
         for _ in range(MOST_ATTEMPTS):
-            if not (overlays := self._match_nearest(found, query, searcher)):
+            if not errands:
                 break
-            query = query.without(np.concatenate(overlays))
-        return found
+            by_picture, errands = {errand.picture: errand for errand in errands}, []
+            work = partial(judge, self._cases(list(by_picture.values())))
+            for more in isolated(work, SECONDS, ready=warm_up) if self.apart else work():
+                found[more.picture].links |= more.links
+                found[more.picture].twins |= more.twins
+                found[more.picture].leads = more.leads  # earlier ones may have been an overlay's
+                if more.overlays:
+                    errand = by_picture[more.picture]
+                    marks = np.concatenate([errand.marks, *more.overlays])
+                    errands.append(
+                        replace(errand, settled={*errand.settled, *more.links}, marks=marks)
+                    )
+        return list(found.values())
 
-    def _plate(self, picture: int, graph: SceneGraph) -> Plate | None:
-        return plate_of(self.searcher.thumbnail(picture), graph.size)
-
-    def _compare_frames(
-        self, found: Findings, query: PhotoQuery, other: int, graph: SceneGraph, symmetry: int
-    ) -> None:
-        if not query.plate or not (plate := self._plate(other, graph)):
-            return
-        upright = frame_map(0, query.graph.size, graph.size)
-        if is_same_frame(query.graph, graph, upright) and look_alike(query.plate, plate):
-            found.twins.add(other)
-        seen = register(query.plate, plate, frame_map(symmetry, query.graph.size, graph.size))
-        if found_share(seen.in_place) >= SURE_AGREEMENT and len(seen.in_place) >= SURE_CELLS:
-            self._relate(found, query, other, graph, plate, seen, float(np.median(seen.in_place)))
-
-    def _match_nearest(
-        self, found: Findings, query: PhotoQuery, searcher: Searcher
-    ) -> list[Floats]:
-        """Returns the overlays that it met."""
-        residuals = np.concatenate([side.residuals for side in query.sides])
-        looks = ByAppearance(residuals, query.view_weights, 8 * NEIGHBOURS)
-        itself = np.array([found.picture])
-        straight, mirrored = (ranking.without(itself) for ranking in ask(searcher, Inline(), looks))
-        plain = dict(zip(straight.pictures.tolist(), straight.scores, strict=True))
-        sides = dict.fromkeys(straight.best(NEIGHBOURS), query.sides[:1])
-        for other, score in zip(mirrored.best(MIRRORED), mirrored.scores, strict=False):
-            if score > FLIPPED * plain[other]:
-                sides[other] = query.sides
-        overlays = []
-        for other, graph in searcher.graphs([other for other in sides if other not in found.links]):
-            plate = cache(partial(self._plate, other, graph))
-            verdict = verify(query, sides[other], graph, plate)
-            if verdict.overlay is not None:
-                overlays.append(verdict.overlay)
-            elif verdict.verified and verdict.support >= LINK_SUPPORT and (find := verdict.find()):
-                self._link_match(
-                    found, query, other, graph, plate, find, score_of(verdict.evidence)
-                )
-        return overlays
-
-    def _link_match(
-        self,
-        found: Findings,
-        query: PhotoQuery,
-        other: int,
-        graph: SceneGraph,
-        plate: Callable[[], Plate | None],
-        find: Find,
-        score: float,
-    ) -> None:
-        ours, theirs = shown_shares(query.graph, graph, find.transform)
-        if max(ours, theirs) > INSET and query.plate and (pixels := plate()):
-            self._relate(
-                found,
-                query,
-                other,
-                graph,
-                pixels,
-                register(query.plate, pixels, find.transform),
-                score,
-                find.transform,
-            )
-        else:
-            found.links[other] = Link(*found.pair(other), "scene", round(score, 4))
-
-    def _relate(
-        self,
-        found: Findings,
-        query: PhotoQuery,
-        other: int,
-        graph: SceneGraph,
-        plate: Plate,
-        seen: Registration,
-        score: float,
-        matched: Floats | None = None,
-    ) -> None:
-        """`matched` is the transform that the graphs agreed on, if they did."""
-        edit = query.plate is not None and is_edit(query.plate, query.graph, graph, seen)
-        transform = seen.transform if edit or matched is None else matched
-        if not edit and matched is None:
-            return
-        if edit and is_same_frame(query.graph, graph, transform):
-            found.twins.add(other)
-        ours, theirs = shown_shares(query.graph, graph, transform)
-        bond: Bond = "plain"
-        if min(ours, theirs) < INSET < max(ours, theirs):
-            inner, outer, part = (
-                (found.picture, plate, transformed(corners(query.graph.frame), transform))
-                if ours > theirs
-                else (other, query.plate, transformed(corners(graph.frame), inverse(transform)))
-            )
-            if (outer and has_seam(outer, part)) if edit else min(ours, theirs) < DISTANT:
-                bond = "a in b" if inner == found.pair(other)[0] else "b in a"
-        found.links[other] = Link(
-            *found.pair(other), "edit" if edit else "scene", round(score, 4), bond
+    def _cases(self, errands: list[Errand]) -> list[Case]:
+        ours = _stored(self.ours, [errand.picture for errand in errands])
+        errands = [errand for errand in errands if errand.picture in ours]
+        if not errands:
+            return []
+        nearest = self._nearest(
+            errands, [unpack(ours[errand.picture].packed) for errand in errands]
         )
+        lookalikes = self.miniatures.nearest(
+            {errand.picture: errand.barred for errand in errands if not len(errand.marks)}
+        )
+        wanted = [
+            (errand, lookalikes.get(errand.picture, {}), sides)
+            for errand, sides in zip(errands, nearest, strict=True)
+        ]
+        others = {
+            one for errand, alike, sides in wanted for one in {*alike, *sides} - errand.settled
+        }
+        theirs = _stored(self.theirs, sorted(others))
+
+        def fresh(errand: Errand, chosen: dict[int, Any]) -> list[tuple[Stored, Any]]:
+            return [
+                (theirs[one], how)
+                for one, how in chosen.items()
+                if one in theirs and one not in errand.settled
+            ]
+
+        return [
+            Case(ours[errand.picture], errand.marks, fresh(errand, alike), fresh(errand, sides))
+            for errand, alike, sides in wanted
+        ]
+
+    def _nearest(self, errands: list[Errand], graphs: list[SceneGraph]) -> list[dict[int, bool]]:
+        """One scan serves them all, and costs little more than one picture's."""
+        queries = [
+            query_of(graph, None, errand.marks)
+            for errand, graph in zip(errands, graphs, strict=True)
+        ]
+        residuals = np.array([[side.residuals[0] for side in query.sides] for query in queries])
+        searcher, skipped = self.theirs, max(len(errand.barred) for errand in errands)
+        if skipped > MOST_SKIPPED:  # they are then of one family
+            searcher, skipped = searcher.without(errands[0].barred), 0
+        scan = ByAppearance(
+            np.concatenate(residuals), queries[0].view_weights, HAMMING_NEIGHBOURS + skipped
+        )
+        nearest = scan.nearest(searcher, Inline()).reshape(len(errands), -1)
+        return [
+            _chosen(
+                *ByAppearance(probes, query.view_weights, 0).among(
+                    np.setdiff1d(near, errand.barred), searcher, Inline()
+                )
+            )
+            for errand, query, probes, near in zip(
+                errands, queries, residuals, nearest, strict=True
+            )
+        ]
+
+
+def _chosen(straight: Candidates, mirrored: Candidates) -> dict[int, bool]:
+    """Each with whether the mirror image is tried on it."""
+    sides = dict.fromkeys(straight.best(NEIGHBOURS), False)
+    for other, score in zip(mirrored.best(MIRRORED), mirrored.scores, strict=False):
+        if score > FLIPPED * straight.scores[straight.pictures == other][0]:
+            sides[other] = True
+    return sides
+
+
+def _stored(searcher: Searcher, pictures: list[int]) -> dict[int, Stored]:
+    held = dict(searcher.stored(pictures))
+    return {
+        picture: Stored(picture, held[picture].size, data, held[picture].thumbnail())
+        for picture, data in searcher.packed(list(held))
+    }

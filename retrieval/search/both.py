@@ -4,11 +4,11 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from graphs.arrays import Floats
-from graphs.geometry import box_areas, chained, inverse
+from graphs.geometry import chained, inverse
 from index.vectors.searcher import Searcher
 from retrieval.query import Query
 from retrieval.search.scene import BARE_COPY, SceneSearch
-from retrieval.search.scored import Scored, doubted, rescored
+from retrieval.search.scored import Scored, doubted, filled_by_finds, rescored
 
 COPY_CANDIDATES = 8  # pictures that are checked for being a copy of a clear drawing
 FILLED = 0.8  # share of a picture in a find's box, from which the picture is that artwork
@@ -27,12 +27,7 @@ def as_photo(
 
 def without_artwork(scored: list[Scored], searcher: Searcher) -> list[Scored]:
     """Icons of one set share most of their outline. Only the photo reading may verify those."""
-    verified = {entry.picture: entry for entry in scored if entry.verified}
-    filled = {
-        picture
-        for picture, graph in searcher.graphs(list(verified))
-        if box_areas(verified[picture].finds()[0].box) > FILLED * box_areas(graph.frame)
-    }
+    filled = filled_by_finds(scored, searcher, FILLED)
     return [doubted(entry) if entry.picture in filled else entry for entry in scored]
 
 

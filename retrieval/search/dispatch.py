@@ -33,17 +33,20 @@ from retrieval.search.scored import Scored, Search
 
 MOST_DAMAGE_NOTES = 3
 UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
+NOTHING_IN_SCOPE = "No indexed picture passes the filters."
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
 
 def search_all(
-    queries: Iterable[QuerySource], options: Options, searcher: Searcher
+    queries: Iterable[QuerySource], options: Options, searcher: Searcher, notes: list[str]
 ) -> Iterator[Results | PictureError]:
     """A few queries each spread over the cores; many take a core each, which wastes less."""
 
     def attempt(pool: Executor, source: QuerySource) -> Results | PictureError:
         try:
-            return _search(prepare(source, options), searcher, pool)
+            results = _search(prepare(searcher.keyed(source) or source, options), searcher, pool)
+            results.notes += notes
+            return results
         except PictureError as error:
             return error
 
@@ -65,7 +68,7 @@ def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
         other = search_for(prepared.as_photo, Inline(), small).compare(0, graph)
         scored = reframed(other, prepared.as_photo, prepared) if other.verified else scored
     name = os.path.abspath(picture) if isinstance(picture, str | os.PathLike) else label_of(picture)
-    held = Holding(0, os.fsencode(name), None, *read.size, b"", "added")
+    held = Holding(0, os.fsencode(name), None, *read.size, b"", "added").with_capture(read.capture)
     return make_hit(prepared, scored, held, read.rgb, 1)
 
 
@@ -93,7 +96,8 @@ def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | 
 
 def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
     if not searcher.count:
-        return rank(query, searcher, [], [NOTHING_INDEXED])
+        narrowed = searcher.indexed and searcher.is_narrowed
+        return rank(query, searcher, [], [NOTHING_IN_SCOPE if narrowed else NOTHING_INDEXED])
     if query.options.words is None:
         scored, notes = _by_picture(query, searcher, pool)
     else:

@@ -12,8 +12,7 @@ import numpy as np
 from graphs.arrays import Bytes, Floats
 from graphs.find import Find
 from graphs.geometry import transformed
-from graphs.working import to_original, working_size
-from index.paths import is_inside, spellings
+from graphs.working import from_working
 from index.store.holdings import Holding
 from index.store.pictures import BATCH
 from index.store.store import StoredPicture
@@ -41,8 +40,6 @@ def _files(
     query: Query, searcher: Searcher, scored: list[Scored]
 ) -> Iterator[tuple[Scored, StoredPicture]]:
     """Each real file but the query's once."""
-    folders = query.options.folders
-    scope = None if folders is None else [path for folder in folders for path in spellings(folder)]
     real = cache(os.path.realpath)
     seen, start = set(), 0
     while start < len(scored):
@@ -53,8 +50,6 @@ def _files(
         found = [(entries[picture], stored) for picture, stored in searcher.stored(list(entries))]
         for entry, stored in _in_order(found):
             held = stored.held
-            if scope is not None and not any(is_inside(held.path, folder) for folder in scope):
-                continue
             file = held.path if held.state == "added" else _resolved(held.path, real)
             if file != query.file and (file, held.page, held.digest) not in seen:
                 seen.add((file, held.page, held.digest))
@@ -63,13 +58,13 @@ def _files(
 
 
 def _in_order(found: list[tuple[Scored, StoredPicture]]) -> list[tuple[Scored, StoredPicture]]:
-    """By score, then the online ones, then by path."""
+    """By score, then those that are as they were indexed, then by path."""
     copies = Counter(entry.picture for entry, _ in found)
 
     def key(row: tuple[Scored, StoredPicture]) -> tuple[float, bool, bytes, int]:
         entry, held = row[0], row[1].held
-        offline = copies[entry.picture] > 1 and held.presence() == "offline"
-        return -entry.score, offline, held.path, held.page or 0
+        lost = copies[entry.picture] > 1 and held.presence() not in ("present", "key")
+        return -entry.score, lost, held.path, held.page or 0
 
     return sorted(found, key=key)
 
@@ -83,6 +78,7 @@ def make_hit(
     query: Query, entry: Scored, held: Holding, picture: StoredPicture | Bytes, rank: int
 ) -> Hit:
     size = (held.width, held.height)
+    status = held.status() if isinstance(picture, StoredPicture) else "present"
     return Hit(
         query=query.label,
         rank=rank,
@@ -96,13 +92,15 @@ def make_hit(
         page=held.page,
         width=held.width,
         height=held.height,
-        offline=held.presence() == "offline",
+        offline=status == "offline",
+        status=status,
+        **held.captured(),
         origin=Origin(query, picture, hit_html),
     )
 
 
 def _match(find: Find, query: Query, size: tuple[int, int]) -> Match:
-    ours, theirs = query.outward, to_original((0, 0, *size), working_size(*size))
+    ours, theirs = query.outward, from_working(size)
     transform = (
         theirs @ np.vstack([find.transform, [0, 0, 1]]) @ np.linalg.inv(ours.astype(np.float64))
     )[:2]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.geometry import fit_affine
+from graphs.fitting import fit_affine
 from graphs.matching.published.contours import (
     DRAWING_SIDE,
     DRAWING_TOLERANCE,

@@ -8,9 +8,7 @@ from itertools import product
 import numpy as np
 
 from graphs.arrays import Bytes, Floats
-from graphs.matching.photo.match import (
-    coincidence,
-)
+from graphs.matching.photo.locating import coincidence
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import is_mark
@@ -20,12 +18,13 @@ from index.parallel import Inline, Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
 from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
+from retrieval.search.following import follow_links
 from retrieval.search.marks import Mark
 from retrieval.search.scored import (
-    HALF_SCORE,
     Scored,
     Search,
     best_of,
+    evidence_of,
     rescored,
     runner_up,
     score_of,
@@ -102,7 +101,7 @@ class SceneSearch(Search):
         return [one for one in scored if one.verified or one.score >= BARE_COPY or not self.notes()]
 
     def prominence(self, scores: Floats) -> Floats:
-        evidence = HALF_SCORE * scores / np.maximum(1 - scores, 1e-6)
+        evidence = evidence_of(scores)
         return evidence / max(runner_up(evidence), LEAST_RUNNER_UP)
 
     def notes(self) -> list[str]:
@@ -160,21 +159,27 @@ class SceneSearch(Search):
         self._favour_copies(searcher, scored)
         for candidates in proposed.rankings:
             _add_unverified(scored, candidates, max(count, RECONSIDERED))
-        self._look_again(searcher, pool, scored)
+        own = searcher.held_at(self.file)
+        self._look_again(searcher, pool, scored, own)
+        whole = not (self.query.partial or self.notes() or is_mark(self.query))
+        follow_links(scored, own, self.supports, searcher, relax_all, whole)
         return [_finished(entry) for entry in scored.values()]
 
     def _clear_pixels(self) -> Bytes | None:
         """Those from which to make other views: none with an overlay, which they would see."""
         return None if self.overlays or len(self.query.marks) or self.notes() else self.rgb
 
-    def _look_again(self, searcher: Searcher, pool: Executor, scored: dict[int, Scored]) -> None:
+    def _look_again(
+        self, searcher: Searcher, pool: Executor, scored: dict[int, Scored], own: set[int]
+    ) -> None:
         if (rgb := self._clear_pixels()) is None:
             return
-        own = searcher.held_at(self.file)
         others = {picture: entry for picture, entry in scored.items() if picture not in own}
         if is_mark(self.query):
             Mark(self.query.graph, rgb, self.thumbnail, pool).improve(searcher, pool, scored)
-        elif all(self.supports.get(picture, 0) < WEAK_SUPPORT for picture in others):
+        elif not self.options.confident and all(
+            self.supports.get(one, 0) < WEAK_SUPPORT for one in others
+        ):
             scored |= with_zooms(self.query, rgb, searcher, pool, others, own)
 
     def propose(

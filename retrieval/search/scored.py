@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from graphs.arrays import Floats
 from graphs.find import Find
+from graphs.geometry import box_areas
 from graphs.scene import SceneGraph
 from index.vectors.searcher import Searcher
 
@@ -92,3 +94,18 @@ class Search(ABC):
 def score_of(evidence: float) -> float:
     """A photo match's, from 0 to 1."""
     return evidence / (evidence + HALF_SCORE)
+
+
+def evidence_of(scores: Any) -> Any:
+    """What `score_of` was given, for a number or an array."""
+    return HALF_SCORE * scores / np.maximum(1 - scores, 1e-6)
+
+
+def filled_by_finds(entries: Iterable[Scored], searcher: Searcher, share: float) -> set[int]:
+    """The pictures of the verified ones whose best find takes up more than this share."""
+    verified = {entry.picture: entry for entry in entries if entry.verified}
+    return {
+        picture
+        for picture, graph in searcher.graphs(list(verified))
+        if box_areas(verified[picture].finds()[0].box) > share * box_areas(graph.frame)
+    }

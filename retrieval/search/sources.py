@@ -38,16 +38,24 @@ class ByAppearance:
     neighbours: int
 
     def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        return self.among(self.nearest(searcher, pool), searcher, pool)
+
+    def nearest(self, searcher: Searcher, pool: Executor) -> Longs:
+        """(probes, n): those of both views; a missing one is -1."""
         bits = probe_bits(self.residuals)
 
-        def nearest(view: int) -> Longs:
+        def scan(view: int) -> Longs:
             return searcher.nearest_signatures(VIEWS[view], bits[:, view].copy(), self.neighbours)
+
+        return np.hstack(list(pool.map(scan, range(2))))
+
+    def among(self, nearest: Longs, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        pictures = np.unique(nearest[nearest >= 0])
 
         def score(view: int) -> Floats:
             signatures = searcher.signatures(VIEWS[view], pictures)
             return np.array([asmk(probe, signatures) for probe in self.residuals[:, view]])
 
-        pictures = np.union1d(*pool.map(nearest, range(2)))
         likeness = np.stack(list(pool.map(score, range(2))), axis=-1)
         return [
             Candidates.ranked("appearance", pictures, probe @ self.weights) for probe in likeness

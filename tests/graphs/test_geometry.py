@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphs.geometry import box_overlap, fit_affine, linear_map, transformed
+from graphs.fitting import fit_affine
+from graphs.geometry import box_overlap, linear_map, transformed
 from graphs.polylines import resample
 from graphs.working import LONGEST_SIDE, working_size
 from tests.tools import seeds

@@ -4,10 +4,8 @@ import numpy as np
 
 from graphs.appearance.descriptors import TABLE_UNIT
 from graphs.arrays import Bytes, Floats, Ints
-from graphs.compiled import kernel
+from graphs.compiled import kernel, step
 from graphs.matching.photo.query import CHAIN, NORMAL_X, NORMAL_Y, SCALE, X, Y
-from graphs.regions.distance import region_traits
-from graphs.scene import Regions
 
 SELECTIVITY = 0.5  # how fast a match's weight falls with its descriptor distance
 REGION_WEIGHT = 1.0  # of a pair of like regions, against a perfect pair of nodes
@@ -17,23 +15,22 @@ REGION_TOLERANCE = 0.5  # in colour and proportions, past which two regions are 
 FROM_X, FROM_Y, TO_X, TO_Y, COS, SIN, SIZE, FROM_CHAIN, TO_CHAIN, WEIGHT, NODE = range(11)
 
 
+@step
 def node_matches(
-    table: Bytes, codes: Bytes, query: Floats, picture: Floats, turned: bool
+    table: Bytes, codes: Bytes, query: Floats, picture: Floats, turned: bool, others: Floats
 ) -> Floats:
-    """Mutually nearest nodes, each with the similarity transform that it implies."""
+    """Mutually nearest nodes, each with the similarity transform that it implies, then `others`."""
     partner, nearest = np.empty(len(codes), np.int32), np.empty(len(codes), np.uint8)
-    distances = np.empty((len(codes), table.shape[2]), np.uint8)
-    _nearest_nodes(table, codes, distances, partner, nearest)
-    matches = np.empty((11, len(codes)), np.float32)
-    count = _describe_pairs(partner, nearest, query, picture, turned, matches)
-    return matches[:, :count].copy()
-
-
-def region_matches(traits: Floats, query: Regions, picture: Regions) -> Floats:
-    """`traits` are the query's `region_traits`."""
-    matches = np.empty((11, 2 * len(query)), np.float32)
-    count = _pair_regions(traits, region_traits(picture), query.axis, picture.axis, matches)
-    return matches[:, :count]
+    _nearest_nodes(table, codes, np.empty((len(codes), table.shape[2]), np.uint8), partner, nearest)
+    count = 0
+    for node in partner:
+        count += node < query.shape[1]
+    matches = np.empty((11, count + others.shape[1]), np.float32)
+    _describe_pairs(partner, nearest, query, picture, turned, matches)
+    for row in range(11):
+        for i in range(others.shape[1]):
+            matches[row, count + i] = others[row, i]
+    return matches
 
 
 @kernel
@@ -66,10 +63,10 @@ def _nearest_nodes(
             least[found] = 255  # taken: a tie must not pair it twice
 
 
-@kernel
+@step
 def _describe_pairs(
     partner: Ints, nearest: Bytes, query: Floats, picture: Floats, turned: bool, matches: Floats
-) -> int:
+) -> None:
     count = 0
     for j in range(len(partner)):
         i = partner[j]
@@ -88,15 +85,12 @@ def _describe_pairs(
         matches[FROM_CHAIN, count], matches[TO_CHAIN, count] = query[CHAIN, i], picture[CHAIN, j]
         matches[WEIGHT, count] = np.exp(-SELECTIVITY * nearest[j] / TABLE_UNIT)
         count += 1
-    return count
 
 
-@kernel
-def _pair_regions(
-    query: Floats, picture: Floats, from_axes: Floats, to_axes: Floats, matches: Floats
-) -> int:
-    """Pair each query region with its likest, once for each way round."""
-    count = 0
+@step
+def region_matches(query: Floats, picture: Floats, from_axes: Floats, to_axes: Floats) -> Floats:
+    """Pair each query region with its likest by their traits, once for each way round."""
+    matches, count = np.empty((11, 2 * len(query)), np.float32), 0
     for i in range(len(query)):
         nearest, least = -1, REGION_TOLERANCE**2
         for j in range(len(picture)):
@@ -118,4 +112,4 @@ def _pair_regions(
             matches[WEIGHT, count] = REGION_WEIGHT * (1 - least / REGION_TOLERANCE**2)
             matches[NODE, count] = -1
             count += 1
-    return count
+    return matches[:, :count]

@@ -1,21 +1,19 @@
-"""Matching a photo to a scene graph: nearest nodes, relaxation, then a transform and a box."""
+"""Matching a photo to a scene graph: nearest nodes and like regions, then relaxation."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
-import cv2
 import numpy as np
 
-from graphs.appearance.signatures import asmk
-from graphs.arrays import Floats, square, unit_rows
+from graphs.appearance.signatures import packed_asmk
+from graphs.arrays import Floats
 from graphs.compiled import kernel, step
-from graphs.find import Find
-from graphs.geometry import bounds, box_under, corners, fit_affine, intersection, transformed
 from graphs.matching.photo.correspondences import (
     COS,
     FROM_CHAIN,
     FROM_X,
     FROM_Y,
-    NODE,
     SIN,
     SIZE,
     TO_CHAIN,
@@ -25,7 +23,8 @@ from graphs.matching.photo.correspondences import (
     node_matches,
     region_matches,
 )
-from graphs.matching.photo.query import PhotoQuery, Side, node_table
+from graphs.matching.photo.query import PhotoQuery, Side, list_nodes, node_columns
+from graphs.regions.distance import traits_of
 from graphs.relaxation import relax
 from graphs.scene import SceneGraph
 
@@ -34,20 +33,11 @@ TOLERANCE = 0.3  # of the distance between two matches, by which one may mispred
 SLACK = 7.0  # ... plus this many working pixels
 OVERLAP = 20.0  # nodes nearer than this many level pixels share a patch, and say less of each other
 ADJACENT_SUPPORT = 1.0  # extra support between matches that share a contour in both pictures
-LIKENESS_WEIGHTS = np.array([80, 40], np.float32)  # by view, against the root of the support
+LIKENESS_WEIGHTS = (80, 40)  # by view, against the root of the support
 UPRIGHT_WEIGHT = 0.9  # of that view's evidence: having no angles to agree, it errs more
 WEAKER_VIEW = 0.5  # the share of the weaker view's evidence that is added to the stronger's
 PALETTE_WEIGHT = 2.0
 UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
-VERIFIED_SUPPORT = 8.0  # support past which unrelated pictures almost never go
-LEAST_COINCIDENCE = 0.09  # ... and the contours must then coincide this much
-SURE_SUPPORT = 20.0  # past this they need not agree: a solid thing's move with the viewpoint
-LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
-LEAST_INLIERS = 4
-SEED_AGREEMENT = 0.5  # of the best match's: those above it give the first transform,
-INLIER_AGREEMENT = 0.2  # ... and those above this may then be inliers
-REFITS = (0.2, 0.12)  # in each round, of an inlier's distance from the middle: how far it may miss
-BOX_MARGIN = 10.0  # level pixels about each matched node that count as matched
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +47,7 @@ class Consensus:
     matches: Floats  # (11, n): see `correspondences`
     agreement: Floats  # (n,): each match's support from the rest, 0 to about 1
     support: float  # about the number of matches that agree with each other
+    likeness: float  # of the signatures
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,104 +61,50 @@ class PhotoMatch:
 
 def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatch:
     """Score one picture. The score depends on these two alone, not on the rest of a collection."""
-    nodes, looks = node_table(picture.segments), picture.appearance
-    pairs = region_matches(query.traits, side.regions, picture.regions)
-    found, likeness = [], []
-    for view in range(2):
-        table = query.distance_table(side, view)
-        matches = node_matches(table, looks.codes[view], side.nodes, nodes, view == 0)
-        found.append(_consensus(np.concatenate([matches, pairs], axis=1) if view == 0 else matches))
-        likeness.append(asmk(side.residuals[0, view], looks.signatures[view, None])[0])
-    supports = np.array([view.support for view in found])
-    views = np.array([np.sqrt(supports), (0, 0)]) + LIKENESS_WEIGHTS * likeness
-    views *= query.view_weights * (1, UPRIGHT_WEIGHT)
-    palette = query.colourfulness * (query.graph.appearance.palette / 255) @ looks.palette / 255
-    evidence, plain = views.max(axis=1) + WEAKER_VIEW * views.min(axis=1) + PALETTE_WEIGHT * palette
-    supports *= (1, UPRIGHT_SUPPORT)
-    return PhotoMatch(
-        float(evidence),
-        float(plain),
-        float(supports.sum()),
-        side.mirrored,
-        found[supports.argmax()],
+    looks, regions = picture.appearance, picture.regions
+    tables = query.distance_table(side, 0), query.distance_table(side, 1)
+    views = _match_views(
+        (tables, side.nodes, side.residuals[0], query.traits, side.regions.axis),
+        (looks.codes, looks.signatures.view("<u4"), regions.axis),
+        node_columns(picture.segments),
+        (regions.hue, regions.saturation, regions.axis, regions.length, regions.width),
     )
+    turned, upright = (Consensus(*view) for view in views)
+    weights = float(query.view_weights[0]), UPRIGHT_WEIGHT * float(query.view_weights[1])
+    palette = PALETTE_WEIGHT * float(query.palette @ looks.palette)
 
-
-def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | None:
-    """Where the query lies in the picture, or None where too few matches agree to say."""
-    if match.consensus.support < LOCATED_SUPPORT:
-        return None
-    matches, agreement = match.consensus.matches, match.consensus.agreement
-    source, target = matches[FROM_X : FROM_Y + 1].T.copy(), matches[TO_X : TO_Y + 1].T
-    source[:, 0] *= -1 if match.mirrored else 1
-    weights = agreement**4 * (agreement > SEED_AGREEMENT * agreement.max(initial=0))
-    for tolerance in REFITS:
-        if np.count_nonzero(weights) < LEAST_INLIERS:
-            return None
-        transform = fit_affine(source, target, weights)
-        reach = np.linalg.norm(target - np.average(target, axis=0, weights=weights), axis=1)
-        miss = np.linalg.norm(transformed(source, transform) - target, axis=1)
-        inliers = (miss < SLACK + tolerance * reach) & (
-            agreement > INLIER_AGREEMENT * agreement.max()
+    def evidence(supported: bool) -> float:
+        weaker, stronger = sorted(
+            weight * (supported * math.sqrt(view.support) + trust * view.likeness)
+            for view, weight, trust in zip(
+                (turned, upright), weights, LIKENESS_WEIGHTS, strict=True
+            )
         )
-        weights = agreement * inliers
-    inliers &= matches[NODE] >= 0
-    if inliers.sum() < LEAST_INLIERS:
-        return None
-    nodes = np.flatnonzero(picture.segments.described)
-    contours = picture.segments.ends[nodes[matches[NODE, inliers].astype(np.int64)]]
-    box = box_under(query.graph.frame, transform)
-    if not query.partial:
-        margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
-        box = intersection(box, bounds(np.array([contours - margin, contours + margin])))
-    verified = match.support >= SURE_SUPPORT or (
-        match.support >= VERIFIED_SUPPORT
-        and coincidence(query.graph, picture, transform) >= LEAST_COINCIDENCE
-    )
-    pairs = np.stack([source[inliers], target[inliers]], axis=1)
-    return Find(
-        match.evidence,
-        verified,
-        intersection(box, picture.frame),
-        transform,
-        pairs,
-        contours,
-        _coverage(query, pairs[:, 0]),
+        return stronger + WEAKER_VIEW * weaker + palette
+
+    counted = UPRIGHT_SUPPORT * upright.support
+    better = turned if turned.support >= counted else upright
+    return PhotoMatch(
+        evidence(True), evidence(False), turned.support + counted, side.mirrored, better
     )
 
 
-def _coverage(query: PhotoQuery, matched: Floats) -> float:
-    """The share of the query's nodes that lie among the matched ones."""
-    hull = cv2.convexHull(np.ascontiguousarray(matched), clockwise=False)[:, 0]
-    sides = np.roll(hull, -1, axis=0) - hull
-    inward = unit_rows(np.column_stack([-sides[:, 1], sides[:, 0]]))
-    depths = query.points @ inward.T - (hull * inward).sum(axis=1)
-    return float((depths.min(axis=1) >= -SLACK).mean())
-
-
-def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> float:
-    """How far past chance the picture's finest contours lie exactly on the query's, 0 to 1.
-
-    This tells a cropped or rescaled copy from another view of the same thing.
-    """
-    drawn, covered = np.zeros((2, picture.size[1], picture.size[0]), np.uint8)
-    ends = np.rint(transformed(query.segments.ends[query.segments.level < 3], transform))
-    cv2.polylines(drawn, ends.astype(np.int32), False, 1)
-    cv2.fillConvexPoly(
-        covered, np.rint(transformed(corners(query.frame), transform)).astype(np.int32), 1
-    )
-    drawn = cv2.dilate(drawn, square(3))
-    x, y = picture.segments.midpoints[picture.segments.level == 0].astype(np.int32).T
-    places = y * picture.size[0] + x
-    inside = covered.take(places, mode="clip") > 0
-    chance = min(np.count_nonzero(drawn) / (np.count_nonzero(covered) + 1), 0.9)
-    share = np.count_nonzero(drawn.take(places[inside], mode="clip")) / (inside.sum() + 5)
-    return float(max((share - chance) / (1 - chance), 0))
-
-
-def _consensus(matches: Floats) -> Consensus:
-    agreement, support = _agree(matches)
-    return Consensus(matches, agreement, support)
+@kernel
+def _match_views(
+    ours: Any, theirs: Any, segments: Any, regions: Any
+) -> list[tuple[Floats, Floats, float, float]]:
+    """All of a pair's work is one kernel, so that threads seldom wait for the GIL."""
+    tables, nodes, residuals, traits, axes = ours
+    codes, signatures, their_axes = theirs
+    their_nodes = list_nodes(*segments)
+    pairs, views = region_matches(traits, traits_of(*regions), axes, their_axes), []
+    for view in range(2):
+        others = pairs[:, : pairs.shape[1] * (view == 0)]
+        matches = node_matches(tables[view], codes[view], nodes, their_nodes, view == 0, others)
+        agreement, support = _agree(matches)
+        likeness = packed_asmk(residuals[view], signatures[view : view + 1])[0]
+        views.append((matches, agreement, support, float(likeness)))
+    return views
 
 
 @step

@@ -15,7 +15,7 @@ from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.contours.pyramid import LEVEL_RATIO
 from graphs.extract import appearance_of, contour_nodes
-from graphs.geometry import distances_to, inside, squared_gaps
+from graphs.geometry import distances_to, inside
 from graphs.matching.photo.registration import Plate
 from graphs.regions.distance import region_traits
 from graphs.scene import Regions, SceneGraph, Segments
@@ -37,23 +37,18 @@ _SCALES = LEVEL_RATIO ** -np.arange(8.0)
 
 def node_table(segments: Segments) -> Floats:
     """(6, n): each described segment's midpoint, unit normal, scale and chain."""
-    table = np.empty((6, np.count_nonzero(segments.described)), np.float32)
-    _list_nodes(
-        segments.ends,
-        segments.described,
-        segments.light_right,
-        segments.level,
-        segments.chain,
-        table,
-    )
-    return table
+    return list_nodes(*node_columns(segments))
+
+
+def node_columns(segments: Segments) -> tuple[Floats, Mask, Mask, Bytes, Ints]:
+    return segments.ends, segments.described, segments.light_right, segments.level, segments.chain
 
 
 @kernel
-def _list_nodes(
-    ends: Floats, described: Mask, light_right: Mask, level: Bytes, chain: Ints, table: Floats
-) -> None:
-    node = 0
+def list_nodes(
+    ends: Floats, described: Mask, light_right: Mask, level: Bytes, chain: Ints
+) -> Floats:
+    table, node = np.empty((6, described.sum()), np.float32), 0
     for i in range(len(ends)):
         if described[i]:
             side = np.float32(1 if light_right[i] else -1)
@@ -69,6 +64,7 @@ def _list_nodes(
             table[NORMAL_X, node], table[NORMAL_Y, node] = across / length, down / length
             table[SCALE, node], table[CHAIN, node] = _SCALES[level[i]], chain[i]
             node += 1
+    return table
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +90,7 @@ class PhotoQuery:
         self.colourfulness = float(
             np.clip((1 - grey_share(graph.appearance.palette)) / COLOURFUL, 0, 1)
         )
+        self.palette = np.float32(self.colourfulness / 255**2) * graph.appearance.palette
         turned = GREY_TURNED + (1 - GREY_TURNED) * self.colourfulness
         self.view_weights = np.array([turned, 1], np.float32)
         self._tables: dict[tuple[bool, int], Bytes] = {}
@@ -166,9 +163,10 @@ class PhotoQuery:
         points, descriptors = self.points[fine], self.sides[0].descriptors[0, fine]
         if len(points) <= TWINS:
             return points, np.zeros(len(points), np.float32)
-        likeness = descriptors @ descriptors.T
-        likeness[squared_gaps(points, points) < TWIN_DISTANCE**2] = 0
-        return points, np.partition(likeness, -TWINS, axis=1)[:, -TWINS]
+        likeness = descriptors @ descriptors.T.copy()
+        _clear_near(likeness, *points.T.copy())
+        likeness.partition(-TWINS)
+        return points, likeness[:, -TWINS].copy()
 
     def distance_table(self, side: Side, view: int) -> Bytes:
         """Made on first use: most queries never need the mirrored ones."""
@@ -176,6 +174,14 @@ class PhotoQuery:
         if key not in self._tables:
             self._tables[key] = distance_table(side.descriptors[view], view)
         return self._tables[key]
+
+
+@kernel
+def _clear_near(likeness: Floats, x: Floats, y: Floats) -> None:
+    for i in range(len(x)):
+        for j in range(len(x)):
+            near = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 < np.float32(TWIN_DISTANCE**2)
+            likeness[i, j] = np.float32(0) if near else likeness[i, j]
 
 
 def _on_ground(pixels: Bytes, margin: int) -> Bytes:

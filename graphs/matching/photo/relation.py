@@ -9,6 +9,7 @@ from graphs.matching.photo.registration import Plate, Registration, found_share
 from graphs.scene import SceneGraph
 
 MINIATURE_SIDE = 12
+OUTLINE_SIDE = 6  # cosine components along each side
 MINIATURE_GRAIN = 3.0  # grey levels: a miniature with less contrast is not stretched to full
 BRIGHTNESS_WEIGHT = 0.25  # of a difference from black to white, against one in pattern
 
@@ -26,6 +27,9 @@ DISTANT = 0.3  # ... and under which another view is of so small a part
 SEAM_GAP = 1.0  # pixels of a plate on each side of a border
 SEAM_STEP = 2.2  # times the steps beside it, from which a border was pasted
 
+_WAVES = cv2.dct(np.eye(MINIATURE_SIDE, dtype=np.float32), flags=cv2.DCT_ROWS)[:, :OUTLINE_SIDE]
+_COSINES = np.kron(_WAVES, _WAVES)
+
 
 def miniature(plate: Plate) -> Bytes:
     return np.asarray(cv2.resize(plate.grey, (MINIATURE_SIDE,) * 2, interpolation=cv2.INTER_AREA))
@@ -39,6 +43,18 @@ def miniature_vectors(miniatures: Bytes) -> Floats:
         values.std(axis=1, keepdims=True), np.float32(MINIATURE_GRAIN)
     )
     return np.hstack([(values - means) / spread, means * np.float32(BRIGHTNESS_WEIGHT / 255)])
+
+
+def miniature_outlines(miniatures: Bytes) -> Floats:
+    """Short vectors that no symmetry changes, and that are no farther apart than the full ones.
+
+    They hold the sizes of the coarsest cosine components, each pair across the diagonal in order.
+    """
+    vectors = miniature_vectors(miniatures)
+    sizes = np.abs(vectors[:, :-1] @ _COSINES).reshape(-1, OUTLINE_SIDE, OUTLINE_SIDE)
+    across, upper = sizes.swapaxes(1, 2), np.tri(OUTLINE_SIDE, dtype=bool)
+    ordered = np.where(upper, np.maximum(sizes, across), np.minimum(sizes, across))
+    return np.hstack([ordered.reshape(len(vectors), OUTLINE_SIDE**2)[:, 1:], vectors[:, -1:]])
 
 
 def turned_miniatures(small: Bytes) -> Bytes:

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from graphs.arrays import Floats, Mask
 from graphs.find import Find
 from graphs.geometry import bounds, distances_to, transformed
-from graphs.matching.photo.match import VERIFIED_SUPPORT, PhotoMatch, locate, match_photo
+from graphs.matching.photo.locating import VERIFIED_SUPPORT, locate
+from graphs.matching.photo.match import PhotoMatch, match_photo
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.registration import Plate, Registration, found_share, register
 from graphs.matching.photo.relation import ARTWORK_AGREEMENT, LEAST_CELLS, may_be_other_artwork

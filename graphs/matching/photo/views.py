@@ -20,7 +20,8 @@ from graphs.geometry import (
     is_apart,
     onto_unit_square,
 )
-from graphs.matching.photo.match import locate, match_photo
+from graphs.matching.photo.locating import locate
+from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.registration import Plate
 from graphs.matching.photo.verification import REPETITIVE, Verdict, verify

@@ -9,7 +9,8 @@ from graphs.contours.boundaries import boundary_probability
 from graphs.contours.curves import simplified
 from graphs.contours.structures import describe_structures, find_structures, squared_distances
 from graphs.find import Find
-from graphs.geometry import bounds, fit_affine
+from graphs.fitting import fit_affine
+from graphs.geometry import bounds
 from graphs.relaxation import relax
 from graphs.scene import SceneGraph, Segments
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from graphs.arrays import Floats, Longs
 from graphs.find import Find
-from graphs.geometry import bounds, fit_affine
+from graphs.fitting import fit_affine
+from graphs.geometry import bounds
 from graphs.regions.distance import PAIRING_THRESHOLD, distances
 from graphs.scene import Regions
 

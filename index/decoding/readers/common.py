@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
+from index.decoding.exif import exif_in
 from index.decoding.formats import HEAD_BYTES, check_size
 from index.decoding.raster import (
     PALETTE_LOSS,
@@ -91,6 +92,16 @@ class Reader(Document):
     def metadata(self) -> int:
         exif = self._image.getexif()
         return len(exif) + len(exif.get_ifd(ExifTags.IFD.Exif)) + ("xmp" in self._image.info)
+
+    def exif(self) -> Image.Exif:
+        if self._name == "PNG" and "exif" not in self._image.info:  # Pillow would decode it to look
+            self._file.seek(8)
+            chunks = PngImagePlugin.ChunkStream(self._file)
+            while (chunk := chunks.read())[0] != b"IEND":
+                if chunk[0] == b"eXIf":
+                    return exif_in(self._file.read(chunk[2]))
+                self._file.seek(chunk[2] + 4, io.SEEK_CUR)
+        return Image.Image.getexif(self._image)
 
     def _start(self, length: int = -1) -> bytes:
         self._file.seek(0)

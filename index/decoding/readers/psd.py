@@ -3,9 +3,11 @@
 from typing import Any, BinaryIO
 
 import numpy as np
+from PIL import Image
 from psd_tools.constants import ColorMode, Resource, Tag
 from psd_tools.psd import PSD
 
+from index.decoding.exif import exif_in
 from index.decoding.formats import check_size
 from index.decoding.raster import Document, Needed, Raster, of_samples
 from index.errors import PictureError
@@ -49,6 +51,9 @@ class Reader(Document):
             inverted=header.color_mode in (ColorMode.BITMAP, ColorMode.CMYK),
             palette=palette,
         )
+
+    def exif(self) -> Image.Exif:
+        return exif_in(self._psd.image_resources.get_data(Resource.EXIF_DATA_1))
 
     def _is_transparent(self) -> bool:
         """Otherwise a further channel is a saved selection or a spot colour."""

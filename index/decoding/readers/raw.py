@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import BinaryIO
 
 import rawpy
+from PIL import ExifTags, Image
 
 from graphs.working import WORKING_SIDE
+from index.decoding.exif import exif_of_tiff
 from index.decoding.formats import check_size
 from index.decoding.raster import Document, Needed, Raster, of_samples
 from index.decoding.readers.common import embedded
@@ -19,7 +21,7 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
 
 class Reader(Document):
     def __init__(self, file: BinaryIO) -> None:
-        self._raw = rawpy.RawPy()
+        self._file, self._raw = file, rawpy.RawPy()
         try:
             self._raw.open_buffer(file)
         except rawpy.LibRawError:
@@ -55,6 +57,17 @@ class Reader(Document):
         half = max(sizes.width, sizes.height) >= 2 * WORKING_SIDE
         rgb = self._raw.postprocess(half_size=half, use_camera_wb=True, user_flip=0)
         return of_samples(rgb, "RGB", (rgb.shape[1] << half, rgb.shape[0] << half))
+
+    def exif(self) -> Image.Exif:
+        """Most are laid out as TIFFs, or have it in the preview. Else LibRaw has the time."""
+        with suppress(SyntaxError):
+            return exif_of_tiff(self._file)
+        exif = Image.Exif()
+        with suppress(rawpy.LibRawError, PictureError, TypeError):
+            exif = embedded(self._raw.extract_thumb().data, "JPEG").exif()
+        if not exif and (taken := self._raw.other.timestamp):
+            exif[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+        return exif
 
     def close(self) -> None:
         self._raw.close()

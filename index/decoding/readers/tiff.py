@@ -6,8 +6,10 @@ import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
+from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from index.decoding.exif import exif_of_tiff
 from index.decoding.formats import PAGE_LIMIT, check_size
 from index.decoding.raster import PALETTE_LOSS, USUAL_LOSS, Document, Needed, Raster, of_samples
 from index.errors import PictureError
@@ -97,6 +99,9 @@ class Reader(Document):
         if any(word in getattr(first.compression, "name", "") for word in _LOSSY):
             return USUAL_LOSS
         return PALETTE_LOSS * (first.photometric == PHOTOMETRIC.PALETTE)
+
+    def exif(self) -> Image.Exif:
+        return exif_of_tiff(self._file)
 
     def metadata(self) -> int:
         tags = self._page(0).tags

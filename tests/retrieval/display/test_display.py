@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from retrieval import InputError
 from retrieval.display.svg import pair_svg
 from retrieval.display.terminal import printable
-from retrieval.options import parse_numbers
+from retrieval.values import parse_numbers
 
 
 @given(st.binary(max_size=30))

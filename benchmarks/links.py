@@ -1,0 +1,176 @@
+"""The collection's graph: leaks, following links, loop closure, and linking at scale.
+
+The part `scale` needs `benchmarks.large` first. Set SEED for another draw of the leaks.
+"""
+
+import os
+import random
+import shutil
+import tempfile
+from collections import Counter
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from benchmarks import made
+from benchmarks.common import BY_TOP_1, PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
+from benchmarks.large import SIZES, large_collection
+from benchmarks.timing import contourdb, median_ms, seconds
+from examples.camera import closures
+from retrieval import Collection, evaluate
+
+CHANGES = ("Mirrored", "Cropped", "Stretched", "Grey")
+LEAKS = {name: [name] for name in CHANGES} | {"All four": list(CHANGES)}
+EACH = 60  # leaks of each kind
+GAP, TOLERANCE = 20, 2  # frames that are too recent to close a loop, and that a closure may be off
+
+
+def leaks(bench: Bench) -> None:
+    """Half of the distractors are a training set, and the rest a test set with edits of those."""
+    dice, pictures = (
+        random.Random(int(os.environ.get("SEED", 0))),
+        pictures_in(bench.data / "distractors"),
+    )
+    dice.shuffle(pictures)
+    half, true = len(pictures) // 2, {}
+    with tempfile.TemporaryDirectory() as scratch, Collection(Path(scratch, "db")) as collection:
+        train, test = Path(scratch, "train").resolve(), Path(scratch, "test").resolve()
+        for folder, some in ((train, pictures[:half]), (test, pictures[half:])):
+            folder.mkdir()
+            for path in some:
+                shutil.copy(path, folder)
+        for number, path in enumerate(pictures[: EACH * len(LEAKS)]):
+            name = list(LEAKS)[number // EACH]
+            image = reduce(
+                lambda one, edit: made.EDITS[edit](one, dice),
+                LEAKS[name],
+                Image.open(path).convert("RGB"),
+            )
+            image.save(leak := test / f"leak-{number}.jpg", quality=85)
+            true[str(leak), str(train / path.name)] = name
+        kinds = {(row["a"], row["b"]): row["kind"] for row in collection.compare(test, train)}
+        missing = {row["path"] for row in collection.compare(test, train, missing=True)}
+    found = Counter((name, kinds.get(pair)) for pair, name in true.items())
+    table(
+        ["Leak", "Found", "... as an edit"],
+        ([name, 1 - found[name, None] / EACH, found[name, "edit"] / EACH] for name in LEAKS),
+    )
+    table(["Leaks that --missing lists"], [[np.mean([leak in missing for leak, _ in true])]])
+    others = sorted((Path(a).name, Path(b).name, kinds[a, b]) for a, b in kinds.keys() - true)
+    table([f"Other pairs among {len(pictures):,}", "", "Kind"], others)
+
+
+def following(bench: Bench) -> None:
+    names = (*PHOTO_MANIFESTS, "logos")
+    with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+
+        def figures() -> list[float]:
+            return [
+                evaluate(bench.data / f"{name}.json", db)["top1" if name in BY_TOP_1 else "mAP"]
+                for name in names
+            ]
+
+        before = figures()
+        collection.groups()
+        table(["", *names], [["No links", *before], ["With links", *figures()]])
+
+
+def loops(bench: Bench) -> None:
+    """The video is the walk by day on the right, and then another walk."""
+
+    def row(second: str) -> list[object]:
+        walks = [pictures_in(bench.data / "gardens" / name) for name in ("day_right", second)]
+        with tempfile.TemporaryDirectory() as scratch, Collection(Path(scratch, "db")) as places:
+            write_video(video := f"{scratch}/walk.avi", walks[0] + walks[1])
+            places.search(walks[0][0])
+            found = []
+            taken = seconds(lambda: found.extend(closures(video, places, GAP)))
+        closed = sorted(
+            (
+                (hit.score, abs(number - len(walks[0]) - hit.data["frame"]))
+                for number, hit in found
+                if hit
+            ),
+            reverse=True,
+        )
+        right = np.array([miss <= TOLERANCE for _, miss in closed])
+        recalls = np.array([np.cumprod(right).sum(), right.sum()]) / len(walks[1])
+        return [
+            second,
+            *recalls,
+            right.mean(),
+            max(miss for _, miss in closed),
+            round(len(found) / taken, 1),
+        ]
+
+    table(
+        [
+            "Second walk",
+            "Recall at 100% precision",
+            "Recall",
+            "Precision",
+            "Worst miss, frames",
+            "Frames a second",
+        ],
+        map(row, ("day_left", "night_right")),
+    )
+
+
+def write_video(path: str, frames: list[Path]) -> None:
+    size = Image.open(frames[0]).size
+    writer = cv2.VideoWriter(path, cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), 1, size)
+    for frame in frames:
+        writer.write(cv2.resize(cv2.imread(str(frame)), size))
+    writer.release()
+
+
+def scale(bench: Bench) -> None:
+    """Linking and confirming duplicates, beside the indexing of 2,000 of the pictures."""
+
+    def row(size: int) -> list[object]:
+        db = bench.work / f"linked-{size}"
+        shutil.rmtree(db, ignore_errors=True)
+        shutil.copytree(large_collection(bench, size), db)
+        with tempfile.TemporaryDirectory() as sample:
+            indexing = contourdb(
+                "index", *sorted((bench.work / "made").iterdir())[:2], "--db", sample, "--json"
+            )
+        with Collection(db) as collection:
+            paths = random.Random(0).sample([row["path"] for row in collection.list()], 101)
+            linking = contourdb("related", paths[0], "--db", db)
+            routes = list(pairwise(paths))
+            return [
+                f"{size:,}",
+                round(2 * collection.info()["links"] / size, 1),
+                round(1000 * linking.seconds / size, 1),
+                round(linking.seconds / size / (indexing.seconds / indexing.json["added"]), 2),
+                round(linking.memory_mb),
+                round(median_ms(lambda path: collection.related(path, 2), paths), 1),
+                round(median_ms(lambda ends: collection.route(*ends), routes), 1),
+                round(
+                    1000
+                    * max(seconds(lambda ends=ends: collection.route(*ends)) for ends in routes)
+                ),
+            ]
+
+    table(
+        [
+            "Pictures",
+            "Links each",
+            "ms a picture",
+            "Times indexing",
+            "Peak MB",
+            "related, 2 hops, ms",
+            "route, ms",
+            "Slowest route, ms",
+        ],
+        map(row, SIZES[1:]),
+    )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, leaks, following, loops, scale)

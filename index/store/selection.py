@@ -1,0 +1,99 @@
+"""Which files and keys a search or a list is held to, as a condition on the view `holdings`."""
+
+import math
+import os
+import sqlite3
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Self
+
+from index.capture import clock_and_zone
+from index.store.clauses import AT_OR_UNDER, at_or_under
+
+EARTH_KM = 6371.0088  # its mean radius
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    sql: str = "true"
+    parameters: tuple[object, ...] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        if EVERYTHING in (self, other):
+            return self if other == EVERYTHING else other
+        return Condition(f"{self.sql} AND {other.sql}", self.parameters + other.parameters)
+
+    def __invert__(self) -> "Condition":
+        return Condition(f"NOT ({self.sql})", self.parameters)
+
+    @classmethod
+    def any_of(cls, conditions: Iterable["Condition"]) -> Self:
+        """Joined by halves, since SQLite limits how deep an expression may be."""
+        parts = list(conditions) or [cls("false")]
+        if len(parts) > 2:
+            parts = [cls.any_of(parts[: len(parts) // 2]), cls.any_of(parts[len(parts) // 2 :])]
+        sql = " OR ".join(part.sql for part in parts)
+        return cls(f"({sql})", tuple(value for part in parts for value in part.parameters))
+
+
+EVERYTHING = Condition()
+WITH_DATE, WITH_PLACE = Condition("clock NOT NULL"), Condition("latitude NOT NULL")
+
+
+def inside_of(path: bytes) -> Condition:
+    return Condition(AT_OR_UNDER, tuple(at_or_under(path)))
+
+
+def starting_with(prefix: bytes) -> Condition:
+    """Of keys, in which no byte is the last of all."""
+    return Condition("(state = 'added' AND path >= ? AND path < ?)", (prefix, prefix + b"\xff"))
+
+
+def taken_from(time: datetime) -> Condition:
+    """Where either time has no zone, the two clocks are compared as they read."""
+    clock, zone = clock_and_zone(time)
+    return Condition("clock - coalesce(zone - ?, 0) >= ?", (zone, clock))
+
+
+def taken_near(latitude: float, longitude: float, km: float) -> Condition:
+    band = math.degrees(km / EARTH_KM)
+    return Condition(
+        "(latitude BETWEEN ? AND ? AND distance_km(latitude, longitude, ?, ?) <= ?)",
+        (latitude - band, latitude + band, latitude, longitude, km),
+    )
+
+
+def named(text: str) -> Condition:
+    """A part of a file's name, or with * or ? the whole of it."""
+    pattern = _folded(text).replace("[", "[[]")
+    wild = "*" in text or "?" in text
+    return Condition("has_name(path, ?)", (os.fsencode(pattern if wild else f"*{pattern}*"),))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _has_name(path: bytes, pattern: bytes) -> bool:
+    return fnmatchcase(_folded(os.fsdecode(os.path.basename(path))), os.fsdecode(pattern))
+
+
+def distance_km(*degrees: float | None) -> float | None:
+    """Over the globe, from one latitude and longitude to another."""
+    if None in degrees:
+        return None
+    north, east, to_north, to_east = (math.radians(angle or 0) for angle in degrees)
+    across = math.cos(north) * math.cos(to_north) * math.sin((to_east - east) / 2) ** 2
+    return (
+        2
+        * EARTH_KM
+        * math.asin(min(math.sqrt(abs(math.sin((to_north - north) / 2) ** 2 + across)), 1))
+    )
+
+
+def add_functions(connection: sqlite3.Connection) -> None:
+    connection.create_function("distance_km", 4, distance_km, deterministic=True)
+    connection.create_function("has_name", 2, _has_name, deterministic=True)

@@ -1,0 +1,185 @@
+"""Commands on the links between pictures: groups, compare, related, route and network."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from index.errors import InputError
+from index.store.links import KINDS
+from retrieval.commands.common import (
+    Csv,
+    Db,
+    Json,
+    Null,
+    Paths,
+    Report,
+    command,
+    home_path,
+    open_collection,
+    open_for_indexing,
+    output_form,
+    print_rows,
+    search_options,
+)
+from retrieval.display.groups import GROUP_COLUMNS, group_record, group_rows, readable, summary
+from retrieval.display.progress import progress_bar
+from retrieval.display.terminal import counted, print_csv, print_json, print_paths, print_table, say
+from retrieval.options import SCOPE
+
+commands = typer.Typer()
+
+KindName = StrEnum("KindName", KINDS)  # type: ignore[misc]
+KindOption = Annotated[
+    list[KindName] | None, Option("--kind", help="Only this kind. May be repeated.")
+]
+PAIR_COLUMNS = ("kind", "score", "a_shown", "b_shown", "a_page", "b_page", "a", "b")
+RELATED_COLUMNS = (
+    "hops",
+    "kind",
+    "score",
+    "shows",
+    "shown",
+    "taken",
+    "page",
+    "status",
+    "path",
+    "via",
+)
+ROUTE_COLUMNS = RELATED_COLUMNS[1:-1]
+
+
+@command(commands, "groups --spare --paths")
+@search_options(*SCOPE)
+def groups(
+    db: Db = None,
+    kind: KindOption = None,
+    spare: Annotated[
+        bool, Option("--spare", help="Only the duplicates that can go. Nothing is deleted.")
+    ] = False,
+    json: Json = False,
+    csv: Csv = False,
+    paths: Paths = False,
+    null: Null = False,
+    report: Report = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """List duplicates, edits and pictures of one scene. Only new pictures are matched."""
+    from retrieval.display.export import REPORT_TYPES, check_target, write_report
+    from retrieval.display.report import groups_html
+
+    form = output_form(json=json, csv=csv, paths=paths, null=null)
+    if spare and set(kind or ()) - {"duplicate"}:
+        raise InputError("Only duplicates are spare: leave out --kind, or --spare.")
+    if report:
+        check_target(report, REPORT_TYPES)
+    with open_collection(db) as collection, progress_bar() as progress:
+        found = collection.groups(
+            kind="duplicate" if spare else kind or None, progress=progress, **options
+        )
+    rows = group_rows(found, spare)
+    if form == "json":
+        print_json(group_record(number, group, spare) for number, group in enumerate(found, 1))
+    elif form == "csv":
+        print_csv(rows, GROUP_COLUMNS)
+    elif form == "table":
+        print_table(list(map(readable, rows)))
+    else:
+        print_paths(dict.fromkeys(row["path"] for row in rows), form == "null")
+    sys.stdout.flush()
+    say(summary(found))
+    if report:
+        write_report(report, groups_html(found))
+
+
+@command(commands, "compare /media/card ~/Pictures --missing")
+def compare(
+    a: Annotated[str, Argument(metavar="A", help="A folder, such as a test set or a card.")],
+    b: Annotated[str, Argument(metavar="B", help="Another, such as a training set or an archive.")],
+    db: Db = None,
+    kind: KindOption = None,
+    missing: Annotated[
+        bool, Option("--missing", help="List the files of A that have no duplicate in B.")
+    ] = False,
+    json: Json = False,
+    csv: Csv = False,
+    paths: Paths = False,
+    null: Null = False,
+) -> None:
+    """List the pairs between two folders, indexing them first. --paths prints those in A."""
+    form = output_form(json=json, csv=csv, paths=paths, null=null)
+    with open_for_indexing(db, [a, b]) as collection, progress_bar() as progress:
+        rows = collection.compare(a, b, kind=kind or None, missing=missing, progress=progress)
+    say(*rows.notes)
+    if missing:
+        print_rows(rows, form, ("reason", "path"))
+        say(f"{counted(len(rows), 'file')} of {a} with no duplicate in {b}.")
+        return
+    ours = [{"path": path} for path in dict.fromkeys(row["a"] for row in rows)]
+    print_rows(ours if paths or null else rows, form, PAIR_COLUMNS)
+    say(f"{counted(len(rows), 'pair')}, for {counted(len(ours), 'file')} of {a}.")
+
+
+@command(commands, "related photo.jpg --hops 2")
+def related(
+    path: Annotated[str, Argument(metavar="PATH", help="A file or key in the collection.")],
+    db: Db = None,
+    hops: Annotated[int, Option(metavar="N", help="Links to follow, one after another.")] = 1,
+    page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
+    json: Json = False,
+    csv: Csv = False,
+    paths: Paths = False,
+    null: Null = False,
+) -> None:
+    """List a picture's copies, edits and other views."""
+    form = output_form(json=json, csv=csv, paths=paths, null=null)
+    with open_collection(db) as collection, progress_bar() as progress:
+        rows = collection.related(path, hops, page=page, progress=progress)
+    print_rows(rows, form, RELATED_COLUMNS)
+    say(f"{counted(len(rows), 'related picture')}.")
+
+
+@command(commands, "route door.jpg garden.jpg")
+def route(
+    a: Annotated[str, Argument(metavar="A", help="A file or key in the collection.")],
+    b: Annotated[str, Argument(metavar="B", help="Another.")],
+    db: Db = None,
+    json: Json = False,
+    csv: Csv = False,
+    paths: Paths = False,
+    null: Null = False,
+) -> None:
+    """List the overlapping views that lead from A to B. The status is 1 if none do."""
+    form = output_form(json=json, csv=csv, paths=paths, null=null)
+    with open_collection(db) as collection, progress_bar() as progress:
+        rows = collection.route(a, b, progress=progress)
+    print_rows(rows, form, ROUTE_COLUMNS)
+    if not rows:
+        say(f"No chain of overlapping views leads from {a} to {b}.")
+        raise typer.Exit(1)
+
+
+@command(commands, "network --out pictures.graphml")
+@search_options(*SCOPE)
+def network(
+    out: Annotated[
+        Path, Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json or .csv.")
+    ],
+    db: Db = None,
+    kind: KindOption = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Export the pictures and their links, with dates and places, for networkx, Gephi or Neo4j."""
+    from retrieval.display.networks import check_network_target, write_network
+
+    check_network_target(out)
+    with open_collection(db) as collection, progress_bar() as progress:
+        graph = collection.network(kind=kind or None, progress=progress, **options)
+    written = " and ".join(map(str, write_network(out, graph)))
+    say(*graph.graph.get("notes", "").splitlines())
+    say(f"Wrote {counted(len(graph), 'picture')} and {counted(graph.size(), 'link')} to {written}.")

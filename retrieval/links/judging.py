@@ -1,0 +1,179 @@
+"""One stored picture against its nearest: which are edits of it, and which show its scene.
+
+This needs no collection, so that worker processes can do it.
+"""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.extract import extract
+from graphs.geometry import corners, inverse, transformed
+from graphs.matching.photo.query import PhotoQuery, Side
+from graphs.matching.photo.registration import Plate, found_share, register
+from graphs.matching.photo.relation import (
+    DISTANT,
+    INSET,
+    frame_map,
+    has_seam,
+    is_edit,
+    is_same_frame,
+    look_alike,
+    shown_shares,
+)
+from graphs.matching.photo.verification import verify
+from graphs.packing import pack, unpack
+from graphs.scene import SceneGraph
+from graphs.working import between_originals
+from index.decoding.jpeg import plate_of, thumbnail_of
+from index.store.links import Bond, Kind, Link, Pair
+from retrieval.search.scored import score_of
+
+SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from which pixels alone make an edit
+LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
+NO_MARKS = np.zeros((0, 2), np.float32)
+NEARLY_WHOLE = 0.72  # share that a match must show for its pixels to be tried: they may add some
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What is stored of a picture, as it travels."""
+
+    picture: int
+    size: tuple[int, int]  # of the original
+    packed: bytes
+    thumbnail: bytes | None
+
+    @cached_property
+    def graph(self) -> SceneGraph:
+        return unpack(self.packed)
+
+    @cached_property
+    def plate(self) -> Plate | None:
+        return plate_of(self.thumbnail, self.graph.size)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    ours: Stored
+    marks: Floats  # (n, 2): points on overlays, to which it is blind
+    lookalikes: list[tuple[Stored, int]]  # each with the symmetry that takes ours to it
+    nearest: list[tuple[Stored, bool]]  # each with whether the mirror image is tried on it too
+
+
+@dataclass(slots=True)
+class Findings:
+    picture: int
+    links: dict[int, Link] = field(default_factory=dict)  # by the other picture
+    twins: set[int] = field(default_factory=set)
+    leads: dict[int, float] = field(default_factory=dict)
+    overlays: list[Floats] = field(default_factory=list)
+
+    @property
+    def kin(self) -> set[int]:
+        return self.twins | {other for other, link in self.links.items() if link.kind == "edit"}
+
+    def pair(self, other: int) -> Pair:
+        return min(self.picture, other), max(self.picture, other)
+
+
+def query_of(
+    graph: SceneGraph, plate: Plate | None, marks: Floats, mirror: bool = True
+) -> PhotoQuery:
+    query = PhotoQuery.from_graph(graph, plate, mirror)
+    return query.without(marks) if len(marks) else query
+
+
+def judge(cases: list[Case]) -> list[Findings]:
+    return [_Judge(case).findings() for case in cases]
+
+
+class _Judge:
+    def __init__(self, case: Case) -> None:
+        self._case, self._ours, self._found = case, case.ours, Findings(case.ours.picture)
+
+    def findings(self) -> Findings:
+        case, ours, found = self._case, self._ours, self._found
+        for other, symmetry in case.lookalikes:
+            self._compare_frames(other, symmetry)
+        if nearest := [pair for pair in case.nearest if pair[0].picture not in found.links]:
+            query = query_of(ours.graph, ours.plate, case.marks, any(both for _, both in nearest))
+            for other, mirrored in nearest:
+                self._match(query, query.sides[: 1 + mirrored], other)
+        return found
+
+    def _compare_frames(self, other: Stored, symmetry: int) -> None:
+        ours = self._ours
+        if not ours.plate or not other.plate:
+            return
+        sizes = ours.graph.size, other.graph.size
+        if is_same_frame(ours.graph, other.graph, frame_map(0, *sizes)) and look_alike(
+            ours.plate, other.plate
+        ):
+            self._found.twins.add(other.picture)
+        seen = register(ours.plate, other.plate, frame_map(symmetry, *sizes))
+        sure = found_share(seen.in_place) >= SURE_AGREEMENT and len(seen.in_place) >= SURE_CELLS
+        if sure and is_edit(ours.plate, ours.graph, other.graph, seen):
+            self._link(other, "edit", float(np.median(seen.in_place)), seen.transform)
+
+    def _match(self, query: PhotoQuery, sides: list[Side], other: Stored) -> None:
+        ours, verdict = self._ours, verify(query, sides, other.graph, lambda: other.plate)
+        if verdict.overlay is not None:
+            self._found.overlays.append(verdict.overlay)
+        elif verdict.verified and verdict.support >= LINK_SUPPORT and (find := verdict.find()):
+            score = score_of(verdict.evidence)
+            whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
+            if whole and ours.plate and other.plate:
+                seen = register(ours.plate, other.plate, find.transform)
+                if is_edit(ours.plate, ours.graph, other.graph, seen):
+                    self._link(other, "edit", score, seen.transform)
+                    return
+            self._link(other, "scene", score, find.transform)
+        else:
+            self._found.leads[other.picture] = round(score_of(verdict.evidence), 4)
+
+    def _link(self, other: Stored, kind: Kind, score: float, transform: Floats) -> None:
+        """`transform` is from our working pixels to the other's."""
+        ends = [self._ours, other]
+        if kind == "edit" and is_same_frame(self._ours.graph, other.graph, transform):
+            self._found.twins.add(other.picture)
+        if other.picture < self._ours.picture:
+            ends, transform = ends[::-1], inverse(transform)
+        a, b = ends
+        shares = shown_shares(a.graph, b.graph, transform)
+        bond: Bond = "plain"
+        if _is_inset(a, b, transform, shares, kind):
+            bond = "a in b"
+        elif _is_inset(b, a, inverse(transform), shares[::-1], kind):
+            bond = "b in a"
+        rows = between_originals(transform, a.size, b.size).astype(float).round(5).tolist()
+        text, shown = (
+            json.dumps(rows, separators=(",", ":")),
+            [round(min(share, 1), 3) for share in shares],
+        )
+        link = Link(a.picture, b.picture, kind, round(min(score, 1), 4), bond, text, *shown)
+        self._found.links[other.picture] = link
+
+
+def _is_inset(
+    inner: Stored, outer: Stored, transform: Floats, shares: tuple[float, float], kind: Kind
+) -> bool:
+    """Whether one is a small part of the other that was not cut from it."""
+    if not shares[1] < INSET < shares[0]:
+        return False
+    if kind != "edit":
+        return shares[1] < DISTANT
+    return bool(
+        outer.plate and has_seam(outer.plate, transformed(corners(inner.graph.frame), transform))
+    )
+
+
+def warm_up() -> None:
+    """Load the compiled code, by matching a made picture with itself."""
+    blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+    rgb = blocks.repeat(32, axis=0).repeat(32, axis=1)
+    one = Stored(1, rgb.shape[1::-1], pack(extract(rgb)), thumbnail_of(rgb))
+    judge([Case(one, NO_MARKS, [], [(one, True)])])

@@ -1,0 +1,51 @@
+"""The collection as a networkx graph: its files, pages and keys, and their links."""
+
+import os
+from collections import defaultdict
+from collections.abc import Container
+
+import networkx as nx
+
+from index.store.holdings import Holding
+from index.store.links import Kind, Link
+from index.store.selection import Condition
+from index.store.store import Store
+
+EDGE_FACTS = ("kind", "score", "a_shown", "b_shown", "transform")
+SAME = "[[1,0,0],[0,1,0]]"
+
+
+def node_of(held: Holding) -> str:
+    return os.fsdecode(held.path) + (f"#page={held.page}" if held.page else "")
+
+
+def network(store: Store, where: Condition, kinds: Container[Kind]) -> "nx.Graph[str]":
+    """What is not known is left out, since GraphML has no null.
+
+    Of files with the same bytes, each is joined to the first, and to the first of its neighbours.
+    """
+    graph: nx.Graph[str] = nx.Graph()
+    nodes = defaultdict(list)
+    for held in store.holdings.chosen(where):
+        row = held.row()
+        row["picture"] = row.pop("id")  # node-link JSON has an `id` of its own
+        graph.add_node(
+            node_of(held), **{name: value for name, value in row.items() if value is not None}
+        )
+        nodes[held.picture].append(node_of(held))
+    same = [
+        Link(one, one, "duplicate", 1.0, "plain", SAME, 1.0, 1.0) for one in nodes if nodes[one][1:]
+    ]
+    for link in (*same, *store.links.live()):
+        if link.kind in kinds and link.a in nodes and link.b in nodes:
+            (first, *ours), (other, *theirs) = nodes[link.a], nodes[link.b]
+            pairs = [
+                (first, other),
+                *((one, other) for one in ours),
+                *((first, one) for one in theirs),
+            ]
+            facts = {
+                name: value for name in EDGE_FACTS if (value := getattr(link, name)) is not None
+            }
+            graph.add_edges_from((a, b, {"a": a, "b": b} | facts) for a, b in pairs if a != b)
+    return graph

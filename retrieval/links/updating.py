@@ -1,0 +1,26 @@
+"""Bringing the links up to date."""
+
+from collections.abc import Callable
+
+from index.parallel import threads
+from index.progress import Progress
+from index.store.selection import EVERYTHING, Condition
+from index.store.store import Store
+from index.vectors.searcher import Searcher
+from retrieval.links.groups import Groups, list_groups
+from retrieval.links.linking import link_new_pictures
+
+
+def update_links(
+    store: Store,
+    searcher: Callable[[], Searcher],
+    progress: Progress,
+    where: Condition = EVERYTHING,
+) -> Groups:
+    """Match the new pictures, and confirm the duplicates among some files. Gives their groups."""
+    with store.writing(progress), threads() as pool:
+        link_new_pictures(store, searcher(), pool, progress)
+        groups = list_groups(store, where, lambda files: files.confirm(pool, progress))
+        if where == EVERYTHING:
+            store.links.set_confirmed()
+    return groups

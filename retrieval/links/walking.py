@@ -1,0 +1,125 @@
+"""Walking the links: a picture's relations, and the way from one picture to another."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from index.store.holdings import Holding
+from index.store.links import Kind, Link
+from index.store.store import Store
+
+
+class Step(NamedTuple):
+    """How a picture was reached. Its kind and score are the weakest on the way."""
+
+    hops: int
+    kind: Kind
+    score: float
+    previous: int
+    link: Link | None = None  # the last; None between duplicates
+
+    @property
+    def merit(self) -> tuple[Kind, float]:
+        return self.kind, -self.score
+
+
+class Walk:
+    """Outward from one picture, a hop at a time. Its duplicates stand where it does."""
+
+    def __init__(self, store: Store, start: int) -> None:
+        self._store, self._start, self._hops = store, start, 0
+        same = [start, *store.verdicts.duplicates(start)]
+        self.reached = dict.fromkeys(same, Step(1, "duplicate", 1.0, start))
+        self.edge = same
+
+    def advance(self) -> None:
+        """No way leads through a collage, whose parts have nothing to do with each other."""
+        self._hops += 1
+        edge, found = set(self.edge), dict[int, Step]()
+        links = self._store.links.around(self.edge)
+        if self._hops > 1:
+            edge -= {link.collage for link in links}
+        for link in links:
+            for one in edge & {link.a, link.b}:
+                if (other := link.other(one)) not in self.reached:
+                    last = self.reached[one]
+                    kind: Kind = max(last.kind, link.kind, "edit")
+                    step = Step(self._hops, kind, min(last.score, link.score), one, link)
+                    found[other] = min(found.get(other, step), step, key=lambda way: way.merit)
+        self.reached |= found
+        self.edge = list(found)
+
+    def way_back(self, picture: int) -> Iterator[tuple[int, Step]]:
+        """From a picture to just before the start."""
+        while picture != self._start:
+            yield picture, (step := self.reached[picture])
+            picture = step.previous
+
+
+def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
+    """The nearest first, and of those the strongest."""
+    walk = Walk(store, start.picture)
+    for _ in range(hops):
+        if walk.edge:
+            walk.advance()
+    held = store.holdings.of(list(walk.reached))
+    names = {one.picture: one for one in reversed(held)} | {start.picture: start}
+    rows = []
+    for one in held:
+        step = walk.reached[one.picture]
+        if one.page != start.page or not _is_same_file(one, start):
+            via = os.fsdecode(names[step.previous].path) if step.hops > 1 else None
+            rows.append(_row(one, step.link) | _standing(step) | {"via": via})
+    return sorted(rows, key=lambda row: (row["hops"], row["kind"], -row["score"]))
+
+
+def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:
+    """A shortest one, found from both ends. Each row says how it joins the one before."""
+    ours, theirs = Walk(store, start.picture), Walk(store, end.picture)
+    ends = {*ours.reached, *theirs.reached}
+    met = ours.reached.keys() & theirs.reached
+    while not met and ours.edge and theirs.edge:
+        walk, other = (ours, theirs) if len(ours.edge) <= len(theirs.edge) else (theirs, ours)
+        walk.advance()
+        if met := {picture for picture in walk.edge if picture in other.reached}:
+            met -= {link.collage for link in store.links.around(list(met))} - ends
+    if not met:
+        return []
+
+    def merit(picture: int) -> tuple[int, float]:
+        steps = [step for walk in (ours, theirs) for _, step in walk.way_back(picture)]
+        return len(steps), -min((step.score for step in steps), default=1)
+
+    middle = min(sorted(met), key=merit)
+    chain = [(picture, step.link) for picture, step in ours.way_back(middle)][::-1]
+    chain += [(step.previous, step.link) for _, step in theirs.way_back(middle)]
+    held = {one.picture: one for one in reversed(store.holdings.of([one for one, _ in chain]))}
+    files = [(held[picture], link) for picture, link in chain[:-1]]
+    if chain or end != start:
+        files.append((end, chain[-1][1] if chain else None))
+    first = _row(start, None) | dict.fromkeys(("kind", "score", "shows", "shown"))
+    return [first] + [
+        _row(one, link)
+        | {"kind": link.kind if link else "duplicate", "score": link.score if link else 1.0}
+        for one, link in files
+    ]
+
+
+def _is_same_file(one: Holding, other: Holding) -> bool:
+    files = one.picture == other.picture and "added" not in (one.state, other.state)
+    return one.path == other.path or (
+        files and os.path.realpath(one.path) == os.path.realpath(other.path)
+    )
+
+
+def _standing(step: Step) -> dict[str, Any]:
+    return {"kind": step.kind, "score": step.score, "hops": step.hops}
+
+
+def _row(held: Holding, link: Link | None) -> dict[str, Any]:
+    """`shows` is the share of the picture before that it shows, and `shown` the other way round."""
+    return held.row() | {
+        "status": held.status(),
+        "shows": link.shown(link.other(held.picture)) if link else 1.0,
+        "shown": link.shown(held.picture) if link else 1.0,
+    }

@@ -1,0 +1,176 @@
+"""Narrowing a search, a list or the groups to some of a collection's pictures."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from index.errors import InputError
+from index.paths import canonical, spellings
+from index.store.selection import (
+    EVERYTHING,
+    WITH_DATE,
+    WITH_PLACE,
+    Condition,
+    inside_of,
+    named,
+    starting_with,
+    taken_from,
+    taken_near,
+)
+from retrieval.display.terminal import counted
+from retrieval.values import TIME_FORMS, Time, are_numbers, parse_time
+
+if TYPE_CHECKING:
+    from index.store.store import Store
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
+YEARS = range(1800, 2201)  # whole numbers that could be meant as a year or as seconds
+MOST_PATHS = 2000
+
+
+def option(default: Any, meaning: str, **typed: str) -> Any:
+    """`metavar` names its value in help, and `example` marks a list of numbers typed as text.
+
+    `flag` is its name on the command line, where that differs.
+    """
+    return field(default=default, metadata={"help": meaning, **typed})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scope:
+    under: Paths | None = option(
+        None,
+        "Only pictures in this folder, or with keys that start so. May be repeated.",
+        metavar="PATH",
+    )
+    exclude: Paths | None = option(
+        None,
+        "Leave out this folder, file or start of keys. May be repeated.",
+        metavar="PATH",
+        flag="except",
+    )
+    name: str | None = option(
+        None, "Only files whose name holds this text, or fits it if it has * or ?.", metavar="TEXT"
+    )
+    after: Time | None = option(
+        None, f"Only pictures taken from the start of this: {TIME_FORMS}.", metavar="DATE"
+    )
+    before: Time | None = option(None, "Only pictures taken before this starts.", metavar="DATE")
+    near: Sequence[float] | None = option(
+        None,
+        "Only pictures taken within KM of this place.",
+        metavar="LAT,LON,KM",
+        example="48.858,2.294,5",
+    )
+
+    def __post_init__(self) -> None:
+        after, before = self._time("after"), self._time("before")
+        if after and before and _is_no_span(after, before):
+            raise InputError(
+                f"Nothing is taken both from the start of {self.after} and before {self.before} "
+                "starts. For all of 2024, give after 2024 and before 2025."
+            )
+        near = self.near
+        if near is not None and not (
+            are_numbers(near, 3) and abs(near[0]) <= 90 and abs(near[1]) <= 180 and near[2] > 0
+        ):
+            raise InputError(
+                "near must be LAT,LON,KM, such as 48.858,2.294,5: degrees north from -90 to 90, "
+                "degrees east from -180 to 180, and a distance above 0."
+            )
+        if not isinstance(self.name, str | None):
+            raise InputError(f"name must be text, not {self.name}.")
+        if len(_listed(self.under)) + len(_listed(self.exclude)) > MOST_PATHS:
+            raise InputError(f"Give at most {MOST_PATHS:,} paths to be under or to leave out.")
+
+    def _time(self, name: str) -> datetime | None:
+        value = getattr(self, name)
+        if isinstance(value, Integral) and value in YEARS:
+            raise InputError(
+                f'{name}={value} could be a year or seconds. Give "{value}" or {value}.0.'
+            )
+        return None if value is None else parse_time(value, name)
+
+    def check_paths(self, stores: Sequence["Store"]) -> None:
+        """A folder that holds none of their pictures must exist, or it is a typing mistake.
+
+        Where there are only keys, it is the start of some that are yet to be added.
+        """
+        for path in (*_listed(self.under), *_listed(self.exclude)):
+            held = any(store.holdings.chosen(_reach(store, path), 0, 1) for store in stores)
+            keyed = not os.path.isabs(path) and not any(store.roots.all() for store in stores)
+            if not held and not keyed and not os.path.exists(canonical(path)):
+                raise InputError(
+                    f"{os.fspath(path)} does not exist, and no stored picture is under it."
+                )
+
+    def by_path(self, store: "Store") -> Condition:
+        where = named(self.name) if self.name else EVERYTHING
+        if self.under is not None:
+            where = Condition.any_of(_reach(store, path) for path in _listed(self.under)) & where
+        if excluded := _listed(self.exclude):
+            where = ~Condition.any_of(_reach(store, path) for path in excluded) & where
+        return where
+
+    def condition(self, store: "Store") -> Condition:
+        where = self.by_path(store)
+        if after := self._time("after"):
+            where &= taken_from(after)
+        if before := self._time("before"):
+            where &= ~taken_from(before)
+        return where if self.near is None else where & taken_near(*map(float, self.near))
+
+    def notes(self, stores: Sequence["Store"]) -> list[str]:
+        """How many pictures could not be asked when or where they were taken."""
+        timed = self.after is not None or self.before is not None
+        asked = [("date", WITH_DATE)] * timed + [("place", WITH_PLACE)] * (self.near is not None)
+        counts = {
+            what: sum(store.holdings.count(~known & self.by_path(store)) for store in stores)
+            for what, known in asked
+        }
+        return [
+            f"Left out for having no {what}: {counted(count, 'picture')}."
+            for what, count in counts.items()
+            if count
+        ]
+
+
+def _is_no_span(after: datetime, before: datetime) -> bool:
+    return (after.tzinfo is None) == (before.tzinfo is None) and after >= before
+
+
+def _listed(paths: Paths | None) -> list[PathLike]:
+    if paths is None:
+        return []
+    return (
+        [paths]
+        if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+        else list(paths)
+    )
+
+
+def _reach(store: "Store", path: PathLike) -> Condition:
+    """A folder or file, however it is spelled, and keys. "cam1" takes in "cam10/" only if alone."""
+    if path == "":
+        raise InputError("The path is empty.")
+    reached = list(map(inside_of, spellings(path)))
+    if not os.path.isabs(path):
+        whole = store.holdings.chosen(inside_of(key := os.fsencode(path)), 0, 1)
+        reached.append(inside_of(key) if whole else starting_with(key))
+    return Condition.any_of(reached)
+
+
+class Listing(list[dict[str, Any]]):
+    """Rows, with `notes` on what was left out of them."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]], notes: Iterable[str] = ()) -> None:
+        super().__init__(rows)
+        self.notes = list(notes)
+
+
+ALL_PICTURES = Scope()
