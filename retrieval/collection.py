@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from index.errors import InputError, PictureError
 from index.paths import as_path, canonical, checked_folder, is_inside, is_online
 from index.progress import Progress, quiet
-from index.store.links import Kinds, checked_kinds
+from index.store.links import KINDS, Kinds, checked_kinds
 from index.store.store import Store, StoredPicture
 from retrieval.display.terminal import report_notes
 from retrieval.links import walking
@@ -139,9 +139,10 @@ class Collection:
 
         store, scope, kinds = self._store, Scope(**filters), checked_kinds(kind)
         scope.check_paths([store])
-        found = list_groups(store, where := scope.condition(store))
+        loosest = max(kinds, default=KINDS[0])
+        found = list_groups(store, where := scope.condition(store), loosest)
         if update and found.waiting:
-            found = update_links(store, partial(searcher_of, [self]), progress, where)
+            found = update_links(store, partial(searcher_of, [self]), progress, where, loosest)
         found[:] = [group for group in found if group.kind in kinds]
         found.notes = scope.notes([store])
         return found
@@ -159,7 +160,8 @@ class Collection:
         if not isinstance(hops, Integral) or hops < 1:
             raise InputError(f"hops must be a whole number from 1, not {hops}.")
         start = picture_at(self, path, page).held
-        self._link(update, progress)
+        if update:
+            bring_links_up_to_date(self, progress)
         return walking.related(self._store, start, hops)
 
     def route(
@@ -167,7 +169,8 @@ class Collection:
     ) -> builtins.list[dict[str, Any]]:
         """The overlapping views that lead from one picture to the other. Empty if none do."""
         start, end = picture_at(self, a).held, picture_at(self, b).held
-        self._link(update, progress)
+        if update:
+            bring_links_up_to_date(self, progress)
         return walking.route(self._store, start, end)
 
     def network(
@@ -178,17 +181,12 @@ class Collection:
 
         scope, kinds = Scope(**filters), checked_kinds(kind)
         scope.check_paths([self._store])
-        self._link(update, progress)
+        if update:
+            bring_links_up_to_date(self, progress)
         graph = network(self._store, scope.condition(self._store), kinds)
         if notes := scope.notes([self._store]):
             graph.graph["notes"] = "\n".join(notes)
         return graph
-
-    def _link(self, update: bool, progress: Progress) -> None:
-        if update and not self._store.links.are_current():
-            from retrieval.links.updating import update_links
-
-            update_links(self._store, partial(searcher_of, [self]), progress)
 
     def compare(
         self,
@@ -310,6 +308,17 @@ class Collection:
             return merge(self._store, theirs, progress)
 
 
+def store_of(collection: Collection) -> Store:
+    return collection._store
+
+
+def bring_links_up_to_date(collection: Collection, progress: Progress) -> None:
+    if not collection._store.links.are_current():
+        from retrieval.links.updating import update_links
+
+        update_links(collection._store, partial(searcher_of, [collection]), progress)
+
+
 def reads_words(collection: Collection) -> bool:
     from index.learned.encoder import Reader
     from index.learned.models import load_encoder
@@ -325,13 +334,6 @@ def picture_at(collection: Collection, path: PathLike, page: int | None = None) 
             return StoredPicture(store, held)
     which = f"Page {page} of " if page else ""
     raise InputError(f"{which}{os.fspath(path)} is not in the collection.")
-
-
-def picture_with_id(collection: Collection, picture: int) -> StoredPicture | None:
-    """As a file holds it that can still be read, if there is any."""
-    holdings = collection._store.holdings.of([picture])
-    held = next((held for held in holdings if held.presence() == "present"), None)
-    return StoredPicture(collection._store, held or holdings[0]) if holdings else None
 
 
 def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> "Searcher":

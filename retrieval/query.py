@@ -22,7 +22,7 @@ from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
 from graphs.working import resized, to_original, working_size
 from index.decoding.pixels import Box, Picture
-from index.decoding.reading import Source, label_of, read_picture
+from index.decoding.reading import Source, label_of, read_picture, spoken
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
@@ -103,7 +103,7 @@ def prepare(source: QuerySource, options: Options, page: int | None = None) -> Q
             return _shape_query(label, picture, find_strokes(picture.rgb), options, None)
         return _picture_query(label, source, options, page or options.page)  # type: ignore[arg-type]
     except PictureError as error:
-        raise PictureError(f"Cannot search with {label}: {error}.") from error
+        raise PictureError(f"Cannot search with {spoken(label)}: {error}.") from error
 
 
 def _stored_query(stored: StoredPicture, options: Options) -> Query:

@@ -102,7 +102,7 @@ class Scope:
         Where there are only keys, it is the start of some that are yet to be added.
         """
         for path in (*_listed(self.under), *_listed(self.exclude)):
-            held = any(store.holdings.chosen(_reach(store, path), 0, 1) for store in stores)
+            held = any(holds_any(store, path) for store in stores)
             keyed = not os.path.isabs(path) and not any(store.roots.all() for store in stores)
             if not held and not keyed and not os.path.exists(canonical(path)):
                 raise InputError(
@@ -154,13 +154,17 @@ def _listed(paths: Paths | None) -> list[PathLike]:
     )
 
 
+def holds_any(store: "Store", path: PathLike) -> bool:
+    return store.holdings.any(_reach(store, path))
+
+
 def _reach(store: "Store", path: PathLike) -> Condition:
     """A folder or file, however it is spelled, and keys. "cam1" takes in "cam10/" only if alone."""
     if path == "":
         raise InputError("The path is empty.")
     reached = list(map(inside_of, spellings(path)))
     if not os.path.isabs(path):
-        whole = store.holdings.chosen(inside_of(key := os.fsencode(path)), 0, 1)
+        whole = store.holdings.any(inside_of(key := os.fsencode(path)))
         reached.append(inside_of(key) if whole else starting_with(key))
     return Condition.any_of(reached)
 

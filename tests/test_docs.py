@@ -17,8 +17,8 @@ TEXT = "\n".join(page.read_text() for page in PAGES)
 COMMANDS = typer.main.get_command(commands.app).commands
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -28,15 +28,16 @@ def in_demo(demo, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES[1:] if blocks(page, "sh") or blocks(page, "python")],
+    [page for page in PAGES[1:] if blocks(page)],
     ids=lambda page: page.name,
 )
 def test_a_pages_examples_run(page, in_demo, cli):
-    for line in "".join(blocks(page, "sh")).splitlines():
-        run = cli(*shlex.split(line, comments=True)[1:])
-        assert run.returncode == 0, (line, run.stderr)
-    for code in blocks(page, "python"):
-        exec(code, {})
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        for line in code.splitlines() if language == "sh" else ():
+            run = cli(*shlex.split(line, comments=True)[1:])
+            assert run.returncode == 0, (line, run.stderr)
 
 
 def test_the_demo_finds_its_swans_and_its_snapshot(demo, tmp_path, cli):

@@ -57,8 +57,13 @@ def seconds_for(source: File) -> float:
 
 
 def label_of(source: object) -> str:
-    """How a message names a picture."""
+    """How a hit names its query."""
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "<picture>"
+
+
+def spoken(label: str) -> str:
+    """How a message does."""
+    return {"<picture>": "this picture", "<strokes>": "this drawing"}.get(label, label)
 
 
 def read_named(source: Source, zoom: float = 1, page: int | None = None) -> Picture:
@@ -66,4 +71,4 @@ def read_named(source: Source, zoom: float = 1, page: int | None = None) -> Pict
     try:
         return read_picture(source, None, page, zoom)
     except PictureError as error:
-        raise PictureError(f"Cannot read {label_of(source)}: {error}.") from error
+        raise PictureError(f"Cannot read {spoken(label_of(source))}: {error}.") from error

@@ -1,5 +1,6 @@
 """The tables of indexed folders and of their files."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -77,6 +78,21 @@ class Files(Tables):
         paths = "SELECT path FROM files UNION ALL SELECT path FROM roots"
         sql = f"SELECT 1 FROM ({paths}) WHERE {AT_OR_UNDER} LIMIT 1"
         return bool(self._db.value(sql, at_or_under(path)))
+
+    def folders_in(self, folder: bytes, most: int) -> list[bytes]:
+        """Those just inside it that hold pictures. Each is one step through the paths' order."""
+        (low, high, _), separator, found = at_or_under(folder), os.fsencode(os.sep), list[bytes]()
+        depth = len(low)
+        sql = (
+            "SELECT path FROM files WHERE path >= ? AND path < ? AND state = 'indexed' "
+            "AND instr(substr(path, ?), ?) ORDER BY path LIMIT 1"
+        )
+        while len(found) < most and (
+            path := self._db.value(sql, [low, high, depth + 1, separator])
+        ):
+            found.append(path[: path.index(separator, depth)])
+            low = at_or_under(found[-1])[1]
+        return found
 
     def counts(self) -> dict[str, int]:
         """By state, with "videos" for a state of their own."""

@@ -98,6 +98,11 @@ class Holdings(Tables):
         sql = f"SELECT count(*) FROM holdings WHERE {where.sql}"
         return int(self._db.value(sql, where.parameters))
 
+    def any(self, where: Condition) -> bool:
+        return bool(
+            self._db.value(f"SELECT 1 FROM holdings WHERE {where.sql} LIMIT 1", where.parameters)
+        )
+
     def of(self, pictures: Ids, where: Condition = EVERYTHING) -> list[Holding]:
         """The join's order is fixed, or SQLite might walk a whole folder for a few pictures."""
         few = f"WITH few AS MATERIALIZED (SELECT * FROM holdings WHERE id {AMONG})"
@@ -110,6 +115,11 @@ class Holdings(Tables):
     def chosen(self, where: Condition, start: int = 0, count: int = -1) -> list[Holding]:
         order = "ORDER BY path, page LIMIT ? OFFSET ?"
         return self._where(f"{where.sql} {order}", [*where.parameters, count, start])
+
+    def order(self, where: Condition) -> list[tuple[int, bytes]]:
+        """Just the picture and the path of each that is `chosen`."""
+        sql = f"SELECT id, path FROM holdings WHERE {where.sql} ORDER BY path, page"
+        return self._db.rows(sql, where.parameters)
 
     def pictures(self, where: Condition) -> Longs:
         sql = f"SELECT id FROM holdings WHERE {where.sql}"

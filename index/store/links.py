@@ -79,9 +79,10 @@ class Links(Tables):
         sql = " UNION ".join(f"SELECT links.* {among.format(end)} {_BOTH_LIVE}" for end in "ab")
         return list(map(Link._make, self._db.rows(sql, 2 * listed(pictures))))
 
-    def live(self) -> list[Link]:
+    def live(self, loosest: Kind = "scene") -> list[Link]:
         """Those whose pictures are both held by a file or key."""
-        return list(map(Link._make, self._db.rows(f"SELECT links.* FROM links {_BOTH_LIVE}")))
+        sql = f"SELECT links.* FROM links {_BOTH_LIVE} AND kind <= ?"
+        return list(map(Link._make, self._db.rows(sql, [loosest])))
 
     def twins(self) -> list[Pair]:
         """Pictures that look like one frame, and whose files may be duplicates."""

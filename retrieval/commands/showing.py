@@ -1,21 +1,20 @@
 """Commands that show contourdb at work: serve and demo."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from index.paths import checked_folder
 from retrieval.commands.common import Db, command, open_collection, print_results, run_index
 from retrieval.display.terminal import say
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 
 
-@command(commands, "serve --port 8000")
+@command(commands, "serve --in ~/Pictures")
 def serve(
     db: Db = None,
     host: Annotated[
@@ -24,14 +23,25 @@ def serve(
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
     token: Annotated[
         str | None,
-        Option(envvar="CONTOURDB_TOKEN", help="Default off loopback: a random one, printed."),
+        Option(help="Default: $CONTOURDB_TOKEN, else off loopback a random one, printed."),
+    ] = None,
+    inside: Annotated[
+        list[str] | None,
+        Option(
+            "--in",
+            metavar="FOLDER",
+            help="Index this folder too, with progress on the page. May be repeated.",
+        ),
     ] = None,
 ) -> None:
-    """Open the collection as a web page to draw on, with a JSON API."""
-    with open_collection(db) as collection:
-        from retrieval.web.server import run
+    """Open the collection as a web page to search and tidy it in, with a JSON API."""
+    from retrieval.web.server import checked_token, run
 
-        run(collection, host, port, token)
+    token = checked_token(host, os.environ.get("CONTOURDB_TOKEN") if token is None else token)
+    for folder in inside or ():
+        checked_folder(folder)
+    with open_collection(db, create=bool(inside)) as collection:
+        run(collection, host, port, token, inside or [])
 
 
 @command(commands, "demo")

@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from index.decoding.reading import spoken
 from retrieval.display.groups import HEADINGS, group_rows, readable, summary
 from retrieval.display.svg import (
     SIGNATURE,
@@ -89,7 +90,7 @@ def _section(results: Results) -> str:
     figures = [_figure(query_svg(results.prepared), "<b>Query</b>")]
     figures += [_figure(hit_svg(hit, hit_url(hit)), _caption(hit)) for hit in results]
     return (
-        f'<section class="contourdb"><h2>{_text(results.query)}</h2>'
+        f'<section class="contourdb"><h2>{_text(spoken(results.query))}</h2>'
         f"<p>Searched as {kind}. {summary} {_text(' '.join(results.notes))}</p>"
         f'<div class="grid">{"".join(figures)}</div></section>'
     )

@@ -201,4 +201,5 @@ def _graph_layers(graph: SceneGraph, size: Sequence[int]) -> str:
             strict=True,
         )
     )
-    return f'<g class="regions">{regions}</g><g class="segments">{segments}</g>'
+    layers = f'<g class="regions">{regions}</g><g class="segments">{segments}</g>'
+    return f"<svg {_rectangle((0, 0, *size))}>{layers}</svg>"  # which clips them to the picture

@@ -207,14 +207,18 @@ def _inert(value: object) -> object:
     return "'" * str(value).lstrip().startswith(("=", "+", "-", "@")) + text
 
 
+def path_line(path: str) -> bytes:
+    """Its own bytes, unless a line break would split it."""
+    return os.fsencode(printable(path) if "\n" in path else path) + b"\n"
+
+
 def print_paths(paths: Iterable[str], null: bool) -> None:
-    """The paths' own bytes, unless a terminal would obey them or a line break would split one."""
+    """A terminal would obey some of a path's bytes, so it gets them spelled out."""
     for path in paths:
-        split = not null and "\n" in path
-        if split:
+        if not null and "\n" in path:
             say(f"{path} has a line break in its name, so it is printed escaped. Use --null.")
-        shown = printable(path) if split or sys.stdout.isatty() else path
-        sys.stdout.buffer.write(os.fsencode(shown) + (b"\0" if null else b"\n"))
+        shown = printable(path) if sys.stdout.isatty() else path
+        sys.stdout.buffer.write(os.fsencode(shown) + b"\0" if null else path_line(shown))
 
 
 def report_notes(report: "IndexReport") -> list[str]:

@@ -47,24 +47,29 @@ class Group:
 class Groups(list[Group]):
     """`waiting` counts the pictures that have not been matched yet, or not been compared in full.
 
-    `unreachable` counts the linked files that are changed, gone or offline, and so are in no group.
+    `away` has the linked files that are changed, gone or offline, and so are in no group.
     """
 
-    def __init__(self, groups: Iterable[Group], waiting: int, unreachable: int) -> None:
+    def __init__(self, groups: Iterable[Group], waiting: int, away: list[Holding]) -> None:
         super().__init__(groups)
-        self.waiting, self.unreachable = waiting, unreachable
+        self.waiting, self.away, self.unreachable = waiting, away, len({one.path for one in away})
         self.notes: list[str] = []
 
 
 def list_groups(
-    store: Store, where: Condition, confirm: Callable[[Duplicates], None] | None = None
+    store: Store,
+    where: Condition,
+    loosest: Kind,
+    confirm: Callable[[Duplicates], None] | None = None,
 ) -> Groups:
-    """Duplicates, edits, then scenes; the largest first."""
-    links, twins = store.links.live(), store.links.twins()
+    """Duplicates, edits, then scenes, as far as the `loosest` kind; the largest first."""
+    links, twins = store.links.live(loosest), store.links.twins()
     twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
     ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
     held = store.holdings.of(ids, where)
-    reachable = [one for one in held if one.presence() in ("present", "key")]
+    reachable, away = list[Holding](), list[Holding]()
+    for one in held:
+        (reachable if is_reachable(one) else away).append(one)
     by_picture: dict[int, list[Holding]] = {}
     for one in reachable:
         by_picture.setdefault(one.picture, []).append(one)
@@ -81,12 +86,14 @@ def list_groups(
         if len(files := [one for content in contents for one in content.files]) > 1
     ]
     keepers = {content.digest: contents[0].digest for contents in sets for content in contents}
-    groups += _looser_groups(store, by_picture, links, keepers)
+    groups += _looser_groups(store, by_picture, links, keepers, KINDS[1 : KINDS.index(loosest) + 1])
     groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
     waiting += sum(len(store.links.pictures(state)) for state in (WAITING, CROWDED))
-    return Groups(
-        groups, waiting, len({one.path for one in held} - {one.path for one in reachable})
-    )
+    return Groups(groups, waiting, away)
+
+
+def is_reachable(held: Holding) -> bool:
+    return held.presence() in ("present", "key")
 
 
 def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Holding]]:
@@ -108,13 +115,14 @@ def _looser_groups(
     by_picture: dict[int, list[Holding]],
     links: list[Link],
     keepers: dict[bytes, bytes],
+    kinds: tuple[Kind, ...],
 ) -> Iterator[Group]:
     """An edit group holds two sets of duplicates or more, and a scene two edit groups or more."""
     finer = UnionFind(by_picture)
     for picture, (first, *_) in by_picture.items():
         if first.digest in keepers:
             finer.union(picture, (keepers[first.digest], first.page))
-    for kind in KINDS[1:]:
+    for kind in kinds:
         joined = _joined(finer, [link for link in links if link.kind <= kind])
         for members in joined.to_sets():
             pictures = [picture for picture in members if picture in by_picture]

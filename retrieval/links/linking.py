@@ -133,5 +133,5 @@ def _known(store: Store, errands: list[Errand]) -> dict[int, Findings]:
 
 def kin_sets(store: Store) -> list[set[int]]:
     """Pictures that are joined by edits, or by looking like one frame."""
-    edits = [(link.a, link.b) for link in store.links.live() if link.kind != "scene"]
+    edits = [(link.a, link.b) for link in store.links.live("edit")]
     return list(nx.connected_components(nx.Graph(edits + store.links.twins())))

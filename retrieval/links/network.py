@@ -2,12 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Container
 
 import networkx as nx
 
 from index.store.holdings import Holding
-from index.store.links import Kind, Link
+from index.store.links import KINDS, Kind, Link
 from index.store.selection import Condition
 from index.store.store import Store
 
@@ -19,7 +18,7 @@ def node_of(held: Holding) -> str:
     return os.fsdecode(held.path) + (f"#page={held.page}" if held.page else "")
 
 
-def network(store: Store, where: Condition, kinds: Container[Kind]) -> "nx.Graph[str]":
+def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> "nx.Graph[str]":
     """What is not known is left out, since GraphML has no null.
 
     Of files with the same bytes, each is joined to the first, and to the first of its neighbours.
@@ -36,7 +35,7 @@ def network(store: Store, where: Condition, kinds: Container[Kind]) -> "nx.Graph
     same = [
         Link(one, one, "duplicate", 1.0, "plain", SAME, 1.0, 1.0) for one in nodes if nodes[one][1:]
     ]
-    for link in (*same, *store.links.live()):
+    for link in (*same, *store.links.live(max(kinds, default=KINDS[0]))):
         if link.kind in kinds and link.a in nodes and link.b in nodes:
             (first, *ours), (other, *theirs) = nodes[link.a], nodes[link.b]
             pairs = [

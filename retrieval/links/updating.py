@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from index.parallel import threads
 from index.progress import Progress
+from index.store.links import Kind
 from index.store.selection import EVERYTHING, Condition
 from index.store.store import Store
 from index.vectors.searcher import Searcher
@@ -16,11 +17,12 @@ def update_links(
     searcher: Callable[[], Searcher],
     progress: Progress,
     where: Condition = EVERYTHING,
+    loosest: Kind = "duplicate",
 ) -> Groups:
     """Match the new pictures, and confirm the duplicates among some files. Gives their groups."""
     with store.writing(progress), threads() as pool:
         link_new_pictures(store, searcher(), pool, progress)
-        groups = list_groups(store, where, lambda files: files.confirm(pool, progress))
+        groups = list_groups(store, where, loosest, lambda files: files.confirm(pool, progress))
         if where == EVERYTHING:
             store.links.set_confirmed()
     return groups

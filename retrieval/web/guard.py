@@ -3,16 +3,19 @@
 import ipaddress
 import secrets
 from dataclasses import dataclass
+from pathlib import Path
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 UPLOAD_LIMIT = 256_000_000  # bytes of a picture
 JSON_LIMIT = 10_000_000
 UPLOAD_PATHS = ("/api/search/photo", "/api/preview")
+OPEN_PATHS = ("/style.css", "/icon.svg")  # of the page that asks for the token
+STATIC = Path(__file__).with_name("static")
 
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -52,7 +55,9 @@ class Guard:
 
         async def marked(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("cache-control", "no-cache")  # an upgrade changes the scripts
             await send(message)
 
         await (self._answer(Request(scope), limit) or self.app)(scope, counted, marked)
@@ -67,7 +72,7 @@ class Guard:
                 "This server answers only to localhost. "
                 "Start it with --host to reach it by another name.",
             )
-        if request.headers.get("origin", f"//{host}").partition("//")[2] != host:
+        if not _is_own(request.headers):
             return _refusal(403, "Pages from other sites may not use this server.")
         if int(request.headers.get("content-length", 0)) > limit:
             return _refusal(413, _too_large(limit))
@@ -79,17 +84,30 @@ class Guard:
 
         cookie = f"contourdb-{request.scope['server'][1]}"  # cookies ignore ports
         if request.scope["path"] == "/" and right(request.query_params.get("token", "")):
-            response = RedirectResponse("/", 303)  # out of the address bar
+            response = RedirectResponse(
+                "./", 303
+            )  # out of the address bar, under any proxy's prefix
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if right(bearer) or right(request.cookies.get(cookie, "")):
             return None
+        if request.scope["path"] in OPEN_PATHS:
+            return None
+        if request.scope["path"] == "/" and "text/html" in request.headers.get("accept", ""):
+            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401)
         return _refusal(
             401,
             "This server needs its token. Open the address that `contourdb serve` printed, "
             "or send `Authorization: Bearer TOKEN`.",
         )
+
+
+def _is_own(headers: Headers) -> bool:
+    """A proxy may change the Host. Another site's page can set neither of the other headers."""
+    hosts = headers.get("host", ""), headers.get("x-forwarded-host")
+    origin = headers.get("origin", f"//{hosts[0]}").partition("//")[2]
+    return origin in hosts or headers.get("sec-fetch-site") == "same-origin"
 
 
 def _too_large(limit: int) -> str:

@@ -4,7 +4,6 @@ import mimetypes
 import re
 import secrets
 import socket
-from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -13,9 +12,10 @@ from fastapi.staticfiles import StaticFiles
 
 from index.errors import CollectionError, ContourdbError, InputError
 from retrieval.collection import Collection
-from retrieval.display.terminal import counted, printable, say
-from retrieval.web.api import AsciiJson, Service, router
-from retrieval.web.guard import Guard, is_loopback
+from retrieval.display.terminal import counted, printable, report_notes, say
+from retrieval.web import groups, pictures, searches
+from retrieval.web.guard import STATIC, Guard, is_loopback
+from retrieval.web.service import AsciiJson, Service
 
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -37,8 +37,10 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     for suffix, kind in _MEDIA_TYPES.items():  # Windows would take them from its registry
         mimetypes.add_type(kind, suffix)
     app.state.service = Service(collection)
-    app.include_router(router)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.state.searches = searches.Searches(app.state.service)
+    for routes in (searches, pictures, groups):
+        app.include_router(routes.router)
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(ContourdbError)
@@ -55,11 +57,18 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     return app
 
 
-def run(collection: Collection, host: str, port: int, token: str | None) -> None:
-    """Serve until interrupted."""
-    token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+def checked_token(host: str, token: str | None) -> str | None:
+    if token == "":
+        raise InputError("The token is empty: is it from a variable that is not set?")
     if token and not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
         raise InputError("A token may hold only letters, digits and . _ ~ -")
+    return token or (None if is_loopback(host) else secrets.token_urlsafe(24))
+
+
+def run(
+    collection: Collection, host: str, port: int, token: str | None, folders: list[str]
+) -> None:
+    """Serve until interrupted, and meanwhile index these folders."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
@@ -70,7 +79,12 @@ def run(collection: Collection, host: str, port: int, token: str | None) -> None
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = make_app(collection, token)
-    app.state.service.warm_up()
+    app.state.searches.warm_up()
+    tasks = app.state.service.tasks
+    if folders:
+        tasks.start(
+            "indexing", lambda progress: report_notes(collection.index(*folders, progress=progress))
+        )
     shown = (
         socket.gethostname()
         if host in ("", "0.0.0.0", "::")
@@ -79,6 +93,10 @@ def run(collection: Collection, host: str, port: int, token: str | None) -> None
         else host
     )
     address = f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
-    say(f"Serving {counted(len(collection), 'picture')} at {address}  Ctrl-C stops it.")
+    served = "the pictures as they are indexed" if folders else counted(len(collection), "picture")
+    say(f"Serving {served} at {address}  Ctrl-C stops it.")
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, ws="none")
-    uvicorn.Server(config).run([listener])
+    try:
+        uvicorn.Server(config).run([listener])
+    finally:
+        tasks.end()

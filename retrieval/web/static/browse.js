@@ -1,61 +1,45 @@
-// The collection's pictures and groups, a page at a time.
-import { $, card, counted, element, json } from "./common.js";
+// The collection's pictures in order of path, from any place in it.
+import { card, searchFrom } from "./cards.js";
+import { $, counted, fill, say } from "./dom.js";
+import { ask, filters, loader, server } from "./server.js";
+import { addView, change, reset, state } from "./state.js";
 
-const POLL_MILLISECONDS = 2000;
+const STEP = 60, MOST_SHOWN = 960;
 
-// Returns a function that loads the first page again.
-function pager({ path, list, more, status, describe, make }) {
-  let loads = 0;
-  async function load(start) {
-    const mine = ++loads;
-    if (!list.children.length) status.textContent = "Loading…";
-    const page = await json(`${path}?start=${start}`).catch((error) => error);
-    if (mine !== loads) return;
-    status.classList.toggle("error", page instanceof Error);
-    if (page instanceof Error) return void (status.textContent = page.message);
-    list[start ? "append" : "replaceChildren"](...page[path].map(make));
-    status.textContent = describe(page);
-    more.hidden = list.children.length >= page.total;
-  }
-  more.onclick = () => load(list.children.length);
-  return () => load(0);
-}
-
-export function makeBrowser(searchFrom) {
-  const pictureCard = (picture) => card(
-    element("img", { src: `/api/pictures/${picture.id}/thumbnail`, alt: "", loading: "lazy" }),
-    picture.name + (picture.page ? `, page ${picture.page}` : ""),
-    () => searchFrom(picture),
-  );
-
-  const browse = pager({
-    path: "pictures", list: $("pictures"), more: $("more-pictures"), status: $("browse-status"), make: pictureCard,
-    describe: ({ total }) => total
-      ? `${counted(total, "picture")}. Choose one to search with it.`
-      : "This collection is empty. Add to it with: contourdb index FOLDER",
+// The whole stretch is asked for each time, so pictures that were indexed meanwhile fall into place.
+const load = loader($("browse-problem"), async (signal) => {
+  if (state.view !== "browse") return;
+  const { start } = state, count = Math.min(state.count, MOST_SHOWN) || STEP;
+  if (!$("pictures").children.length) say($("browse-status"), "Loading…");
+  const { total, notes, pictures } = await ask("pictures", { parameters: { start, count, ...filters() }, signal }).catch((error) => {
+    if (!signal.aborted) say($("browse-status"), "");
+    if (error.status === 400) $("pictures").replaceChildren();
+    throw error;
   });
+  if (start && start >= total) return change({ start: Math.max(total - count, 0) });
+  const anchor = [...$("pictures").children].find((one) => one.getBoundingClientRect().bottom > 0), top = anchor?.getBoundingClientRect().top;
+  fill($("pictures"), pictures, (picture) => card(picture, () => searchFrom(picture), picture.when));
+  if (scrollY && anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  const range = total > pictures.length ? `${(start + 1).toLocaleString()} to ${(start + pictures.length).toLocaleString()} of ` : "";
+  say($("browse-status"), [total ? `${range}${counted(total, "picture")}. Choose one to search with it.` : "No picture passes the filters.", ...notes].join(" "));
+  $("earlier-pictures").hidden = !start;
+  $("more-pictures").hidden = start + pictures.length >= total;
+  $("jump").hidden = total <= STEP;
+  for (const input of [$("jump-slider"), $("jump-number")]) Object.assign(input, { max: total, value: start + 1 });
+});
 
-  const groups = pager({
-    path: "groups", list: $("group-list"), more: $("more-groups"), status: $("groups-status"),
-    make: ({ heading, pictures }) => element("section", { className: "group" },
-      element("h2", { textContent: `${heading} · ${pictures.length}` }),
-      element("div", {}, ...pictures.map(pictureCard))),
-    describe({ total, waiting }) {
-      $("find-groups").hidden = !waiting;
-      const rest = waiting ? ` Not matched yet: ${counted(waiting, "picture")}.` : "";
-      return `${total ? counted(total, "group") : "No groups"} of duplicates, edits or one scene.${rest}`;
-    },
-  });
+addView(() => load(state.view, state.start, state.count, filters(), server.changes));
 
-  $("find-groups").onclick = async ({ target }) => {
-    const poll = setInterval(groups, POLL_MILLISECONDS);
-    Object.assign(target, { disabled: true, textContent: "Matching…" });
-    const outcome = await json("groups", { method: "POST" }).catch((error) => error);
-    clearInterval(poll);
-    Object.assign(target, { disabled: false, textContent: "Find groups" });
-    await groups();
-    if (outcome instanceof Error) $("groups-status").textContent = outcome.message;
-  };
-
-  return { browse, groups };
-}
+// Past MOST_SHOWN, the far end is let go.
+$("more-pictures").onclick = () => {
+  const count = Math.min(state.count + STEP, MOST_SHOWN);
+  change({ start: state.start + state.count + STEP - count, count });
+};
+$("earlier-pictures").onclick = () => {
+  const step = Math.min(STEP, state.start);
+  change({ start: state.start - step, count: Math.min(state.count + step, MOST_SHOWN) });
+};
+$("jump-slider").oninput = ({ target }) => ($("jump-number").value = target.value);
+$("jump-slider").onchange = $("jump-number").onchange = ({ target }) => {
+  change({ start: Math.min(Math.max(Math.round(target.value), 1), target.max) - 1, ...reset("count") });
+};

@@ -1,83 +1,51 @@
-// Wires the query panels, the results and the views together.
-import { makeBrowser } from "./browse.js";
-import { $, counted, json } from "./common.js";
-import { makePad } from "./pad.js";
-import { makePhoto } from "./photo.js";
-import { makeResults } from "./results.js";
+// The frame about the views: the tabs, the count, the progress of long work, and an empty collection.
+import "./browse.js";
+import "./compare.js";
+import "./detail.js";
+import { $, all, counted, say } from "./dom.js";
+import "./filters.js";
+import "./groups.js";
+import "./query.js";
+import { keepInTouch, server } from "./server.js";
+import { address, addView, arrive, closeDialogs, go, state } from "./state.js";
 
-const VIEWS = ["search", "browse", "groups"];
-const INVITATIONS = {
-  drawing: ["Draw what you are looking for", "Sketch its outline: a mug, a swan, a logo. The pictures that show it appear here after each stroke."],
-  photo: ["Search with a photo", "Drop one anywhere on this page. Then drag a box on it to look for just that part."],
-};
+const tabs = all("nav a").map((link) => [link, link.hash.slice(1)]);
 
-let kind = "drawing";
-const results = makeResults(searchFrom);
-const loaders = makeBrowser(searchFrom);
-const photo = makePhoto(search);
-const queries = { drawing: makePad(search), photo: photo.query };
-
-function search() {
-  const query = queries[kind]();
-  if (!query) return results.stop(...INVITATIONS[kind]);
-  const chosen = { mirror: $("mirror").checked, any_rotation: $("any-rotation").checked, confident: $("confident").checked };
-  results.search({ ...query, parameters: { ...chosen, ...query.parameters } });
-}
-
-function use(chosen) {
-  kind = chosen;
-  for (const name of Object.keys(queries)) {
-    $(`use-${name}`).ariaPressed = name === kind;
-    $(`${name}-panel`).hidden = name !== kind;
+addView(() => {
+  const { pictures, task, problem } = server, empty = pictures === 0 && !task.running;
+  for (const [link, view] of tabs) {
+    $(`${view}-view`).hidden = view !== state.view || empty;
+    Object.assign(link, { ariaCurrent: view === state.view ? "page" : null, href: address({ view }) });
   }
-  $("outline-option").hidden = kind !== "photo";
-  location.hash = "search";
+  say($("count"), problem ? "Not connected" : pictures === null ? "" : counted(pictures, "picture"));
+  $("empty").hidden = !empty;
+  say($("empty").lastElementChild, server.to_index ?? "");
+  showTask(task);
+});
+
+function showTask({ running, stage, done, total, failed, notes }) {
+  const [bar, text] = $("task").children;
+  $("task").hidden = !running && !failed && notes.length < 2; // a count alone is no news
+  $("task").className = failed ? "error" : "";
+  bar.hidden = !running;
+  if (total) Object.assign(bar, { max: total, value: done });
+  else bar.removeAttribute("value");
+  say(text, running ? `${stage}${total ? ` ${done.toLocaleString()} of ${total.toLocaleString()}` : "…"}` : notes.join("\n"));
 }
 
-function searchFrom(picture) {
-  use("photo");
-  photo.usePicture(picture);
-  scrollTo(0, 0);
-}
-
-function searchFile(file) {
-  if (!file) return;
-  use("photo");
-  results.wait("Reading the photo…");
-  photo.useFile(file).catch((error) => results.stop("That file could not be used", error.message, true));
-}
-
-function route() {
-  const shown = VIEWS.find((view) => location.hash === `#${view}`) ?? "search";
-  for (const view of VIEWS) {
-    $(`${view}-view`).hidden = view !== shown;
-    document.querySelector(`nav [href="#${view}"]`).ariaCurrent = view === shown ? "page" : null;
-  }
-  loaders[shown]?.();
-  json("pictures?count=1").then(({ total }) => ($("count").textContent = counted(total, "picture")), () => {});
-}
-
-for (const name of Object.keys(queries)) {
-  $(`use-${name}`).onclick = () => {
-    use(name);
-    search();
+for (const [link, view] of tabs) {
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    if (view !== state.view) go({ view });
   };
 }
-$("options").onchange = search;
-$("choose").onclick = () => $("file").click();
-$("file").onchange = ({ target }) => {
-  searchFile(target.files[0]);
-  target.value = "";
-};
-document.onpaste = (event) => searchFile(event.clipboardData.files[0]);
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.toggle("dropping", event.type === "dragover");
-  if (event.type === "drop") searchFile(event.dataTransfer.files[0]);
-};
-document.onkeydown = (event) => {
-  if ((event.ctrlKey || event.metaKey) && event.key === "z" && kind === "drawing") $("undo").click();
-};
-onhashchange = route;
-route();
-search();
+for (const dialog of all("dialog")) {
+  dialog.querySelector(".close").onclick = closeDialogs;
+  dialog.oncancel = (event) => {
+    event.preventDefault();
+    closeDialogs();
+  };
+}
+arrive();
+keepInTouch();

@@ -1,67 +1,82 @@
 // The query photo, and the box dragged on it.
-import { $, ARROWS, json, onDrag, setAttributes } from "./common.js";
+import { $, ARROWS, onDrag, setAttributes } from "./dom.js";
+import { ask, attempt, pictureRoute, server } from "./server.js";
+import { addView, change, go, reset, state } from "./state.js";
+import { isUpload, keepUpload, upload } from "./uploads.js";
 
 const SMALLEST_BOX = 0.02; // of the long side: less is a click
 
-export function makePhoto(onChange) {
-  let source = null, size = [0, 0], box = null, anchor = null, loads = 0;
+let loaded = null; // its name and size
+let moving = null, anchor = null; // a box that is not settled yet, and where its drag began
 
-  function paint() {
-    const [x0, y0, x1, y1] = box ?? [0, 0, 0, 0];
-    setAttributes($("box"), { x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
-    $("shade").setAttribute("d", box ? `M0 0H${size[0]}V${size[1]}H0ZM${x0} ${y0}H${x1}V${y1}H${x0}Z` : "");
-    $("whole").disabled = !box;
-  }
+const boxNow = () => moving ?? (/^\d+(,\d+){3}$/.test(state.box) ? state.box.split(",").map(Number) : null);
 
-  function span(one, other) {
-    const sides = (pick) => size.map((side, axis) => Math.min(Math.max(pick(one[axis], other[axis]), 0), side));
-    box = [...sides(Math.min), ...sides(Math.max)].map(Math.round);
-    paint();
-  }
-
-  function settle() {
-    if (box && Math.min(box[2] - box[0], box[3] - box[1]) < SMALLEST_BOX * Math.max(...size)) box = null;
-    paint();
-    onChange();
-  }
-
-  function show(next, { width, height, url }) {
-    [source, size, box] = [next, [width, height], null];
-    setAttributes($("photo"), { viewBox: `0 0 ${width} ${height}`, visibility: "visible" });
-    setAttributes($("photo-image"), { href: url, width, height });
-    $("photo-hint").hidden = true;
-    $("box-hint").hidden = false;
-    settle();
-  }
-
-  onDrag($("photo"), { start: (point) => span((anchor = point), point), move: (point) => span(anchor, point), end: settle });
-  $("photo").onkeydown = (event) => {
-    const arrow = ARROWS[event.key];
-    if (event.key === "Enter") settle();
-    if (!arrow) return;
-    event.preventDefault();
-    const corners = box ? [box.slice(0, 2), box.slice(2)] : [0.25, 0.75].map((share) => size.map((side) => share * side));
-    const moved = corners.map((corner) => corner.map((at, axis) => at + (arrow[axis] * size[axis]) / 40));
-    span(event.shiftKey ? corners[0] : moved[0], moved[1]);
-  };
-  $("whole").onclick = () => {
-    box = null;
-    settle();
-  };
-
-  return {
-    query: () => source && { ...source, parameters: { ...(box && { box }), ...($("outline").checked && { mode: "shape" }) } },
-
-    async useFile(file) {
-      const load = ++loads, limit = (await json("info")).upload_limit;
-      if (file.size > limit) throw new Error(`This file is past the limit of ${limit / 1e6} MB.`);
-      const preview = await json("preview", { method: "POST", body: file });
-      if (load === loads) show({ path: "search/photo", body: file }, preview);
-    },
-
-    usePicture({ id, width, height }) {
-      loads++;
-      show({ path: `search/pictures/${id}` }, { width, height, url: `/api/pictures/${id}/image` });
-    },
-  };
+function paint() {
+  const ready = loaded?.name === state.photo, box = ready && boxNow(), [x0, y0, x1, y1] = box || [0, 0, 0, 0];
+  setAttributes($("photo"), { visibility: ready ? "visible" : "hidden" });
+  setAttributes($("box"), { x: x0, y: y0, width: Math.max(x1 - x0, 0), height: Math.max(y1 - y0, 0) });
+  $("shade").setAttribute("d", box ? `M0 0H${loaded.size[0]}V${loaded.size[1]}H0ZM${x0} ${y0}H${x1}V${y1}H${x0}Z` : "");
+  $("photo-hint").hidden = ready;
+  $("photo-mark").hidden = !ready || !loaded.mark;
+  $("whole").disabled = !box;
+  $("no-photo").disabled = !state.photo;
+  $("about").disabled = !ready || isUpload(state.photo);
 }
+
+// Shows the state's photo, and gives the route and the body that search with it.
+export async function photoQuery(signal) {
+  const name = state.photo, body = isUpload(name) ? await upload(name) : undefined;
+  if (loaded?.name !== name || !body) {
+    const { width, height, mark, url } = await (body ? ask("preview", { method: "POST", body, signal }) : ask(pictureRoute(name), { signal }));
+    loaded = { name, size: [width, height], mark };
+    setAttributes($("photo"), { viewBox: `0 0 ${width} ${height}` });
+    setAttributes($("photo-image"), { href: url ?? `api/${pictureRoute(name, "image")}`, width, height });
+    $("photo-mark").textContent = mark;
+    paint();
+  }
+  return { route: body ? "search/photo" : `search/${pictureRoute(name)}`, body };
+}
+
+export function useFile(file) {
+  const refusal = (message) => Object.assign(new Error(message), { status: 400 });
+  if (file) attempt($("search-problem"), async () => {
+    if (state.view !== "search") go({ view: "search" });
+    if (file.size > server.upload_limit) throw refusal(`This file is past the limit of ${server.upload_limit / 1e6} MB.`);
+    const photo = await keepUpload(file).catch(() => Promise.reject(refusal("That file cannot be read. Has it moved, or is it a folder?")));
+    go({ ...reset("box", "top", "mode"), use: "photo", photo });
+  });
+}
+
+function span(one, other) {
+  const sides = (pick) => loaded.size.map((side, axis) => Math.min(Math.max(pick(one[axis], other[axis]), 0), side));
+  moving = [...sides(Math.min), ...sides(Math.max)].map(Math.round);
+  paint();
+}
+
+function settle() {
+  const box = boxNow(), large = box && Math.min(box[2] - box[0], box[3] - box[1]) >= SMALLEST_BOX * Math.max(...loaded.size);
+  moving = null;
+  change({ box: large ? String(box) : "", ...reset("top") });
+}
+
+onDrag($("photo"), { start: (point) => span((anchor = point), point), move: (point) => span(anchor, point), end: settle });
+$("photo").onblur = () => moving && settle();
+$("photo").onkeydown = (event) => {
+  const arrow = ARROWS[event.key];
+  if (event.key === "Enter") settle();
+  if (!arrow || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const box = boxNow(), { size } = loaded;
+  const corners = box ? [box.slice(0, 2), box.slice(2)] : [0.25, 0.75].map((share) => size.map((side) => share * side));
+  const moved = corners.map((corner) => corner.map((at, axis) => at + (arrow[axis] * size[axis]) / 40));
+  span(event.shiftKey ? corners[0] : moved[0], moved[1]);
+};
+$("whole").onclick = () => change(reset("box"));
+$("no-photo").onclick = () => go(reset("photo", "box"));
+$("about").onclick = () => go({ open: state.photo });
+$("choose").onclick = () => $("file").click();
+$("file").onchange = ({ target }) => {
+  useFile(target.files[0]);
+  target.value = "";
+};
+addView(paint);

@@ -1,9 +1,13 @@
 import mimetypes
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
+from retrieval.demo import render
+from retrieval.display.svg import pair_svg
 from retrieval.web import guard
 from retrieval.web.server import make_app
 from tests.tools import BAD_SVGS, outline_points
@@ -118,3 +122,26 @@ def test_an_upload_that_crashes_its_decoder_is_refused(scenes, demo):
 def test_scripts_have_their_own_type_whatever_the_system_says(scenes):
     mimetypes.add_type("text/plain", ".js")
     assert client_of(scenes).get("/main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_folders_are_suggested_from_what_is_indexed_alone(small, folder, demo):
+    for name in ("a/b", "a b", "c"):
+        (folder / name).mkdir(parents=True)
+        shutil.copy(demo.scene(9), folder / name)
+    small.index()
+    client = client_of(small)
+    suggested = client.get("/api/folders", params={"under": f"{folder}/a"}).json()
+    assert suggested == [f"{folder}/{name}" for name in ("", "a b/", "a/", "c/")]
+    assert client.get("/api/pictures?under=a").json()["total"] == 1
+    answers = [client.get(f"/api/pictures?under={path}") for path in ("/etc", "/no")]
+    assert [answer.status_code for answer in answers] == [400, 400]
+
+
+def test_region_overlays_stay_inside_the_picture(scenes, demo):
+    hit = scenes.search(demo.scene(0), 1)[0]
+    graph = hit.origin.picture.graph()
+    wide = replace(graph, regions=replace(graph.regions, width=graph.regions.width + 2000))
+    drawn = np.asarray(render(pair_svg(replace(hit, matches=[]), None, wide)).convert("RGB"), int)
+    plain = np.asarray(render(pair_svg(replace(hit, matches=[]), None)).convert("RGB"), int)
+    changed = np.flatnonzero((drawn != plain).any(axis=(0, 2)))
+    assert changed.min() > drawn.shape[1] / 2

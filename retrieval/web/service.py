@@ -1,0 +1,120 @@
+"""What the server keeps between requests, and what all its routes share.
+
+A picture is named by its id and one of its files by a hash, so no request reads a path it names.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Path, Request, Response
+from fastapi import Query as Parameter
+from fastapi.responses import JSONResponse
+
+from index.errors import InputError
+from index.paths import digest_of
+from index.store.store import StoredPicture
+from retrieval.collection import Collection, store_of
+from retrieval.display.terminal import STATUS_WORDS, printable, short_time
+from retrieval.scope import holds_any
+from retrieval.web.tasks import Tasks
+
+Kept = TypeVar("Kept")
+
+LARGEST_ID = 2**62
+REMEMBERED = 8  # answers of each kind that are kept until the collection changes
+
+
+class AsciiJson(JSONResponse):
+    """In ASCII, like `--json`, so that a path that is not UTF-8 survives."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, separators=(",", ":")).encode()
+
+
+class Service:
+    def __init__(self, collection: Collection) -> None:
+        self.collection, self.store, self.tasks = collection, store_of(collection), Tasks()
+        self._kept: dict[object, tuple[object, Any]] = {}
+        self._turn = threading.Lock()
+
+    def kept(
+        self, key: object, make: Callable[[], Kept], sound: Callable[[Kept], bool] | None = None
+    ) -> Kept:
+        """What `make` gave for this key, unless the collection has changed or it is not `sound`."""
+        version, (made_at, value) = self.store.version(), self._kept.get(key, (None, None))
+        if made_at != version or (sound and not sound(value)):
+            value = make()
+        with self._turn:
+            self._kept.pop(key, None)
+            self._kept = dict([*self._kept.items(), (key, (version, value))][-REMEMBERED:])
+        return value
+
+    def picture(self, picture: int, file: str = "") -> StoredPicture:
+        """As that file holds it; or else as one does that can still be read, if there is any."""
+        holdings = [
+            held for held in self.store.holdings.of([picture]) if file in ("", file_name(held.path))
+        ]
+        if not holdings:
+            raise HTTPException(404, "This picture is not in the collection any more.")
+        there = (held for held in holdings if held.presence() == "present")
+        return StoredPicture(self.store, next(there, holdings[0]))
+
+    def filters(
+        self, under: str = "", name: str = "", after: str = "", before: str = ""
+    ) -> dict[str, Any]:
+        """As keywords of a `Scope`. A folder may be given from any of the indexed ones."""
+        given: dict[str, Any] = {"name": name.strip(), "after": after, "before": before}
+        if under:
+            roots = map(os.fsdecode, self.store.roots.all())
+            tried = dict.fromkeys([under, *(os.path.join(root, under) for root in roots)])
+            given["under"] = [path for path in tried if holds_any(self.store, path)]
+            if not given["under"]:
+                raise InputError(f"No indexed picture is in the folder {under}.")
+        return {key: value for key, value in given.items() if value}
+
+
+def file_name(path: str | bytes) -> str:
+    return digest_of(os.fsencode(path)).hex()[:12]
+
+
+def shown(row: dict[str, Any]) -> dict[str, Any]:
+    """A row that has a path and a status, with what the page needs to show and to name it."""
+    return row | {
+        "name": printable(row["path"]),
+        "file": file_name(row["path"]),
+        "mark": STATUS_WORDS.get(row["status"], ""),
+        "when": short_time(row["taken"]),
+    }
+
+
+def download(content: bytes, name: str, kind: str) -> Response:
+    headers = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(content, media_type=kind, headers=headers)
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Shared = Annotated[Service, Depends(_service)]
+Start = Annotated[int, Parameter(ge=0, le=LARGEST_ID)]
+Count = Annotated[int, Parameter(ge=1, le=1000)]
+
+
+def _picture(
+    service: Shared, picture: Annotated[int, Path(ge=0, le=LARGEST_ID)], request: Request
+) -> StoredPicture:
+    return service.picture(picture, request.query_params.get("file", ""))
+
+
+def _filters(
+    service: Shared, under: str = "", name: str = "", after: str = "", before: str = ""
+) -> dict[str, Any]:
+    return service.filters(under, name, after, before)
+
+
+Named = Annotated[StoredPicture, Depends(_picture)]
+Filters = Annotated[dict[str, Any], Depends(_filters)]

@@ -1,0 +1,70 @@
+"""Long work that the page starts, and that goes on whatever becomes of the page."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+from index.errors import CollectionError, ContourdbError, explained
+from index.progress import Progress
+from retrieval.display.terminal import printable, say
+
+Work = Callable[[Progress], list[str]]  # returns notes for the user
+
+
+class Tasks:
+    """One at a time, since each writes to the collection."""
+
+    def __init__(self) -> None:
+        self._turn, self._ending = threading.Lock(), False
+        self._name, self._stage = "", ("", 0, 0)
+        self._done: Future[list[str]] = Future()
+        self._done.set_result([])
+
+    def start(self, name: str, work: Work) -> Future[list[str]]:
+        """Asking for the one that is running gives that one."""
+        with self._turn:
+            if self._done.done():
+                self._name, self._stage, self._done = name, ("Starting", 0, 0), Future()
+                threading.Thread(target=self._run, args=[work, self._done], daemon=True).start()
+            elif name != self._name:
+                raise CollectionError(f"The server is still {self._name}. Try again after that.")
+            return self._done
+
+    def _run(self, work: Work, done: Future[list[str]]) -> None:
+        try:
+            notes = work(self._report)
+        except BaseException as error:
+            done.set_exception(error)
+            if not self._ending:
+                say(_reason(error))
+        else:
+            done.set_result(notes)
+            say(*notes)
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        if self._ending:
+            raise CancelledError
+        self._stage = stage, done, total
+
+    def state(self) -> dict[str, Any]:
+        """The running one's progress, or else how the last ended."""
+        if not self._done.done():
+            return {
+                "running": self._name,
+                **dict(zip(("stage", "done", "total"), self._stage, strict=True)),
+            }
+        error = self._done.exception()
+        notes = [_reason(error)] if error else self._done.result()
+        return {"running": None, "failed": bool(error), "notes": list(map(printable, notes))}
+
+    def end(self) -> None:
+        """What is committed stays, and the next run goes on from there."""
+        self._ending = True
+        self._done.exception()
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, OSError):
+        return explained(error)
+    return str(error) if isinstance(error, ContourdbError) else repr(error)
