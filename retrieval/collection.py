@@ -9,9 +9,9 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from index.errors import InputError, PictureError
+from index.kinds import KINDS, Kinds, checked_kinds
 from index.paths import as_path, canonical, checked_folder, is_inside, is_online
 from index.progress import Progress, quiet
-from index.store.links import KINDS, Kinds, checked_kinds
 from index.store.store import Store, StoredPicture
 from retrieval.display.terminal import report_notes
 from retrieval.links import walking

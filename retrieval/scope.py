@@ -20,8 +20,7 @@ from index.store.selection import (
     taken_from,
     taken_near,
 )
-from retrieval.display.terminal import counted
-from retrieval.values import TIME_FORMS, Time, are_numbers, parse_time
+from retrieval.values import TIME_FORMS, Time, are_numbers, counted, parse_time
 
 if TYPE_CHECKING:
     from index.store.store import Store

@@ -1,4 +1,4 @@
-"""Numbers and times as people type or pass them."""
+"""Numbers and times as people type, pass and read them."""
 
 import math
 import re
@@ -50,3 +50,7 @@ def are_numbers(values: Any, count: int) -> bool:
         return len(values) == count and all(map(math.isfinite, values))
     except TypeError:
         return False
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

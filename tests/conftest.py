@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from retrieval import Collection
 from retrieval.demo import draw_demo
+from tests.pages import SIZES, Server
 
 ROOT = Path(__file__).parent.parent
 
@@ -86,3 +88,59 @@ def cli(monkeypatch, capfd):
         return subprocess.CompletedProcess(arguments, ended.value.code or 0, *capfd.readouterr())
 
     return run
+
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("no Chromium on PATH: the page is not tested")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as driver:
+        names = "--host-resolver-rules=MAP archive.test 127.0.0.1"
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=[names, "--no-proxy-server"])
+
+
+@pytest.fixture(params=["desktop", "phone"])
+def size(request):
+    return request.param
+
+
+@pytest.fixture
+def open_page(browser, size):
+    """The page may raise no error, and load nothing from elsewhere."""
+    width, height = SIZES[size]
+    context, problems = (
+        browser.new_context(
+            viewport={"width": width, "height": height}, has_touch=size != "desktop"
+        ),
+        [],
+    )
+
+    def run(address):
+        page, own = (
+            context.new_page(),
+            (address.partition("#")[0].partition("?")[0], "data:", "blob:"),
+        )
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on(
+            "request", lambda request: request.url.startswith(own) or problems.append(request.url)
+        )
+        page.goto(address)
+        return page
+
+    yield run
+    assert (problems, {page.title() for page in context.pages} - {"contourdb"}) == ([], set())
+    context.close()
+
+
+@pytest.fixture
+def serve():
+    servers = []
+    yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
+    for server in servers:
+        server.stop()

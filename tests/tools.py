@@ -18,7 +18,7 @@ from graphs.scene import Segments
 from retrieval.demo import THINGS, render
 
 COMMAND = [sys.executable, "-m", "cli"]
-GRAPHS = "SELECT path, data FROM pictures JOIN graphs USING (id) ORDER BY path"
+GRAPHS = "SELECT path, graphs.data FROM pictures JOIN graphs USING (id) ORDER BY path"
 
 _SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="100" height="100">{}</svg>'.format
 _SQUARE = '<rect width="90" height="90" {}/>'.format

@@ -1,13 +1,12 @@
 """The links between pictures, and which pictures have been matched for them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
-from index.errors import InputError
+from index.kinds import Kind
 from index.store.clauses import Ids, listed
 from index.store.database import Tables
 
-Kind = Literal["duplicate", "edit", "scene"]  # strongest first, which is also their order as text
 Bond = Literal[
     "plain",
     "a in b",  # a is a small part of b that was not cut from it, as in a collage
@@ -48,8 +47,6 @@ class Link(NamedTuple):
         return self.outer if self.kind == "edit" else None
 
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
-Kinds = str | Sequence[str] | None  # as a caller asks for them; None is all
 Tie = tuple[int, int, float, bool]  # two pictures, their score, and whether each names the other
 Pair = tuple[int, int]  # the lower id first
 
@@ -140,13 +137,3 @@ class Links(Tables):
     def put_miniature(self, row: tuple[int, bytes]) -> None:
         with self._db.transaction() as db:
             db.execute("INSERT OR REPLACE INTO miniatures VALUES (?, ?)", row)
-
-
-def checked_kinds(kind: Kinds) -> tuple[Kind, ...]:
-    wanted = (
-        KINDS if kind is None else list(kind) if isinstance(kind, list | tuple | set) else [kind]
-    )
-    for one in wanted:
-        if one not in KINDS:
-            raise InputError(f"kind must be one of {', '.join(KINDS)}, not {one}.")
-    return tuple(one for one in KINDS if one in wanted)

@@ -17,7 +17,8 @@ from retrieval.commands.common import (
     run_index,
 )
 from retrieval.display.progress import progress_bar
-from retrieval.display.terminal import counted, print_json, say
+from retrieval.display.terminal import print_json, say
+from retrieval.values import counted
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from index.errors import InputError
-from index.store.links import KINDS
+from index.kinds import KINDS
 from retrieval.commands.common import (
     Csv,
     Db,
@@ -27,8 +27,9 @@ from retrieval.commands.common import (
 )
 from retrieval.display.groups import GROUP_COLUMNS, group_record, group_rows, readable, summary
 from retrieval.display.progress import progress_bar
-from retrieval.display.terminal import counted, print_csv, print_json, print_paths, print_table, say
+from retrieval.display.terminal import print_csv, print_json, print_paths, print_table, say
 from retrieval.options import SCOPE
+from retrieval.values import counted
 
 commands = typer.Typer()
 

@@ -91,7 +91,7 @@ def graph_file(network: "nx.Graph[str]", path: Path) -> bytes:
         return json.dumps(
             {"comment": SIGNATURE} | nx.node_link_data(network, edges="edges")
         ).encode()
-    nx.write_graphml(network, content := io.BytesIO(), named_key_ids=True, infer_numeric_types=True)
+    nx.write_graphml(network, content := io.BytesIO())
     return content.getvalue().replace(b"<graphml", f"<!--{SIGNATURE}-->\n<graphml".encode(), 1)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from retrieval.display.terminal import CAPTURE_COLUMNS, counted, short_time
+from retrieval.display.terminal import CAPTURE_COLUMNS, short_time
+from retrieval.values import counted
 
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups

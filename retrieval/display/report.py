@@ -17,8 +17,9 @@ from retrieval.display.svg import (
     picture_svg,
     query_svg,
 )
-from retrieval.display.terminal import counted, printable, remarks, short_time
+from retrieval.display.terminal import printable, remarks, short_time
 from retrieval.results import Hit, Results
+from retrieval.values import counted
 
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from retrieval.values import counted
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -45,10 +47,6 @@ def printable(text: str) -> str:
         return ascii(character)[1:-1] if control or character in _DIRECTION_MARKS else character
 
     return text if text.isprintable() else "".join(map(spelled, text))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def short_time(taken: str | None) -> str:

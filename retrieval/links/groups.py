@@ -11,8 +11,9 @@ from typing import Any
 
 from networkx.utils import UnionFind
 
+from index.kinds import KINDS, Kind
 from index.store.holdings import Holding
-from index.store.links import CROWDED, KINDS, WAITING, Kind, Link
+from index.store.links import CROWDED, WAITING, Link
 from index.store.selection import Condition
 from index.store.store import Store, StoredPicture
 from retrieval.links.duplicates import Duplicates

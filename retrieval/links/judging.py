@@ -29,7 +29,8 @@ from graphs.packing import pack, unpack
 from graphs.scene import SceneGraph
 from graphs.working import between_originals
 from index.decoding.jpeg import plate_of, thumbnail_of
-from index.store.links import Bond, Kind, Link, Pair
+from index.kinds import Kind
+from index.store.links import Bond, Link, Pair
 from retrieval.search.scored import score_of
 
 SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from which pixels alone make an edit

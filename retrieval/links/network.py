@@ -5,8 +5,9 @@ from collections import defaultdict
 
 import networkx as nx
 
+from index.kinds import KINDS, Kind
 from index.store.holdings import Holding
-from index.store.links import KINDS, Kind, Link
+from index.store.links import Link
 from index.store.selection import Condition
 from index.store.store import Store
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from index.kinds import Kind
 from index.parallel import threads
 from index.progress import Progress
-from index.store.links import Kind
 from index.store.selection import EVERYTHING, Condition
 from index.store.store import Store
 from index.vectors.searcher import Searcher

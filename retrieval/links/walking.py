@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from index.kinds import Kind
 from index.store.holdings import Holding
-from index.store.links import Kind, Link
+from index.store.links import Link
 from index.store.store import Store
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from index.kinds import Kind
 from index.progress import Progress
-from index.store.links import Kind
 from retrieval.collection import bring_links_up_to_date
 from retrieval.display.groups import HEADINGS, readable, summary
 from retrieval.display.terminal import path_line

@@ -12,7 +12,8 @@ from fastapi.staticfiles import StaticFiles
 
 from index.errors import CollectionError, ContourdbError, InputError
 from retrieval.collection import Collection
-from retrieval.display.terminal import counted, printable, report_notes, say
+from retrieval.display.terminal import printable, report_notes, say
+from retrieval.values import counted
 from retrieval.web import groups, pictures, searches
 from retrieval.web.guard import STATIC, Guard, is_loopback
 from retrieval.web.service import AsciiJson, Service

@@ -3,9 +3,8 @@ import { element } from "./dom.js";
 import { nameOf } from "./server.js";
 import { go, reset } from "./state.js";
 
-const cut = (path) => Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1;
-export const folderOf = (path) => path.slice(0, cut(path));
-export const titleOf = ({ name, page }) => name.slice(cut(name)) + (page ? `, page ${page}` : "");
+export const folderOf = ({ name, title }) => name.slice(0, name.length - title.length);
+export const titleOf = ({ title, page }) => title + (page ? `, page ${page}` : "");
 
 export const thumbnail = ({ id }) => element("img", { src: `api/pictures/${id}/thumbnail`, alt: "", loading: "lazy" });
 

@@ -22,7 +22,7 @@ function file(picture, group) {
     duplicate && element("p", { className: picture.spare ? "spare" : "keep", textContent: joined(picture.spare ? "Spare" : "Keep", picture.identical && "identical bytes") }),
     element("p", { textContent: joined(pixels.replace("x", " × "), size !== "-" && size) }),
     element("p", { textContent: taken !== "-" ? `Taken ${taken}` : modified !== "-" ? `Modified ${modified}` : "" }),
-    element("p", { className: "folder", textContent: folderOf(picture.name) }),
+    element("p", { className: "folder", textContent: folderOf(picture) }),
     picture.status === "present" && group.size > 2 && element("label", {}, choice, "Compare"));
 }
 

@@ -1,10 +1,12 @@
 import io
 import json
+import re
 
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image, ImageOps
+from playwright.sync_api import expect
 from scipy.special import softmax
 
 from graphs.arrays import unit_rows
@@ -15,6 +17,7 @@ from index.learned.siglip import Siglip
 from retrieval import InputError, evaluate
 from retrieval.demo import render, scene
 from retrieval.web.server import make_app
+from tests.pages import draw, titles
 from tests.tools import lines, names, overlap, with_thing
 
 safetensors = pytest.importorskip("safetensors.numpy")
@@ -250,3 +253,17 @@ def test_eval_runs_a_manifests_words(folder, demo, tiny, means, tmp_path):
     figures = evaluate(manifest, model=tiny)
     assert (figures["words_mAP"], figures["words_and_query_top10"]) == (1, 1)
     assert "words_mAP" not in evaluate(manifest)
+
+
+def test_the_page_searches_with_words_alone_and_with_a_drawing(
+    small, tiny, means, serve, open_page
+):
+    small.index(model=tiny)
+    page = open_page(serve(small).address)
+    page.get_by_label("Words").fill("a swan")
+    expect(page.locator("#status")).to_contain_text("Searched by words")
+    assert titles(page, "#hits") == [hit.path for hit in small.search(words="a swan")]
+    with page.expect_request(re.compile(r"search/drawing.*words=a\+swan")):
+        draw(page, "swan")
+    expect(page.locator("#status")).to_contain_text("Searched by outline")
+    expect(page.locator("#words-hint")).to_be_hidden()

@@ -1,66 +1,10 @@
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from retrieval import Collection
-from tests.retrieval.web.pages import SIZES, Server
+from tests.pages import Server
 from tests.tools import clutter, exif_for, panorama
-
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("no Chromium on PATH: the page is not tested")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as driver:
-        names = "--host-resolver-rules=MAP archive.test 127.0.0.1"
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=[names, "--no-proxy-server"])
-
-
-@pytest.fixture(params=["desktop", "phone"])
-def size(request):
-    return request.param
-
-
-@pytest.fixture
-def open_page(browser, size):
-    """The page may raise no error, and load nothing from elsewhere."""
-    width, height = SIZES[size]
-    context, problems = (
-        browser.new_context(
-            viewport={"width": width, "height": height}, has_touch=size != "desktop"
-        ),
-        [],
-    )
-
-    def run(address):
-        page, own = (
-            context.new_page(),
-            (address.partition("#")[0].partition("?")[0], "data:", "blob:"),
-        )
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request", lambda request: request.url.startswith(own) or problems.append(request.url)
-        )
-        page.goto(address)
-        return page
-
-    yield run
-    assert (problems, {page.title() for page in context.pages} - {"contourdb"}) == ([], set())
-    context.close()
-
-
-@pytest.fixture
-def serve():
-    servers = []
-    yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
-    for server in servers:
-        server.stop()
 
 
 @pytest.fixture(scope="session")

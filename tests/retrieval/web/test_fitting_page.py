@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.retrieval.web.pages import draw, first_hit, is_on_screen, narrow, visit
+from tests.pages import draw, first_hit, is_on_screen, narrow, visit
 
 SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, summary")]
   .filter((one) => one.checkVisibility())

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.retrieval.web.pages import (
+from tests.pages import (
     drag,
     draw,
     first_hit,

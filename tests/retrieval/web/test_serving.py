@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.retrieval.web.pages import (
+from tests.pages import (
     draw,
     first_hit,
 )

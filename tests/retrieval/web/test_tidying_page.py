@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from retrieval.links import linking
-from tests.retrieval.web.pages import (
+from tests.pages import (
     first_hit,
     narrow,
     titles,
