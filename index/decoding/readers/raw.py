@@ -59,14 +59,15 @@ class Reader(Document):
         return of_samples(rgb, "RGB", (rgb.shape[1] << half, rgb.shape[0] << half))
 
     def exif(self) -> Image.Exif:
-        """Most are laid out as TIFFs, or have it in the preview. Else LibRaw has the time."""
-        with suppress(SyntaxError):
-            return exif_of_tiff(self._file)
+        """Most are laid out as TIFFs, or have it in the preview. LibRaw knows the time of any."""
         exif = Image.Exif()
         with suppress(rawpy.LibRawError, PictureError, TypeError):
-            exif = embedded(self._raw.extract_thumb().data, "JPEG").exif()
-        if not exif and (taken := self._raw.other.timestamp):
-            exif[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+            try:
+                exif = exif_of_tiff(self._file)
+            except SyntaxError:
+                exif = embedded(self._raw.extract_thumb().data, "JPEG").exif()
+        if (taken := self._raw.other.timestamp) and taken.year > 1970:
+            exif.setdefault(ExifTags.Base.DateTimeOriginal, f"{taken:%Y:%m:%d %H:%M:%S}")
         return exif
 
     def close(self) -> None:
