@@ -29,7 +29,8 @@ from benchmarks.timing import Run, contourdb, median_ms, process, seconds
 from graphs.arrays import best_first
 from index.decoding.reading import read_picture
 from index.learned.models import identified, load_encoder
-from index.parallel import cores, threads
+from index.machine import cores
+from index.parallel import threads
 from retrieval import Collection
 from retrieval.evaluation import average_precision
 from retrieval.options import Options

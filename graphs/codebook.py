@@ -1,12 +1,15 @@
 """The shipped projections, vocabularies and quantisers. `benchmarks/fit_codebook.py` makes them."""
 
+from __future__ import annotations
+
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    from graphs.arrays import Floats
 
-from graphs.arrays import Floats
 
 CODEBOOK_FILE = Path(__file__).with_name("codebook.npz")
 
@@ -14,6 +17,8 @@ CODEBOOK_FILE = Path(__file__).with_name("codebook.npz")
 @cache
 def codebook(name: str) -> Floats:
     """One named array, read on first use."""
+    import numpy as np  # opening a collection needs only the identity
+
     with np.load(CODEBOOK_FILE, allow_pickle=False) as arrays:
         return np.ascontiguousarray(arrays[name], np.float32)
 

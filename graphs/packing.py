@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from graphs.appearance.descriptors import CODE_BYTES
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Ints
+from graphs.checksum import CHECKSUM_BYTES, is_sound, with_checksum
 from graphs.compiled import kernel
 from graphs.contours.segments import from_steps, to_steps
 from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, SceneGraph, Segments
 
 _HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, deflated length
-_CHECKSUM = struct.Struct("<I")
 _STRENGTH, _CONTRAST, _FLAGS = range(8, 11)  # a segment's byte planes, after eight of steps
 _PLANES = 11
 _NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
@@ -46,19 +46,13 @@ def pack(graph: SceneGraph) -> bytes:
     counts = len(graph.segments), looks.codes.shape[1], len(graph.regions), len(deflated)
     body = _HEADER.pack(*graph.size, *counts) + deflated
     body += looks.codes.tobytes() + looks.signatures.tobytes()
-    return body + _CHECKSUM.pack(zlib.crc32(body))
-
-
-def is_sound(data: object) -> bool:
-    if not isinstance(data, bytes) or len(data) < _HEADER.size + _CHECKSUM.size:
-        return False
-    return data.endswith(_CHECKSUM.pack(zlib.crc32(memoryview(data)[: -_CHECKSUM.size])))
+    return with_checksum(body)
 
 
 def unpack(data: bytes) -> SceneGraph:
     if not is_sound(data):
         raise DamagedGraphError("its checksum is wrong")
-    body = data[: -_CHECKSUM.size]
+    body = memoryview(data)[:-CHECKSUM_BYTES]
     width, height, segments, nodes, regions, deflated = _HEADER.unpack_from(body)
     start = _HEADER.size + deflated
     loose = np.frombuffer(zlib.decompress(body[_HEADER.size : start]), np.uint8)

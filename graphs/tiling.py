@@ -2,9 +2,7 @@
 
 import itertools
 
-import numpy as np
-
-from graphs.working import WORKING_SIDE, working_size
+from graphs.frame import WORKING_SIDE, working_size
 
 MOST_ZOOM = 4.0  # of the working size: more finds smaller things, and costs as its square
 LARGE = 1.5  # times its working size, from which a picture has detail to give
@@ -25,7 +23,7 @@ def tile_boxes(width: int, height: int) -> list[tuple[int, int, int, int]]:
         length = min(-(-(side - OVERLAP) // count) + OVERLAP, side)
         return [
             (start, start + length)
-            for start in np.linspace(0, side - length, count, dtype=int).tolist()
+            for start in (i * (side - length) // max(count - 1, 1) for i in range(count))
         ]
 
     pairs = itertools.product(spans(height), spans(width))

@@ -1,4 +1,4 @@
-"""The working frame: the size at which a picture is analysed, and the way back to its own."""
+"""Pixels at their working size, and the way back to the original's coordinates."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,20 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphs.arrays import Bytes, Floats
+from graphs.frame import working_size
 from graphs.geometry import chained, inverse, transformed
 from graphs.scene import AXIS_POINTS, SceneGraph
-
-WORKING_SIDE = 512  # long side in working pixels: larger finds smaller things, more slowly
-LEAST_AREA = 512 * 256  # panoramas grow past WORKING_SIDE to keep this many pixels
-LONGEST_SIDE = 2048  # ... but never past this
-
-
-def working_size(width: int, height: int) -> tuple[int, int]:
-    """The width and height at which a picture of this size is analysed."""
-    side = max(width, height)
-    scale = max(WORKING_SIDE / side, (LEAST_AREA / (width * height)) ** 0.5)
-    scale = min(scale, LONGEST_SIDE / side)
-    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def resized(pixels: Bytes, size: tuple[int, int]) -> Bytes:

@@ -1,6 +1,5 @@
 """Threads over all cores. The kernels release the GIL, and the libraries are held to one thread."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +12,7 @@ import cv2
 import faiss
 from threadpoolctl import ThreadpoolController
 
+from index.machine import cores
 from index.progress import wanted_until
 
 Item = TypeVar("Item")
@@ -21,11 +21,6 @@ Result = TypeVar("Result")
 _holders = 0
 _holding = threading.Lock()
 _restore = ExitStack()
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from index.errors import ContourdbError
+from index.machine import without_scipy_linalg
 
 _allowed: float | None = None  # in a worker: the bytes that its task may take
 
@@ -41,14 +42,15 @@ def serve() -> None:
     os.dup2(2, 1)  # whatever a decoder prints
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     import_module("index.decoding.pixels")
-    while tasks.peek(1):
-        try:
-            answer = pickle.dumps((pickle.load(tasks)(), None), pickle.HIGHEST_PROTOCOL)
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            answer = pickle.dumps((None, error))
-        answers.write(answer)
-        answers.flush()
+    with without_scipy_linalg():
+        while tasks.peek(1):
+            try:
+                answer = pickle.dumps((pickle.load(tasks)(), None), pickle.HIGHEST_PROTOCOL)
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                answer = pickle.dumps((None, error))
+            answers.write(answer)
+            answers.flush()
     os._exit(0)  # it has nothing to tidy
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from index.errors import CollectionError, ContourdbError, DamageError, InputError, PictureError
-    from index.ingest.pipeline import IndexReport
+    from index.ingest.report import IndexReport
     from retrieval.collection import Collection, search_collections
     from retrieval.display.picture_graph import picture_graph
     from retrieval.evaluation import evaluate
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "index.errors": "CollectionError ContourdbError DamageError InputError PictureError",
-    "index.ingest.pipeline": "IndexReport",
+    "index.ingest.report": "IndexReport",
     "retrieval.collection": "Collection search_collections",
     "retrieval.evaluation": "evaluate",
     "retrieval.links.groups": "Group",

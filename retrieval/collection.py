@@ -23,12 +23,13 @@ if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `
     import networkx as nx
 
     from index.decoding.reading import Source
-    from index.ingest.pipeline import IndexReport
+    from index.ingest.report import IndexReport
     from index.vectors.searcher import Searcher
     from index.vectors.snapshot import Snapshots
     from retrieval.links.groups import Groups
     from retrieval.query import QuerySource
     from retrieval.results import Results
+    from retrieval.search.watching import Onlooker
 
 
 class Collection:
@@ -74,10 +75,7 @@ class Collection:
         progress: Progress = quiet,
     ) -> "IndexReport":
         """Bring these folders up to date, or all the known ones. Only what changed is read."""
-        from index.ingest.detail import choose_detail
-        from index.ingest.embedding import choose_model
-        from index.ingest.pipeline import index_folders
-        from index.upkeep import edit
+        from index.ingest.run import index_folders
 
         if workers is not None and workers < 1:
             raise InputError(f"workers must be 1 or more, not {workers}.")
@@ -88,13 +86,11 @@ class Collection:
                 "This collection knows no folders yet. Name one: contourdb index FOLDER"
             )
         with self._store.writing(progress):
-            chosen, notes = choose_model(self._store, model)
-            if detail is not None:
-                choose_detail(self._store, roots, detail)
-            self._store.roots.add(roots)
-            report = index_folders(self._store, roots, chosen, workers, cluster, progress)
-            report.notes += notes
-            report.pruned = edit.prune(self._store, roots) if prune else 0
+            report = index_folders(self._store, roots, model, detail, workers, cluster, progress)
+            if prune:
+                from index.upkeep import edit
+
+                report.pruned = edit.prune(self._store, roots)
         return report
 
     def add(
@@ -355,18 +351,26 @@ def search_collections(
 
     A query that cannot be used raises PictureError, or is passed to `on_error` and skipped.
     """
-    from retrieval.search.dispatch import search_all
-
-    chosen = Options(top, **options)
     if isinstance(queries, str | bytes | os.PathLike):
         raise InputError("Give a list of queries, or call `search` with one.")
     if not all(isinstance(collection, Collection) for collection in collections):
         raise InputError("Give a list of Collection objects.")
-    notes = chosen.notes([collection._store for collection in collections])
-    for outcome in search_all(queries, chosen, searcher_of(collections, chosen), notes):
+    for outcome in outcomes(collections, queries, Options(top, **options)):
         if not isinstance(outcome, PictureError):
             yield outcome
         elif on_error:
             on_error(outcome)
         else:
             raise outcome
+
+
+def outcomes(
+    collections: Sequence[Collection],
+    queries: Iterable["QuerySource"],
+    options: Options,
+    onlooker: "Onlooker | None" = None,
+) -> Iterator["Results | PictureError"]:
+    from retrieval.search.dispatch import search_all
+
+    notes = options.notes([collection._store for collection in collections])
+    return search_all(queries, options, searcher_of(collections, options), notes, onlooker)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Floats
+from graphs.frame import working_size
 from graphs.geometry import box_under, inverse
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.registration import Plate
@@ -20,7 +21,7 @@ from graphs.sketch.outline import Outline, make_outline
 from graphs.sketch.recognition import is_drawing, is_line_art
 from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
-from graphs.working import resized, to_original, working_size
+from graphs.working import resized, to_original
 from index.decoding.pixels import Box, Picture
 from index.decoding.reading import Source, label_of, read_picture, spoken
 from index.errors import InputError, PictureError

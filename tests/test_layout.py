@@ -49,3 +49,18 @@ def test_a_users_module_of_our_name_is_named_and_not_run(tmp_path, name):
     (tmp_path / "script.py").write_text("from retrieval import Collection")
     run = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
     assert (run.stdout, f"ImportError: {own} is in the way" in run.stderr) == ("", True)
+
+
+@pytest.mark.parametrize(
+    "command", [["index"], ["info"], ["list"], ["sql", "SELECT 1"], ["related", "0.jpg"]]
+)
+def test_a_command_with_no_pictures_to_analyse_loads_no_heavy_library(small, folder, command):
+    small.groups()
+    arguments = [sys.executable, "-X", "importtime", "-m", "cli", *command]
+    run = subprocess.run(arguments, capture_output=True, text=True, cwd=folder, check=True)
+    assert set(re.findall(r"\| +(\w+)$", run.stderr, re.MULTILINE)) & {
+        "numba",
+        "faiss",
+        "numpy",
+        "sqlite3",
+    } == {"sqlite3"}

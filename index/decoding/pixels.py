@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphs.arrays import Bytes
-from graphs.working import resized, working_size
+from graphs.frame import working_size
+from graphs.working import resized
 from index.capture import NO_CAPTURE, Capture
 from index.decoding.documents import File, decoding, opened
 from index.decoding.exif import capture_of

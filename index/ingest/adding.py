@@ -9,7 +9,7 @@ from typing import Any
 from index.decoding.reading import Source, read_named
 from index.errors import InputError
 from index.ingest.analysis import analyse
-from index.ingest.embedding import choose_model
+from index.ingest.choosing import choose_model
 from index.parallel import threads
 from index.paths import digest_of
 from index.store.files import FileRow

@@ -1,7 +1,6 @@
 """Making damaged graphs and missing thumbnails again from the originals."""
 
 import os
-import random
 from concurrent.futures import Executor
 from contextlib import suppress
 
@@ -10,19 +9,14 @@ from index.errors import PictureError
 from index.ingest.analysis import Analysis, analyse
 from index.ingest.batches import store_each
 from index.parallel import in_order
-from index.progress import Progress, counting, quiet
+from index.progress import Progress, counting
 from index.store.holdings import Holding
+from index.store.pictures import Fault
 from index.store.store import Store
 
-SAMPLE = 200  # pictures looked at in each run. A fault among them has all looked at.
 
-
-def mend(store: Store, pool: Executor, progress: Progress) -> int:
-    """Those that `check` or a search found, and any more. Returns how many were mended."""
-    suspects = store.layout.suspects()
-    faults = dict(store.pictures.faults([*suspects, *_sample(store)], quiet))
-    if faults.keys() - suspects:
-        faults = dict(store.pictures.faults(store.pictures.held(), progress))
+def mend(store: Store, faults: dict[int, Fault], pool: Executor, progress: Progress) -> int:
+    """Those that are mended leave `faults`. Returns how many were."""
     there = {
         held.picture: held
         for held in store.holdings.of(list(faults))
@@ -42,11 +36,4 @@ def mend(store: Store, pool: Executor, progress: Progress) -> int:
 
     found, made = len(faults), in_order(pool, remake, there.values())
     store_each(store, made, put, counting(progress, "Mending", len(there)))
-    if suspects or faults:
-        store.layout.suspect(faults, only=True)
     return found - len(faults)
-
-
-def _sample(store: Store) -> list[int]:
-    ids = range(1, store.pictures.last_id() + 1)
-    return random.Random().sample(ids, min(SAMPLE, len(ids)))

@@ -3,20 +3,15 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
-from index.decoding.formats import READERS_VERSION
 from index.ingest.batches import store_each
-from index.ingest.changes import Changes, find_changes
-from index.ingest.detail import add_detail
-from index.ingest.embedding import embed_missing
-from index.ingest.headers import read_headers
 from index.ingest.jobs import Job, analyse_job, plan
-from index.ingest.mending import mend
-from index.ingest.volumes import rejoin
-from index.isolation import prestart, rest
-from index.parallel import cores, in_order, threads
+from index.ingest.report import IndexReport
+from index.machine import cores
+from index.parallel import in_order, threads
+from index.paths import Stamp
 from index.progress import Progress
 from index.store.embeddings import Model
 from index.store.files import VIDEO_REASON, FileRow
@@ -28,52 +23,25 @@ MANY_FILES = 100  # new files for which workers repay their loading of the compi
 MOST_PAGES_NAMED = 3
 
 
-@dataclass
-class IndexReport:
-    """What one `index` run did. Counts are of files."""
-
-    added: int = 0  # analysed
-    reused: int = 0  # moved, copied or touched: their content was known
-    unchanged: int = 0
-    gone: int = 0
-    raw: int = 0  # camera RAW files among the failed
-    videos: int = 0  # newly passed over
-    mended: int = 0  # pictures whose stored graph or thumbnail was made again
-    embedded: int = 0  # pictures stored earlier that were given an embedding
-    detailed: int = 0  # large pictures that were analysed closely
-    pruned: int = 0  # pictures whose graphs were deleted
-    failed: dict[str, str] = field(default_factory=dict)  # path, and the reason
-    offline: list[str] = field(default_factory=list)  # roots, and drives' folders below them
-    notes: list[str] = field(default_factory=list)
-
-
-def index_folders(
+def ingest(
     store: Store,
-    roots: list[bytes],
+    fresh: dict[bytes, Stamp],
     model: Model | None,
     workers: int | None,
     cluster: str | None,
+    report: IndexReport,
     progress: Progress,
-) -> IndexReport:
-    """Bring the store up to date with these roots."""
-    progress("Scanning", 0, 0)
-    store.files.doubt_older_readers(READERS_VERSION)
-    changes = find_changes(store, roots)
-    report = IndexReport(unchanged=changes.unchanged)
-    report.failed = {os.fsdecode(path): reason for path, reason in changes.unreadable.items()}
+) -> dict[int, Rows]:
+    """Store these files. Returns the entries that are in no shard yet."""
     with ExitStack() as stack:
-        stack.callback(rest)
         pool = analysts = stack.enter_context(threads(workers))
-        slots, apart = workers or cores(), len(changes.fresh) >= MANY_FILES and not cluster
-        prestart(min(slots, len(changes.fresh)))
+        slots, apart = workers or cores(), len(fresh) >= MANY_FILES and not cluster
         if cluster:
             from index.ingest.cluster import cluster_executor
 
             analysts, slots = stack.enter_context(cluster_executor(cluster))
-        writer = _Writer(store, report, progress, len(changes.fresh))
-        files = in_order(
-            pool, partial(plan, store), changes.fresh.items(), 2 * (workers or cores())
-        )
+        writer = _Writer(store, report, progress, len(fresh))
+        files = in_order(pool, partial(plan, store), fresh.items(), 2 * (workers or cores()))
         writer.write(
             in_order(
                 # Content goes to the analysts. What is only a path, or needs no work, stays here.
@@ -83,26 +51,7 @@ def index_folders(
                 4 * slots,
             )
         )
-        _report_drives(report, changes, rejoin(store))
-        if changes.gone or changes.fresh:
-            report.gone = store.files.mark_gone(changes.gone)
-        report.mended = mend(store, pool, progress)
-        read_headers(store, pool, progress)
-        report.detailed = add_detail(store, pool, progress)
-        if model:
-            report.embedded = embed_missing(store, pool, model, progress)
-    synchronise(store, writer.ready, progress)
-    return report
-
-
-def _report_drives(report: IndexReport, changes: Changes, back: list[bytes]) -> None:
-    report.offline = [os.fsdecode(folder) for folder in changes.offline if folder not in back]
-    report.notes = [
-        f"{os.fsdecode(folder)} seems to be another drive than before. The earlier one's pictures "
-        f"are kept, offline, as {os.fsdecode(name)} until it is back. `remove` forgets them."
-        for name, folder in changes.aside.items()
-        if name not in back
-    ]
+    return writer.ready
 
 
 def _first_copies(jobs: Iterable[Job]) -> Iterator[Job]:

@@ -63,15 +63,20 @@ def load_encoder(model: Model, download: bool = True) -> Encoder:
         return _loaded[model]
 
 
-def _load(model: Model, download: bool) -> Encoder:
-    from safetensors import SafetensorError, safe_open
-
+def checked_weights(model: Model, download: bool) -> Path:
     weights = weights_file(model.source, download)
     if model.identity not in (None, _identity(weights)):
         raise InputError(
             f"{weights} has changed since the collection's embeddings were made. "
             "Give its folder to `contourdb index --model` to make them again."
         )
+    return weights
+
+
+def _load(model: Model, download: bool) -> Encoder:
+    from safetensors import SafetensorError, safe_open
+
+    weights = checked_weights(model, download)
     with suppress(SafetensorError, KeyError), safe_open(weights, "numpy") as tensors:
         names = tensors.keys()
         shapes = {name: tensors.get_slice(name).get_shape() for name in names}

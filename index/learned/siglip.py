@@ -11,7 +11,7 @@ from graphs.arrays import Bytes, Floats, unit_rows
 from index.errors import InputError
 from index.learned.encoder import Architecture, patches_of
 from index.learned.runtime import open_session, runtime
-from index.parallel import cores
+from index.machine import cores
 
 TOKENIZER_FILE = "tokenizer.model"
 MOST_THREADS = 4  # for one text

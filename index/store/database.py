@@ -6,10 +6,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import sqlite_utils
+from typing import TYPE_CHECKING, Any
 
 from graphs.codebook import codebook_identity
 from index.errors import CollectionError, DamageError, raise_if_machine
@@ -17,6 +16,9 @@ from index.progress import Progress, log, quiet
 from index.store.connections import Access, connect, empty_log, raise_if_interrupted, uri
 from index.store.layout import FOLDERS, Layout
 from index.store.migrations import FORMAT_VERSION, format_version, lay_over, migrate
+
+if TYPE_CHECKING:
+    import sqlite_utils
 
 APPLICATION_ID = 0x43444231  # "CDB1"
 PAGES_A_STEP = 4096  # of a backup
@@ -53,8 +55,15 @@ class Database:
 
     def _open(self) -> None:
         self._file = self.connect("rw")
-        self._db = sqlite_utils.Database(self._file, execute_plugins=False)
+        self.__dict__.pop("_db", None)
         self._circumstances = self._access.circumstances()
+
+    @cached_property
+    def _db(self) -> "sqlite_utils.Database":
+        """For writing. Importing it would take a quarter of the time of a command that reads."""
+        import sqlite_utils
+
+        return sqlite_utils.Database(self._file, execute_plugins=False)
 
     def _keep_current(self) -> None:
         if not self._file.in_transaction and self._circumstances != self._access.circumstances():
@@ -136,7 +145,7 @@ class Database:
             empty_log(self._file)
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite_utils.Database]:
+    def transaction(self) -> Iterator["sqlite_utils.Database"]:
         with self.writing(), self._turn, self.plain_errors(), self._db.atomic():
             self._commits += 1
             yield self._db

@@ -1,12 +1,14 @@
 """A collection's model, and its pictures' embeddings. All of them are that one model's."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
-from graphs.arrays import Floats
 from index.store.clauses import AMONG, Ids, listed
 from index.store.database import Tables
+
+if TYPE_CHECKING:
+    from graphs.arrays import Floats
 
 
 class Model(NamedTuple):
@@ -21,6 +23,8 @@ def embedding_bytes(vector: Floats) -> bytes:
 
 
 def embedding_vector(data: bytes) -> Floats:
+    import numpy as np
+
     return np.frombuffer(data, "<f2").astype(np.float32)
 
 

@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from graphs.arrays import Longs
 from index.capture import Capture
 from index.paths import file_digest, is_online, stamp_of
 from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
@@ -121,9 +118,10 @@ class Holdings(Tables):
         sql = f"SELECT id, path FROM holdings WHERE {where.sql} ORDER BY path, page"
         return self._db.rows(sql, where.parameters)
 
-    def pictures(self, where: Condition) -> Longs:
+    def pictures(self, where: Condition) -> list[int]:
+        """Each once for every file that holds it."""
         sql = f"SELECT id FROM holdings WHERE {where.sql}"
-        return np.unique(np.array(self._db.column(sql, where.parameters), np.int64))
+        return self._db.column(sql, where.parameters)
 
     def pictures_held_twice(self) -> list[int]:
         return self._db.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1")

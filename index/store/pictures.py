@@ -1,19 +1,21 @@
 """Each distinct picture: its size, its packed graph and its thumbnail."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-import numpy as np
-
-from graphs.arrays import Longs
-from graphs.scene import SceneGraph
+from graphs.checksum import is_sound
 from index.errors import CollectionError, DamageError, raise_if_machine
 from index.progress import Progress
 from index.store.clauses import AMONG, Ids, listed
 from index.store.database import Database, Tables
 from index.store.holdings import Holding
+
+if TYPE_CHECKING:
+    from graphs.scene import SceneGraph
 
 Fault = Literal["graph", "thumbnail"]
 
@@ -47,7 +49,7 @@ class Record:
     page: int | None
     size: tuple[int, int]
     packed: bytes
-    regions: list[list[int]]  # its rows of region_rows
+    regions: list[tuple[int, ...]]  # its rows of region_rows
     thumbnail: bytes | None
 
     @classmethod
@@ -65,8 +67,10 @@ class Record:
         regions = region_columns(graph, size)
         regions["saturation"] *= 100
         columns = [regions[name] for name in ("x", "y", "hue", "saturation", "length", "width")]
-        rows = np.rint(np.column_stack([np.arange(len(graph.regions)), *columns]))
-        return cls(page, size, packed, rows.astype(int).tolist(), thumbnail)
+        whole = (column.round().astype(int).tolist() for column in columns)
+        return cls(
+            page, size, packed, list(zip(range(len(graph.regions)), *whole, strict=True)), thumbnail
+        )
 
 
 def packed_graphs(db: Database, table: str, ids: Ids) -> Iterator[tuple[int, bytes]]:
@@ -96,13 +100,13 @@ class Pictures(Tables):
         """The ids of a file's pictures, by page. Empty where its content is new."""
         return dict(self._db.rows("SELECT page, id FROM contents WHERE digest = ?", [digest]))
 
-    def hidden(self) -> Longs:
+    def hidden(self) -> list[int]:
         """Those that no file holds just now, which a shard may still list."""
-        return np.array(self._db.column("SELECT id FROM contents WHERE NOT live"), np.int64)
+        return self._db.column("SELECT id FROM contents WHERE NOT live")
 
-    def dropped(self) -> Longs:
+    def dropped(self) -> list[int]:
         """Those of which only the id is left, until the shards have let go of it."""
-        return np.array(self._db.column("SELECT id FROM contents WHERE digest IS NULL"), np.int64)
+        return self._db.column("SELECT id FROM contents WHERE digest IS NULL")
 
     def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
         return packed_graphs(self._db, "graphs", ids)
@@ -118,16 +122,17 @@ class Pictures(Tables):
 
     def faults(self, ids: Ids, progress: Progress) -> Iterator[tuple[int, Fault]]:
         """Those of these pictures, if a file or a key holds them, that are not whole."""
-        from graphs.packing import is_sound
-
         sql = "SELECT id, digest, page, data FROM contents LEFT JOIN graphs USING (id) WHERE live"
         for start in range(0, len(ids), BATCH):
             batch = ids[start : start + BATCH]
+            tiles = self._db.rows(
+                f"SELECT picture, data FROM tiles WHERE picture {AMONG}", listed(batch)
+            )
+            unsound = {picture for picture, data in tiles if not is_sound(data)}
             for picture, digest, page, data in self._db.rows(
                 f"{sql} AND id {AMONG}", listed(batch)
             ):
-                tiles = self._db.column("SELECT data FROM tiles WHERE picture = ?", [picture])
-                if not all(map(is_sound, [data, *tiles])):
+                if picture in unsound or not is_sound(data):
                     yield picture, "graph"
                 elif not (self.thumbnail(digest, page) or b"").endswith(b"\xff\xd9") and self.has(
                     digest, page
@@ -215,6 +220,9 @@ class Pictures(Tables):
                 db.execute(f"DELETE FROM {table} WHERE {column} IN ({digests_of})", ids)
             db.execute(f"INSERT INTO trash SELECT digest, page FROM contents WHERE id {AMONG}", ids)
             db.execute(f"UPDATE contents SET digest = NULL, live = 0 WHERE id {AMONG}", ids)
+
+    def has_trash(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM trash LIMIT 1"))
 
     def empty_trash(self) -> None:
         if trash := self._db.rows("SELECT * FROM trash"):

@@ -61,6 +61,11 @@ class Shards(Tables):
         sql = f"SELECT id FROM {_SOURCES[family][0]} WHERE id BETWEEN ? AND ?"
         return self._db.column(sql, [first, last])
 
+    def source_count(self, family: str) -> int:
+        """The graphs are counted by their pictures, whose rows are small."""
+        counted = "contents" if family == "graph" else _SOURCES[family][0]
+        return int(self._db.value(f"SELECT count(*) FROM {counted}"))
+
     def pictures(self, family: str) -> list[int]:
         """Those that its shards may hold."""
         table, picture, _ = _SOURCES[family]

@@ -1,16 +1,11 @@
 """Read-only SQL for users, with one picture's graph unpacked into temporary tables on request."""
 
-import json
 import os
 import sqlite3
 from contextlib import closing
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-import sqlite_utils
-
-from graphs.scene import HALF_TURN
 from index.errors import InputError
 from index.store.connections import raise_if_interrupted
 from index.store.store import Store, StoredPicture
@@ -32,15 +27,17 @@ def run_query(
         connection = store.reader()
     with closing(connection):
         connection.text_factory = os.fsdecode
-        db = sqlite_utils.Database(connection, execute_plugins=False)
 
         def curvature(picture: int, region: int) -> str:
-            angles = graph(picture).regions.curvature[region] * (np.pi / HALF_TURN)
-            return json.dumps(angles.round(3).tolist())
+            from index.store.unpacked import curvature_json
 
-        db.register_function(curvature, deterministic=True)
+            return curvature_json(graph(picture), region)
+
+        connection.create_function("curvature", 2, curvature, deterministic=True)
         if unpacked:
-            _unpack_tables(db, unpacked)
+            from index.store.unpacked import unpack_tables
+
+            unpack_tables(connection, unpacked)
         connection.set_authorizer(_authorise)
         try:
             cursor = connection.execute(sql, parameters)
@@ -78,31 +75,3 @@ def _explain(error: Exception) -> str:
     ):
         return f"The table {table} holds one picture: name it with --picture PATH."
     return f"SQL error: {error}."
-
-
-def _unpack_tables(db: sqlite_utils.Database, picture: StoredPicture) -> None:
-    from graphs.contours.adjacency import adjacent_pairs
-    from graphs.contours.structures import all_structures
-    from graphs.working import segment_columns
-
-    graph = picture.graph()
-    members, descriptors = all_structures(graph.segments)
-    tables = {
-        "segments": {"segment": np.arange(len(graph.segments))}
-        | segment_columns(graph, picture.size),
-        "adjacency": dict(zip("ab", adjacent_pairs(graph.segments).T, strict=True)),
-        "structures": {
-            "structure": np.arange(len(members)),
-            "k": np.array(list(map(len, members)), int),
-            "segments": np.array(list(map(json.dumps, members)), str),
-            "descriptor": np.array(list(map(json.dumps, descriptors)), str),
-        },
-    }
-    for name, columns in tables.items():
-        types: dict[str, Any] = {
-            title: {"f": float, "U": str}.get(column.dtype.kind, int)
-            for title, column in columns.items()
-        }
-        db.execute(db.create_table_sql(name, types).replace("CREATE TABLE", "CREATE TEMP TABLE"))
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        db.conn.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", rows)

@@ -1,10 +1,12 @@
 """The graph store: one database, and the statements about each of its parts."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from graphs.scene import SceneGraph
 from index.errors import InputError
 from index.paths import canonical, spellings
 from index.store.captures import Captures
@@ -17,6 +19,9 @@ from index.store.pictures import Pictures
 from index.store.shards import Shards
 from index.store.tiles import Tiles
 from index.store.verdicts import Verdicts
+
+if TYPE_CHECKING:
+    from graphs.scene import SceneGraph
 
 
 class Store(Database):

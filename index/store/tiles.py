@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from graphs.arrays import Floats, Longs
 from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
 from index.store.database import Tables
 from index.store.pictures import packed_graphs
@@ -37,16 +34,16 @@ class Tiles(Tables):
             sql = f"DELETE FROM detailed WHERE {AT_OR_UNDER} RETURNING path"
             return self._db.column(sql, at_or_under(under))
 
-    def owners(self) -> Longs:
-        """(n, 2): each tile's id, and its picture."""
-        return np.array(self._db.rows("SELECT id, picture FROM tiles"), np.int64).reshape(-1, 2)
+    def owners(self) -> list[tuple[int, int]]:
+        """Each tile's id, and its picture."""
+        return self._db.rows("SELECT id, picture FROM tiles")
 
     def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
         return packed_graphs(self._db, "tiles", ids)
 
-    def boxes(self, ids: Ids) -> dict[int, Floats]:
+    def boxes(self, ids: Ids) -> dict[int, list[float]]:
         rows = self._db.rows(f"SELECT id, x0, y0, x1, y1 FROM tiles WHERE id {AMONG}", listed(ids))
-        return {tile: np.array(box, np.float32) for tile, *box in rows}
+        return {tile: box for tile, *box in rows}
 
     def plate(self, tile: int) -> bytes | None:
         return next(iter(self._db.column("SELECT plate FROM tiles WHERE id = ?", [tile])), None)

@@ -8,7 +8,8 @@ from index.progress import Progress
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.families import FAMILIES, Family
-from index.vectors.files import DamagedShardError, open_shard
+from index.vectors.files import open_shard
+from index.vectors.inventory import DamagedShardError
 from index.vectors.shards import derive_again, synchronise
 
 

@@ -1,10 +1,7 @@
-"""The faiss indexes, and what each holds of a picture.
-
-An index that is added here is derived for existing collections when they are next written to.
-"""
+"""The faiss indexes, and what each holds of a picture."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,6 +28,7 @@ from index.vectors.codecs import (
     InvertedCodec,
     SignatureCodec,
 )
+from index.vectors.inventory import INDEXES, TILE
 
 Rows = dict[str, Entries]  # one picture's entries, by index
 
@@ -104,27 +102,24 @@ def _embedding(vector: Floats) -> Entries:
     return Entries(np.zeros(1, np.int64), EMBEDDINGS.encode(vector[None]))
 
 
-GRAPH = Family(
-    "graph",
-    lambda store, picture, data: Derived(store.pictures.unpack(picture, data)),
-    [
-        *(Index(name, SIGNATURES, partial(_signature, view)) for view, name in enumerate(VIEWS)),
-        Index("structures", STRUCTURES, _structures),
-        Index("regions", REGIONS, _regions),
-        *(Index(name, LAYOUTS, partial(_whole, kind)) for kind, name in enumerate(WHOLES)),
-    ],
-)
-MODEL = Family(
-    "model",
-    lambda store, picture, data: embedding_vector(data),
-    [Index("embeddings", EMBEDDINGS, _embedding)],
-)
-TILE = "tile-"  # starts the names of its indexes
-DETAIL = Family(
-    "detail",
-    lambda store, tile, data: Derived(unpack(data)),
-    [replace(index, name=TILE + index.name) for index in GRAPH.indexes],
-)
+_CONTENTS: dict[str, tuple[SignatureCodec | InvertedCodec, Callable[[Any], Entries]]] = {
+    **{name: (SIGNATURES, partial(_signature, view)) for view, name in enumerate(VIEWS)},
+    "structures": (STRUCTURES, _structures),
+    "regions": (REGIONS, _regions),
+    **{name: (LAYOUTS, partial(_whole, kind)) for kind, name in enumerate(WHOLES)},
+    "embeddings": (EMBEDDINGS, _embedding),
+}
+
+
+def _family(name: str, load: Callable[[Store, int, bytes], Any]) -> Family:
+    return Family(
+        name, load, [Index(one, *_CONTENTS[one.removeprefix(TILE)]) for one in INDEXES[name]]
+    )
+
+
+GRAPH = _family("graph", lambda store, picture, data: Derived(store.pictures.unpack(picture, data)))
+MODEL = _family("model", lambda store, picture, data: embedding_vector(data))
+DETAIL = _family("detail", lambda store, tile, data: Derived(unpack(data)))
 FAMILIES = (GRAPH, MODEL, DETAIL)
 
 

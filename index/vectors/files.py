@@ -8,18 +8,12 @@ from contextlib import suppress
 import faiss
 import numpy as np
 
-from index.errors import raise_if_machine
 from index.store.layout import new_shard_name
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import Entries, FaissIndex
 from index.vectors.families import Family, Index
-
-SMALL = 8_000_000  # bytes: a larger file is checksummed only if its date or size changed
-
-
-class DamagedShardError(Exception):
-    """A shard's file is missing, or is not what SQLite recorded."""
+from index.vectors.inventory import DamagedShardError, shard_bytes
 
 
 def open_shard(
@@ -33,20 +27,8 @@ def open_shard(
 
 def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -> FaissIndex:
     """Map a shard's file into memory. Python opens it, since faiss cannot open every path."""
-    if index.name not in shard.files:
-        raise DamagedShardError(f"{shard.name} lists no {index.name} index")
-    size, modified, checksum = shard.files[index.name]
-    path = store.layout.shard_file(shard.name, index.name)
-    try:
-        status = path.stat()  # a map keeps its file open, so a small one is read
-        data = np.fromfile(path, np.uint8) if status.st_size <= SMALL else np.memmap(path, mode="r")
-    except OSError as error:
-        raise_if_machine(error)
-        raise DamagedShardError(f"{path.name} is missing or cannot be read") from error
-    unsure = verify or size <= SMALL or status.st_mtime_ns != modified
-    if status.st_size != size or (unsure and zlib.crc32(data.data) != checksum):
-        raise DamagedShardError(f"{path.name} is not the file that was written")
-    opened = index.codec.read(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), size))
+    data = np.frombuffer(shard_bytes(store, shard, index.name, verify), np.uint8)
+    opened = index.codec.read(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), len(data)))
     opened.referenced_objects = [data]
     return opened
 

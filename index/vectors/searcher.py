@@ -10,7 +10,8 @@ import numpy as np
 
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets
-from graphs.packing import is_sound, unpack
+from graphs.checksum import is_sound
+from graphs.packing import unpack
 from graphs.scene import SceneGraph
 from index.parallel import Result, in_order
 from index.store.clauses import Ids
@@ -147,6 +148,14 @@ class Searcher:
             distances[again], ids[again] = _nearest_of(fuller, len(again), count)
         return distances, ids
 
+    def list_sizes(self, name: str, lists: Longs) -> Longs:
+        """How many entries each of these inverted lists holds."""
+        sizes = np.zeros_like(lists)
+        for part in self._parts:
+            for index in part.indexes[name]:
+                sizes += np.fromiter(map(index.invlists.list_size, lists.tolist()), np.int64)
+        return sizes
+
     def nearest_signatures(self, name: str, probes: Bytes, count: int) -> Longs:
         """(probes, up to count) pictures, nearest first by Hamming distance, then -1."""
         found: list[Any] = [np.full((2, len(probes), 1), -1)]
@@ -234,7 +243,7 @@ class TileSearcher(Searcher):
     def ties(self, pictures: Ids) -> list[Tie]:
         return []
 
-    def places(self, tiles: Ids) -> dict[int, tuple[int, Floats]]:
+    def places(self, tiles: Ids) -> dict[int, tuple[int, list[float]]]:
         """Each one's picture, and its box in that picture's working pixels."""
         return {
             tile + start: (int(part.owners()[tile]) + first, box)

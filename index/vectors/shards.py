@@ -49,9 +49,9 @@ def synchronise(
     with store.writing():
         dropped = store.pictures.dropped()
         for family in FAMILIES:
-            _repair(store, family, bool(len(dropped)) or family is DETAIL, progress)
+            _repair(store, family, bool(dropped) or family is DETAIL, progress)
             _extend(store, family, (ready or {}) if family is GRAPH else {}, progress)
-        if len(dropped):
+        if dropped:
             store.pictures.forget_ids(dropped)
         store.pictures.empty_trash()
         sweep(store)

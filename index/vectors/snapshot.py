@@ -19,8 +19,9 @@ from index.store.selection import EVERYTHING, Condition
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import SIGNATURES, Entries, FaissIndex
-from index.vectors.families import DETAIL, FAMILIES, TILE, Family, Rows
-from index.vectors.files import DamagedShardError, build_index, open_shard
+from index.vectors.families import DETAIL, FAMILIES, Family, Rows
+from index.vectors.files import build_index, open_shard
+from index.vectors.inventory import TILE, DamagedShardError
 from index.vectors.shards import replay, synchronise
 
 
@@ -67,7 +68,9 @@ class Snapshot:
         return replace(self, allowed=self.allowed & ~self.within(pictures).allowed)
 
     def held_to(self, where: Condition) -> "Snapshot":
-        return replace(self.within(self.store.holdings.pictures(where)), where=where)
+        return replace(
+            self.within(np.array(self.store.holdings.pictures(where), np.int64)), where=where
+        )
 
     def within(self, pictures: Longs) -> "Snapshot":
         allowed = np.zeros_like(self.allowed)
@@ -123,7 +126,9 @@ class Snapshots:
         )
         allowed = np.zeros(pictures.max() + 2, np.bool_)  # the last entry stands for any later id
         allowed[pictures[1:]] = True
-        allowed[self._store.pictures.hidden().clip(max=len(allowed) - 1)] = False
+        allowed[[min(picture, len(allowed) - 1) for picture in self._store.pictures.hidden()]] = (
+            False
+        )
         if self._store.embeddings.model() != model:  # it was changed meanwhile
             return self._take()
         return Snapshot(
@@ -131,7 +136,7 @@ class Snapshots:
         )
 
     def _owners(self) -> Longs:
-        tiles, pictures = self._store.tiles.owners().T
+        tiles, pictures = np.array(self._store.tiles.owners(), np.int64).reshape(-1, 2).T
         owners = np.zeros(tiles.max(initial=0) + 2, np.int64)
         owners[tiles] = pictures
         return owners

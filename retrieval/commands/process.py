@@ -14,6 +14,7 @@ GRACE_SECONDS = 1.5  # after Ctrl-C, for a command to end by itself
 
 
 def prepare_process() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each copy of it would start idle threads
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has the system's code page
         sys.stdout.reconfigure(encoding="utf-8")
     with suppress(ImportError, ValueError, OSError):  # each large shard is an open file

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 import retrieval
+from index.machine import without_scipy_linalg
 from retrieval.commands.common import (
     DB_HELP,
     Csv,
@@ -87,6 +88,8 @@ def search(
         say(str(error))
 
     with ExitStack() as stack:
+        if chosen.method != "contours":
+            stack.enter_context(without_scipy_linalg())
         folders: Sequence[str | None] = db or [None]
         if inside:
             from retrieval.collection import reads_words

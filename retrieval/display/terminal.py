@@ -15,7 +15,7 @@ from retrieval.values import counted
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from index.ingest.pipeline import IndexReport
+    from index.ingest.report import IndexReport
     from retrieval.results import Hit, Results
 
 CAPTURE_COLUMNS = ("taken", "latitude", "longitude", "camera")

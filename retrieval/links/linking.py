@@ -11,7 +11,8 @@ import numpy as np
 
 from index.ingest.batches import store_each
 from index.isolation import prestart, rest
-from index.parallel import cores, in_order
+from index.machine import cores
+from index.parallel import in_order
 from index.progress import Progress, counting
 from index.store.links import CROWDED, LINKED, WAITING, Link, Pair
 from index.store.store import Store

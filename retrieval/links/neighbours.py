@@ -111,7 +111,7 @@ class Neighbourhood:
         return [
             _chosen(
                 *ByAppearance(probes, query.view_weights, 0).among(
-                    np.setdiff1d(near, errand.barred), searcher, Inline()
+                    np.setdiff1d(near, errand.barred), searcher
                 )
             )
             for errand, query, probes, near in zip(

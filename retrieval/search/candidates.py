@@ -35,12 +35,17 @@ class Candidates:
 
     def distinct(self) -> "Candidates":
         """Each picture at its best place."""
-        kept = np.sort(np.unique(self.pictures, return_index=True)[1])
+        kept = first_places(self.pictures)
         return replace(self, pictures=self.pictures[kept], scores=self.scores[kept])
 
     def best(self, count: int) -> list[int]:
         pictures: list[int] = self.pictures[:count].tolist()
         return pictures
+
+
+def first_places(pictures: Longs) -> Longs:
+    """Where each first appears, in order."""
+    return np.sort(np.unique(pictures, return_index=True)[1])
 
 
 def fused(rankings: list[Candidates]) -> Candidates:

@@ -4,7 +4,6 @@ import heapq
 from collections import defaultdict
 from dataclasses import replace
 
-from graphs.arrays import Floats
 from graphs.find import Find
 from graphs.geometry import is_apart
 from graphs.working import to_original
@@ -30,12 +29,10 @@ def with_tiles(scored: list[Scored], close: list[Scored], tiles: TileSearcher) -
     return [_joined(entries) if entries[1:] else entries[0] for entries in parts.values()]
 
 
-def _in_picture(entry: Scored, picture: int, box: Floats, tiles: TileSearcher) -> Scored:
+def _in_picture(entry: Scored, picture: int, box: list[float], tiles: TileSearcher) -> Scored:
     def finds() -> list[Find]:
         sizes = [graph.size for _, graph in tiles.graphs([entry.picture])]
-        return [
-            find.moved(to_original(box.tolist(), size)) for size in sizes for find in entry.finds()
-        ]
+        return [find.moved(to_original(box, size)) for size in sizes for find in entry.finds()]
 
     score = entry.score * (1 if entry.verified else UNVERIFIED_SHARE)
     return rescored(

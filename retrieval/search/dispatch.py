@@ -16,7 +16,8 @@ from index.decoding.reading import Source, label_of, read_named
 from index.errors import InputError, PictureError
 from index.learned.encoder import Encoder, Reader
 from index.learned.models import load_encoder, same_model
-from index.parallel import Inline, cores, in_order, threads
+from index.machine import cores
+from index.parallel import Inline, in_order, threads
 from index.store.embeddings import Model
 from index.store.holdings import Holding
 from index.vectors.searcher import Searcher
@@ -29,7 +30,8 @@ from retrieval.search.detail import detail_notes, with_tiles
 from retrieval.search.hits import make_hit, rank
 from retrieval.search.meaning import Meaning
 from retrieval.search.scene import SceneSearch
-from retrieval.search.scored import Scored, Search
+from retrieval.search.scored import PATIENT, Scored, Search, Watcher
+from retrieval.search.watching import Onlooker, Relay
 
 MOST_DAMAGE_NOTES = 3
 UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
@@ -38,13 +40,19 @@ NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexe
 
 
 def search_all(
-    queries: Iterable[QuerySource], options: Options, searcher: Searcher, notes: list[str]
+    queries: Iterable[QuerySource],
+    options: Options,
+    searcher: Searcher,
+    notes: list[str],
+    onlooker: Onlooker | None = None,
 ) -> Iterator[Results | PictureError]:
     """A few queries each spread over the cores; many take a core each, which wastes less."""
 
     def attempt(pool: Executor, source: QuerySource) -> Results | PictureError:
         try:
-            results = _search(prepare(searcher.keyed(source) or source, options), searcher, pool)
+            results = _search(
+                prepare(searcher.keyed(source) or source, options), searcher, pool, onlooker
+            )
             results.notes += notes
             return results
         except PictureError as error:
@@ -72,7 +80,12 @@ def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
     return make_hit(prepared, scored, held, read.rgb, 1)
 
 
-def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | None]) -> Search:
+def search_for(
+    query: Query,
+    pool: Executor,
+    thumbnail: Callable[[int], bytes | None],
+    watcher: Watcher = PATIENT,
+) -> Search:
     """Each is imported when it is needed, since most processes run only one."""
     options = query.options
     if options.method == "regions":
@@ -91,15 +104,16 @@ def search_for(query: Query, pool: Executor, thumbnail: Callable[[int], bytes | 
         from retrieval.search.published import ContourSearch
 
         return ContourSearch(shape, options)
-    return ShapeSearch(shape, options)
+    return ShapeSearch(shape, options, watcher)
 
 
-def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
+def _search(query: Query, searcher: Searcher, pool: Executor, onlooker: Onlooker | None) -> Results:
     if not searcher.count:
         narrowed = searcher.indexed and searcher.is_narrowed
         return rank(query, searcher, [], [NOTHING_IN_SCOPE if narrowed else NOTHING_INDEXED])
     if query.options.words is None:
-        scored, notes = _by_picture(query, searcher, pool)
+        watcher = Relay(onlooker, query, searcher) if onlooker else PATIENT
+        scored, notes = _by_picture(query, searcher, pool, watcher)
     else:
         scored, notes = _with_words(query, query.options.words, searcher, pool)
     scored = [one for one in scored if one.picture not in searcher.damage]
@@ -107,14 +121,19 @@ def _search(query: Query, searcher: Searcher, pool: Executor) -> Results:
     return rank(query, searcher, scored, query.notes() + notes)
 
 
-def _by_picture(query: Query, searcher: Searcher, pool: Executor) -> tuple[list[Scored], list[str]]:
+def _by_picture(
+    query: Query, searcher: Searcher, pool: Executor, watcher: Watcher = PATIENT
+) -> tuple[list[Scored], list[str]]:
     meaning, notes, best = None, [], query.options.method == "best"
     try:
         if best and query.stored is None and (encoder := _encoder(searcher.models)):
             meaning = Meaning.of(encoder, query, searcher, pool)
     except InputError as error:
         notes.append(f"Searching by contours alone, without the learned model. {error}")
-    search, probe = search_for(query, pool, searcher.thumbnail), meaning.probe if meaning else None
+    search, probe = (
+        search_for(query, pool, searcher.thumbnail, watcher),
+        meaning.probe if meaning else None,
+    )
     scored, tiles = search.run(searcher, pool, probe), searcher.tiles()
     if best and tiles.count:
         close = search_for(query, pool, tiles.thumbnail).run(tiles, pool, None)

@@ -1,6 +1,7 @@
 """Search by photo: candidates from every index, relaxation on each, and one fused score."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Container
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -40,14 +41,19 @@ from retrieval.search.sources import (
 from retrieval.search.zooms import RECONSIDERED, WEAK_SUPPORT, with_zooms
 
 LEAST_RUNNER_UP = 1.0  # evidence
-HAMMING_NEIGHBOURS = 400  # for each probe and view; they are then scored by ASMK
+HAMMING_NEIGHBOURS = 200  # for each probe and view; they are then scored by ASMK
 UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
 RIVALS = 5  # best verified pictures that are checked for being a copy
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
 STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS = 64, 30
 SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
+STRUCTURES_READ = 40_000  # so that their time does not grow with the collection
 REGION_NEIGHBOURS, REGION_LISTS = 60, 12
+ALL_LISTS_UP_TO = 5000  # pictures, past which fewer of those lists are read
+FIRST_TRIED = 12  # of the likeliest. The rest are left once one has enough support,
+DECISIVE = 15.0  # ... which is this,
+LAST_CHANCE = 6  # ... and so many in a row have failed
 FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was
 MOST_ATTEMPTS = 3  # each after the first is blind to the overlays that were found so far
 FEWEST_NODES = 24  # a query with fewer is too bare to rank pictures by,
@@ -76,6 +82,8 @@ BOXED_PART = Quota(appearance=30, small=50, mirrored=8)
 class Proposal:
     sources: Shortlist
     mirrored: set[int]  # those of it that the mirror image is tried on too
+    likeliest: set[int]  # those that are tried first,
+    turned_over: set[int]  # ... and of those, on which the mirror image is
     rankings: list[Candidates]  # each source's; the first is the whole query's appearance
 
 
@@ -129,41 +137,66 @@ class SceneSearch(Search):
         self, searcher: Searcher, pool: Executor, embedding: Floats | None
     ) -> list[Scored]:
         proposed, count = self.propose(searcher, pool, embedding), self.options.top + 1
-        sources, mirrored = proposed.sources, proposed.mirrored
-        if self.options.thorough:
-            sources = everything(searcher, sources)
-            mirrored = set(sources)
-        wanted = product(self.query.sides[: 1 + bool(mirrored)], range(2))
-        list(pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
+        own = searcher.held_at(self.file)
 
-        def relax_all(pictures: Shortlist) -> dict[int, Scored]:
+        def relax_all(pictures: Shortlist, mirrored: Container[int] = ()) -> dict[int, Scored]:
+            wanted = product(
+                self.query.sides[: 1 + any(one in mirrored for one in pictures)], range(2)
+            )
+            list(pool.map(self.query.distance_table, *zip(*wanted, strict=True)))
+
             def relax(picture: int, graph: SceneGraph) -> Scored:
                 return self._relax(picture, graph, picture in mirrored)
 
             return {one.picture: one for one in compare_all(searcher, pool, pictures, relax, count)}
 
-        scored = relax_all(sources)
-        # A scene may have more true matches than the shortlist holds: go on while they last.
-        ranked = proposed.rankings[0].pictures.tolist()
-        for place in range(self.quota.appearance, count, FOLLOWED):
-            if not any(
-                scored[last].verified
-                for last in ranked[place - FOLLOW_WINDOW : place]
-                if last in scored
-            ):
-                break
-            more = (
-                picture for picture in ranked[place : place + FOLLOWED] if picture not in sources
-            )
-            scored |= relax_all(dict.fromkeys(more, frozenset({"appearance"})))
-        self._favour_copies(searcher, scored)
+        if self.options.thorough:
+            scored = relax_all(sources := everything(searcher, proposed.sources), sources)
+        else:
+            scored = self._in_waves(proposed, own, embedding is not None, relax_all)
+        self._favour_copies(searcher, pool, scored, own)
         for candidates in proposed.rankings:
             _add_unverified(scored, candidates, max(count, RECONSIDERED))
-        own = searcher.held_at(self.file)
         self._look_again(searcher, pool, scored, own)
         whole = not (self.query.partial or self.notes() or is_mark(self.query))
         follow_links(scored, own, self.supports, searcher, relax_all, whole)
         return [_finished(entry) for entry in scored.values()]
+
+    def _in_waves(
+        self,
+        proposed: Proposal,
+        own: set[int],
+        modelled: bool,
+        relax_all: Callable[[Shortlist, set[int]], dict[int, Scored]],
+    ) -> dict[int, Scored]:
+        """The likeliest, then unless they settle it the rest, then more while matches last."""
+        sources, ranked = proposed.sources, proposed.rankings[0].pictures.tolist()
+        scored = relax_all(
+            {one: sources[one] for one in sources if one in proposed.likeliest},
+            proposed.turned_over,
+        )
+
+        def lasting(place: int, window: int) -> bool:
+            return any(
+                scored[last].verified for last in ranked[place - window : place] if last in scored
+            )
+
+        sure = any(support >= DECISIVE for one, support in self.supports.items() if one not in own)
+        if sure and not (self.query.partial or modelled or lasting(FIRST_TRIED, LAST_CHANCE)):
+            return scored
+        untried = proposed.mirrored - proposed.turned_over
+        scored |= relax_all(
+            {one: sources[one] for one in sources if one not in scored or one in untried},
+            proposed.mirrored,
+        )
+        for place in range(self.quota.appearance, self.options.top + 1, FOLLOWED):
+            if not lasting(place, FOLLOW_WINDOW):
+                break
+            more = (
+                picture for picture in ranked[place : place + FOLLOWED] if picture not in sources
+            )
+            scored |= relax_all(dict.fromkeys(more, frozenset({"appearance"})), set())
+        return scored
 
     def _clear_pixels(self) -> Bytes | None:
         """Those from which to make other views: none with an overlay, which they would see."""
@@ -185,7 +218,11 @@ class SceneSearch(Search):
     def propose(
         self, searcher: Searcher, pool: Executor, embedding: Floats | None = None
     ) -> Proposal:
-        quota, sides, others = self.quota, self.query.sides, self._other_sources(embedding)
+        quota, sides, others = (
+            self.quota,
+            self.query.sides,
+            self._other_sources(searcher, embedding),
+        )
         residuals, probes = (
             np.concatenate([side.residuals for side in sides]),
             len(sides[0].residuals),
@@ -204,15 +241,29 @@ class SceneSearch(Search):
             shares = [quota.mirrored, quota.mirrored * quota.small // 16]
         mirrors = list(zip(turned_over, shares, strict=False))
         rankings = [ranking for ranking, _ in proposals]
-        return Proposal(shortlist(*proposals, *mirrors), set(shortlist(*mirrors)), rankings)
+        least = straight[0].scores[:FIRST_TRIED].min(initial=np.inf)
+        turned = shortlist(
+            *(
+                (one, min(share, np.count_nonzero(one.scores >= least)))
+                for one, share in mirrors[:1]
+            )
+        )
+        first = shortlist((straight[0], FIRST_TRIED), *((one, 1) for one in rankings[1:]))
+        sources = shortlist(*proposals, *mirrors)
+        return Proposal(sources, set(shortlist(*mirrors)), {*first, *turned}, set(turned), rankings)
 
-    def _other_sources(self, embedding: Floats | None) -> list[tuple[CandidateSource, int]]:
+    def _other_sources(
+        self, searcher: Searcher, embedding: Floats | None
+    ) -> list[tuple[CandidateSource, int]]:
         """Each with its quota."""
         quota, graph = self.quota, self.query.graph
         smallest = SMALLEST_POSE * max(graph.size)
-        structures = by_structures(graph, STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS, 1, smallest)
+        structures = by_structures(
+            graph, STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS, 1, smallest, STRUCTURES_READ
+        )
         sources: list[tuple[CandidateSource, int]] = [(structures, quota.structures)]
-        sources.append((ByRegions(graph.regions, REGION_NEIGHBOURS, REGION_LISTS), quota.regions))
+        lists = math.ceil(REGION_LISTS * min(ALL_LISTS_UP_TO / searcher.indexed, 1))
+        sources.append((ByRegions(graph.regions, REGION_NEIGHBOURS, lists), quota.regions))
         if embedding is not None:
             sources.append((ByEmbedding(embedding, quota.model), quota.model))
         return sources
@@ -246,11 +297,22 @@ class SceneSearch(Search):
             lambda: list(filter(None, [verdict.find()])),
         )
 
-    def _favour_copies(self, searcher: Searcher, scored: dict[int, Scored]) -> None:
+    def _favour_copies(
+        self, searcher: Searcher, pool: Executor, scored: dict[int, Scored], own: set[int]
+    ) -> None:
         """Raise those of the best pictures whose contours coincide with the query's."""
-        best = [entry.picture for entry in best_of(scored.values(), 0) if entry.verified][:RIVALS]
-        for picture, graph in searcher.graphs(best):
+
+        def favour(picture: int, graph: SceneGraph) -> None:
             scored[picture].score *= 1 + COPY_BONUS * self._coincidence(scored[picture], graph) ** 4
+
+        best = [entry.picture for entry in best_of(scored.values(), 0) if entry.verified]
+        held = (
+            picture
+            for picture, stored in searcher.stored(list(own))
+            if stored.held.path != self.file
+        )
+        hidden = own.difference(held)  # the query's own picture is a hit only through its copies
+        list(searcher.map(pool, favour, [one for one in best if one not in hidden][:RIVALS]))
 
     def _coincidence(self, entry: Scored, graph: SceneGraph) -> float:
         return coincidence(self.query.graph, graph, entry.finds()[0].transform)

@@ -109,3 +109,18 @@ def filled_by_finds(entries: Iterable[Scored], searcher: Searcher, share: float)
         for picture, graph in searcher.graphs(list(verified))
         if box_areas(verified[picture].finds()[0].box) > share * box_areas(graph.frame)
     }
+
+
+class Watcher:
+    """Whoever waits for a long search. This one wants only its end. Either method may raise."""
+
+    eager = False  # it would see hits before they are settled
+
+    def check(self) -> None:
+        """Called often, so that the search can be given up."""
+
+    def show(self, scored: list[Scored]) -> None:
+        """The standings so far, none of them verified."""
+
+
+PATIENT = Watcher()

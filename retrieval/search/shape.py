@@ -18,7 +18,7 @@ from retrieval.search.candidates import (
     everything,
     shortlist,
 )
-from retrieval.search.scored import Scored, Search, odds_of, runner_up
+from retrieval.search.scored import PATIENT, Scored, Search, Watcher, odds_of, runner_up
 from retrieval.search.shape_run import LOOKALIKES, ShapeRun, by_layout, placed_entry, vote
 from retrieval.search.sources import (
     ByEmbedding,
@@ -29,6 +29,7 @@ from retrieval.search.sources import (
 # adds their likeness to the best finds so far. Each costs about 7 ms on one core.
 VOTED = 100
 WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
+GLIMPSED = 12  # of the latter, that are tried before any vote for someone who is waiting
 FOLLOWED = 60  # in each further batch
 LEAST_BATCHES, MOST_BATCHES = 2, 6
 
@@ -41,6 +42,7 @@ PLAIN_NOTE = (
 class ShapeSearch(Search):
     query: ShapeQuery
     options: Options
+    watcher: Watcher = PATIENT
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
         contours, calibration = Contours.of(graph), Calibration(self.query)
@@ -61,11 +63,12 @@ class ShapeSearch(Search):
         return self.explore(searcher, pool, embedding).scored(self.options)
 
     def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> ShapeRun:
-        voted, top = vote(self.query, searcher, pool), self.options.top
-        wholes = by_layout(self.query, searcher, pool)
-        run = ShapeRun(
-            self.query, searcher, pool, embedding, voted, max(top + 1, 2 * SEARCHED_WHOLE)
-        )
+        wholes, top = by_layout(self.query, searcher, pool), self.options.top
+        keep = max(top + 1, 2 * SEARCHED_WHOLE)
+        run = ShapeRun(self.query, searcher, pool, embedding, wholes[SUBJECT], keep, self.watcher)
+        if self.watcher.eager:
+            run.trial(shortlist((wholes[SUBJECT], GLIMPSED)))
+        run.voted = voted = vote(self.query, searcher, pool)
         rankings = [voted, wholes[SUBJECT]]
         if embedding is not None:
             rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))

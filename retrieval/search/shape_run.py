@@ -4,7 +4,7 @@ import heapq
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -36,7 +36,7 @@ from retrieval.search.candidates import (
     fused,
     jointly,
 )
-from retrieval.search.scored import Scored, score_of_odds
+from retrieval.search.scored import PATIENT, Scored, Watcher, score_of_odds
 from retrieval.search.sources import (
     ByAppearance,
     ByEmbedding,
@@ -68,12 +68,14 @@ Place = tuple[int, int]  # a picture, and which of its placements
 def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
     """Pictures in the order of the structure index's votes."""
     outline, scale = query.outline, np.log10(searcher.count)
-    probes = partial(outline_probes, outline, query.mirror, query.any_rotation)
+    probes = outline_probes(outline, query.mirror, query.any_rotation)
     votes, lists = (
         round(np.interp(scale, (3.3, 4, 5), steps)) for steps in (VOTES_PER_PROBE, LISTS)
     )
     return ask(
-        searcher, pool, ByStructures(probes, votes, lists, SMALLEST_VOTE / outline.extent.max())
+        searcher,
+        pool,
+        ByStructures(lambda _: probes, votes, lists, SMALLEST_VOTE / outline.extent.max()),
     )[0]
 
 
@@ -93,6 +95,7 @@ class ShapeRun:
     embedding: Floats | None
     voted: Candidates
     keep: int  # pictures of each batch
+    watcher: Watcher = PATIENT
     sources: Shortlist = field(default_factory=dict)
     contours: dict[int, Contours] = field(default_factory=dict)
     placed: dict[int, Placements] = field(default_factory=dict)
@@ -112,6 +115,7 @@ class ShapeRun:
             ]
 
             def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
+                self.watcher.check()
                 return picture, self.query.glance(Contours.of(graph), poses[picture])
 
             unseen = [picture for picture in posed if picture not in self.glanced]
@@ -121,12 +125,17 @@ class ShapeRun:
             rankings = [*rankings, Candidates.ranked("", seen, fits)]
         return jointly(rankings, count, LOOKALIKES)
 
+    def trial(self, sources: Shortlist) -> "ShapeRun":
+        """A search of just these pictures, which leaves this one as it is."""
+        trial = replace(self, sources={}, contours={}, placed={}, looks={})
+        trial.verify(sources)
+        return trial
+
     def adapt(self, sources: Shortlist) -> None:
         """Learn from the likeliest pictures what the drawing means."""
         if self.searcher.count < FULL_STRENGTH_AT:
             return
-        trial = replace(self, sources={}, contours={}, placed={}, looks={})
-        trial.verify(dict(islice(sources.items(), TRIED)))
+        trial = self.trial(dict(islice(sources.items(), TRIED)))
         odds = trial.odds()
         best = heapq.nlargest(adaptation.EXAMPLES, odds, key=lambda picture: max(odds[picture]))
         examples = [trial.placed[picture][[int(np.argmax(odds[picture]))]] for picture in best]
@@ -144,6 +153,7 @@ class ShapeRun:
 
     def verify(self, sources: Shortlist) -> None:
         def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
+            self.watcher.check()
             contours = Contours.of(graph)
             return (
                 picture,
@@ -158,6 +168,9 @@ class ShapeRun:
             self.sources[picture], self.contours[picture] = sources[picture], contours
             if placed:
                 self.placed[picture] = placed
+        if self.watcher.eager:
+            plain = {picture: placed.odds.tolist() for picture, placed in self.placed.items()}
+            self.watcher.show(self._entries(Calibration(self.query), plain, set()))
 
     def expand(self) -> list[Candidates]:
         """Query expansion: pictures that look like the best finds. It crosses over to photos."""
@@ -213,7 +226,12 @@ class ShapeRun:
 
     def scored(self, options: Options) -> list[Scored]:
         odds, calibration = self.odds(), Calibration(self.query)
-        verified, scored = self._verified(calibration, odds, options), []
+        return self._entries(calibration, odds, self._verified(calibration, odds, options))
+
+    def _entries(
+        self, calibration: Calibration, odds: dict[int, list[float]], verified: set[int]
+    ) -> list[Scored]:
+        scored = []
         for picture, contours in self.contours.items():
             entry = Scored(picture, 0)
             if placed := self.placed.get(picture):

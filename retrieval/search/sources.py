@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from graphs.appearance.descriptors import VIEWS
+from graphs.appearance.descriptors import VIEWS, nearest_centres
 from graphs.appearance.signatures import asmk, probe_bits
 from graphs.arrays import Floats, Longs, best_first
+from graphs.codebook import codebook
 from graphs.contours.boundaries import boundary_probability
-from graphs.contours.curves import indexed_curves
+from graphs.contours.curves import Curves, indexed_curves
 from graphs.contours.layout import WHOLES, layout_index_form
 from graphs.matching.voting import Probes, count_votes, scene_probes
 from graphs.regions.distance import PAIRING_THRESHOLD, index_form
@@ -19,7 +20,7 @@ from graphs.scene import Regions, SceneGraph
 from index.parallel import Inline
 from index.vectors.codecs import REGIONS
 from index.vectors.searcher import Searcher
-from retrieval.search.candidates import Candidates
+from retrieval.search.candidates import Candidates, first_places
 
 MOST_POSES = 20_000
 
@@ -38,7 +39,12 @@ class ByAppearance:
     neighbours: int
 
     def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
-        return self.among(self.nearest(searcher, pool), searcher, pool)
+        """Each probe scores its own nearest."""
+
+        def ranking(probe: Floats, nearest: Longs) -> Candidates:
+            return replace(self, residuals=probe[None]).among(nearest, searcher)[0]
+
+        return list(pool.map(ranking, self.residuals, self.nearest(searcher, pool)))
 
     def nearest(self, searcher: Searcher, pool: Executor) -> Longs:
         """(probes, n): those of both views; a missing one is -1."""
@@ -49,16 +55,14 @@ class ByAppearance:
 
         return np.hstack(list(pool.map(scan, range(2))))
 
-    def among(self, nearest: Longs, searcher: Searcher, pool: Executor) -> list[Candidates]:
+    def among(self, nearest: Longs, searcher: Searcher) -> list[Candidates]:
         pictures = np.unique(nearest[nearest >= 0])
-
-        def score(view: int) -> Floats:
-            signatures = searcher.signatures(VIEWS[view], pictures)
-            return np.array([asmk(probe, signatures) for probe in self.residuals[:, view]])
-
-        likeness = np.stack(list(pool.map(score, range(2))), axis=-1)
+        signatures = [searcher.signatures(view, pictures) for view in VIEWS]
         return [
-            Candidates.ranked("appearance", pictures, probe @ self.weights) for probe in likeness
+            Candidates.ranked(
+                "appearance", pictures, self.weights @ np.array(list(map(asmk, probe, signatures)))
+            )
+            for probe in self.residuals
         ]
 
 
@@ -66,7 +70,7 @@ class ByAppearance:
 class ByStructures:
     """A picture scores by its best-supported pose under any of the probes' variants."""
 
-    variants: Callable[[], list[Probes]]  # made in the thread that asks
+    variants: Callable[[Searcher], list[Probes]]  # made in the thread that asks
     neighbours: int  # for each probe
     lists: int  # inverted lists read for each
     smallest: float  # working pixels: a pose of a smaller size gets no votes
@@ -77,23 +81,32 @@ class ByStructures:
             distances, ids = searcher.nearest("structures", probes, self.neighbours, self.lists)
             return count_votes(variant, distances, ids, self.smallest)
 
-        polls = pool.map(poll, self.variants())
+        polls = pool.map(poll, self.variants(searcher))
         pictures, scores, poses = map(np.concatenate, zip(*polls, strict=True))
         order = best_first(scores, len(scores))
-        best = order[np.sort(np.unique(pictures[order], return_index=True)[1])]
+        best = order[first_places(pictures[order])]
         posed = best[:MOST_POSES]
         voted = dict(zip(pictures[posed].tolist(), poses[posed], strict=True))
         return [Candidates("structures", pictures[best], scores[best], voted)]
 
 
 def by_structures(
-    graph: SceneGraph, probes: int, neighbours: int, lists: int, smallest: float
+    graph: SceneGraph,
+    probes: int,
+    neighbours: int,
+    lists: int,
+    smallest: float,
+    budget: float = np.inf,
 ) -> ByStructures:
-    """With a photo's own most salient structures."""
+    """With a photo's own most salient structures. The rarest of them read `budget` stored ones."""
 
-    def variants() -> list[Probes]:
+    def variants(searcher: Searcher) -> list[Probes]:
         curves = indexed_curves(graph.segments, boundary_probability(graph))
-        return [scene_probes(curves, graph.size, probes)]
+        homes = nearest_centres(curves.descriptors[:probes], codebook("structure_centres"))
+        crowds = searcher.list_sizes("structures", homes)
+        rarest = best_first(-crowds, probes)
+        kept = np.sort(rarest[np.cumsum(crowds[rarest]) - crowds[rarest] < budget])
+        return [scene_probes(Curves(curves.descriptors[kept], curves.places[kept]), graph.size)]
 
     return ByStructures(variants, neighbours, lists, smallest)
 

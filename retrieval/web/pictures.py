@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 from fastapi import APIRouter, HTTPException, Response
 
-from graphs.working import working_size
+from graphs.frame import working_size
 from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.holdings import Holding

@@ -1,28 +1,25 @@
 """The JSON API's routes for searching, and for the searches that were last run."""
 
-import secrets
-import threading
-from collections import OrderedDict
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi import Query as Parameter
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from index.decoding.reading import read_named
 from index.errors import InputError
 from retrieval.display.report import report_html
-from retrieval.display.svg import LARGE_ZOOM, hit_svg, pair_svg, pixels_url
-from retrieval.display.terminal import HIT_COLUMNS, as_csv, hit_rows, printable, remarks
-from retrieval.options import MOST_HITS, OPTIONS, Strokes, as_typed, from_typed
+from retrieval.display.svg import LARGE_ZOOM, pair_svg, pixels_url
+from retrieval.display.terminal import HIT_COLUMNS, as_csv, hit_rows
+from retrieval.options import MOST_HITS, OPTIONS, Options, Strokes, as_typed, from_typed
 from retrieval.query import QuerySource
-from retrieval.results import Hit, Results
+from retrieval.results import Results
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.service import AsciiJson, Named, Service, Shared, download, shown
+from retrieval.web.running import Searches
+from retrieval.web.service import AsciiJson, Named, Shared, download
 
-REMEMBERED = 16  # searches whose hits can still be opened
 FILTERS = ("under", "name", "after", "before")
 
 router = APIRouter(prefix="/api")
@@ -39,6 +36,7 @@ def _settings() -> type[BaseModel]:
         name: (str, Field("", description=OPTIONS[name].metadata["help"])) for name in FILTERS
     }
     declared |= {"top": (int, Field(24, ge=1, le=MOST_HITS)), "file": (str, "")}
+    declared["stream"] = bool, Field(False, description="Send hits so far, as lines of JSON")
     return create_model("Settings", __config__=ConfigDict(extra="forbid"), **declared)
 
 
@@ -55,46 +53,6 @@ class Found(BaseModel):
     )
 
 
-class Searches:
-    def __init__(self, service: Service) -> None:
-        self._service, self._recent = service, OrderedDict[str, Results]()
-        self._turn = threading.Lock()  # a search uses every core, so more at once only use memory
-        self._newest: dict[str, str] = {}  # by page, the search that it waits for
-
-    def run(self, query: QuerySource, settings: BaseModel, page: str | None) -> AsciiJson:
-        """A page's new search takes the place of its last."""
-        name, typed = secrets.token_hex(8), settings.model_dump(exclude={"file"})
-        options = self._service.filters(**{one: typed.pop(one) for one in FILTERS})
-        options |= from_typed({option: text for option, text in typed.items() if text != ""})
-        self._newest[page := page or name] = name
-        try:
-            with self._turn:
-                if self._newest.get(page) != name:
-                    raise HTTPException(409, "A newer search has taken this one's place.")
-                self._recent[name] = results = self._service.collection.search(query, **options)
-                if len(self._recent) > REMEMBERED:
-                    self._recent.popitem(last=False)
-        finally:
-            if self._newest.get(page) == name:
-                del self._newest[page]
-        notes, hits = list(map(printable, results.notes)), list(map(_shown, results))
-        return AsciiJson({"search": name, "mode": results.mode, "notes": notes, "hits": hits})
-
-    def named(self, name: str) -> Results:
-        if (results := self._recent.get(name)) is None:
-            raise HTTPException(404, "This search is no longer remembered. Run it again.")
-        return results
-
-    def warm_up(self) -> None:
-        """Load the indexes and the compiled code, so that the first stroke is answered quickly."""
-        self._service.collection.search(Strokes([[(0, 0), (9, 0), (5, 8), (0, 0)]]), 1)
-
-
-def _shown(hit: Hit) -> dict[str, Any]:
-    svg = hit_svg(hit, f"/api/pictures/{hit.id}/thumbnail")
-    return shown(hit.as_json()) | {"remarks": remarks(hit), "svg": svg}
-
-
 async def _upload(request: Request) -> bytes:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InputError("Send the picture file itself as the body, not a form.")
@@ -107,17 +65,34 @@ else:
     Chosen = Annotated[_settings(), Parameter()]
 
 
-async def _search(request: Request, settings: Chosen) -> Callable[[QuerySource], AsciiJson]:
-    return partial(
-        request.app.state.searches.run, settings=settings, page=request.headers.get("x-page")
+def _search(
+    request: Request, service: Shared, settings: Chosen
+) -> Callable[[QuerySource], Response]:
+    typed, page = settings.model_dump(exclude={"file"}), request.headers.get("x-page")
+    stream, filters = (
+        typed.pop("stream"),
+        service.filters(**{one: typed.pop(one) for one in FILTERS}),
     )
+    options = Options(
+        **filters, **from_typed({option: text for option, text in typed.items() if text != ""})
+    )
+
+    def run(query: QuerySource) -> Response:
+        searches: Searches = request.app.state.searches
+        if stream:
+            return StreamingResponse(
+                searches.stream(query, options, page), media_type="application/x-ndjson"
+            )
+        return AsciiJson(searches.run(query, options, page))
+
+    return run
 
 
 async def _recalled(request: Request, name: str) -> Results:
     return request.app.state.searches.named(name)
 
 
-Searching = Annotated[Callable[[QuerySource], AsciiJson], Depends(_search)]
+Searching = Annotated[Callable[[QuerySource], Response], Depends(_search)]
 Recalled = Annotated[Results, Depends(_recalled)]
 Upload = Annotated[bytes, Depends(_upload)]
 _FILE_BODY = {
@@ -130,25 +105,25 @@ _FILE_BODY = {
 
 
 @router.post("/search/drawing", response_model=Found)
-def search_drawing(search: Searching, drawing: Drawing) -> AsciiJson:
+def search_drawing(search: Searching, drawing: Drawing) -> Response:
     """Search with strokes."""
     return search(Strokes(drawing.strokes))
 
 
 @router.post("/search/words", response_model=Found)
-def search_words(search: Searching) -> AsciiJson:
+def search_words(search: Searching) -> Response:
     """Search with the parameter `words` alone."""
     return search(None)
 
 
 @router.post("/search/photo", response_model=Found, openapi_extra=_FILE_BODY)
-def search_photo(search: Searching, content: Upload) -> AsciiJson:
+def search_photo(search: Searching, content: Upload) -> Response:
     """Search with the picture file that is the request's body."""
     return search(content)
 
 
 @router.post("/search/pictures/{picture}", response_model=Found)
-def search_picture(search: Searching, stored: Named) -> AsciiJson:
+def search_picture(search: Searching, stored: Named) -> Response:
     """Search with a picture of the collection."""
     return search(stored)
 

@@ -16,6 +16,7 @@ from retrieval.display.terminal import printable, report_notes, say
 from retrieval.values import counted
 from retrieval.web import groups, pictures, searches
 from retrieval.web.guard import STATIC, Guard, is_loopback
+from retrieval.web.running import Searches
 from retrieval.web.service import AsciiJson, Service
 
 _MEDIA_TYPES = {
@@ -38,7 +39,7 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     for suffix, kind in _MEDIA_TYPES.items():  # Windows would take them from its registry
         mimetypes.add_type(kind, suffix)
     app.state.service = Service(collection)
-    app.state.searches = searches.Searches(app.state.service)
+    app.state.searches = Searches(collection)
     for routes in (searches, pictures, groups):
         app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=STATIC, html=True))

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphs.fitting import fit_affine
+from graphs.frame import LONGEST_SIDE, working_size
 from graphs.geometry import box_overlap, linear_map, transformed
 from graphs.polylines import resample
-from graphs.working import LONGEST_SIDE, working_size
 from tests.tools import seeds
 
 boxes = st.tuples(*[st.integers(0, 50)] * 2, *[st.integers(1, 50)] * 2).map(

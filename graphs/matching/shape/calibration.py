@@ -16,13 +16,13 @@ import numpy as np
 
 from graphs.arrays import Floats, Mask, best_first
 from graphs.contours.segments import STRAIGHTNESS
+from graphs.frame import WORKING_SIDE
 from graphs.geometry import linear_map
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.feedback import LEAD
 from graphs.matching.shape.match import WEAKEST_FURTHER_FIND, ShapeQuery
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import BEND, SPACING, TANGENT_X, TANGENT_Y, Outline, make_outline
-from graphs.working import WORKING_SIDE
 
 WEIGHTS_FILE = Path(__file__).with_name("calibration_weights.json")
 CHANCE_QUANTILE = 0.9  # of the log-odds in photos that lack the outline: its chance level

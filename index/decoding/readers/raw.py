@@ -7,7 +7,7 @@ from typing import BinaryIO
 import rawpy
 from PIL import ExifTags, Image
 
-from graphs.working import WORKING_SIDE
+from graphs.frame import WORKING_SIDE
 from index.decoding.exif import exif_of_tiff
 from index.decoding.formats import check_size
 from index.decoding.raster import Document, Needed, Raster, of_samples

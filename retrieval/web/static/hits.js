@@ -49,7 +49,8 @@ async function search(signal) {
     signal?.throwIfAborted();
     if (!route) return showNothing(...INVITATIONS[state.use]);
     say($("status"), "Searching…");
-    show(await ask(route, { method: "POST", parameters: parameters(), signal, ...options }), performance.now() - began);
+    const onLine = (answer) => (answer.search ? show(answer, performance.now() - began) : showHits(answer.hits));
+    await ask(route, { method: "POST", parameters: { ...parameters(), stream: true }, onLine, signal, ...options });
   } catch (error) {
     if (!signal?.aborted) showNothing("");
     throw error;
@@ -71,7 +72,12 @@ function show(answer, milliseconds) {
   if (!hits.length) return showNothing("No match", [...notes, advice].join(" "));
   found = answer;
   say($("status"), [verdict(answer, more), `Searched by ${WAYS[mode]} in ${Math.round(milliseconds)} ms.`, ...notes].join(" ").trim());
-  [$("message").hidden, $("after-hits").hidden, $("more-hits").hidden] = [true, false, !more];
+  [$("after-hits").hidden, $("more-hits").hidden] = [false, !more];
+  showHits(hits);
+}
+
+function showHits(hits) {
+  $("message").hidden = true;
   fill($("hits"), hits, (hit) => {
     const made = card(hit, () => go({ open: nameOf(hit) }), joined(hit.score.toFixed(2), hit.remarks), parseSvg(hit.svg));
     made.classList.toggle("verified", hit.confident);

@@ -20,15 +20,27 @@ class Failure extends Error {
   }
 }
 
-// `as` is how the answer is read: json, text or blob.
-export async function ask(path, { as = "json", parameters = {}, signal, seconds = SECONDS, ...options } = {}) {
+async function eachLine(response, onLine) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", part; !(part = await reader.read()).done;) {
+    const lines = (rest + part.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines.map((text) => JSON.parse(text))) {
+      if (line.detail) throw new Failure(line.detail);
+      onLine(line);
+    }
+  }
+}
+
+// `as` is how the answer is read: json, text or blob. With `onLine`, it is lines of JSON.
+export async function ask(path, { as = "json", onLine, parameters = {}, signal, seconds = SECONDS, ...options } = {}) {
   const url = new URL(`api/${path}`, document.baseURI), stop = new AbortController();
   for (const [name, value] of Object.entries(parameters)) if (value !== "") url.searchParams.set(name, value);
   const timer = setTimeout(() => stop.abort(), 1000 * seconds + (options.body?.size ?? 0) / 200);
   pending.add(stop);
   try {
     const response = await fetch(url, { ...options, signal: signal ? AbortSignal.any([signal, stop.signal]) : stop.signal });
-    if (response.ok) return await response[as]();
+    if (response.ok) return await (onLine ? eachLine(response, onLine) : response[as]());
     const refusal = await response.json().catch(() => ({}));
     throw new Failure(refusal.detail ?? `The server answered with status ${response.status}.`, response.status);
   } catch (error) {

@@ -10,7 +10,7 @@ from graphs.contours.curves import Curves, place_of
 from graphs.contours.structures import describe_structures, find_structures, squared_distances
 from graphs.contours.tracing import split_chains, trace_chains
 from graphs.extract import extract
-from graphs.working import LONGEST_SIDE
+from graphs.frame import LONGEST_SIDE
 from tests.tools import ZIGZAG, polylines, sheet
 
 

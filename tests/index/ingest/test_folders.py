@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from index.ingest import analysis, jobs, pipeline
+from index.ingest import analysis, jobs, run
 from retrieval import Collection, InputError, PictureError
 from tests.tools import listed, names, ranking
 
@@ -200,7 +200,7 @@ def test_a_version_that_reads_more_tries_old_failures_again(small, folder, demo,
         older.setattr(jobs, "analyse_page", Mock(side_effect=PictureError("it is unknown")))
         assert len(small.index().failed) == 1
     assert small.index().added == 0
-    monkeypatch.setattr(pipeline, "READERS_VERSION", pipeline.READERS_VERSION + 1)
+    monkeypatch.setattr(run, "READERS_VERSION", run.READERS_VERSION + 1)
     report = small.index()
     assert (report.added, report.unchanged) == (1, 6)
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from index.ingest import mending
+from index.ingest import run as indexing
 from index.store.files import Files
 from index.store.layout import DATABASE_FILE
 from retrieval import Collection, ContourdbError
@@ -18,9 +18,9 @@ def spoil(collection, sql="UPDATE graphs SET data = substr(data, 2) WHERE id = 1
         db.execute(sql)
 
 
-@pytest.mark.parametrize("sample", [0, mending.SAMPLE])
+@pytest.mark.parametrize("sample", [0, indexing.SAMPLE])
 def test_a_damaged_graph_is_skipped_named_and_mended(small, demo, monkeypatch, sample):
-    monkeypatch.setattr(mending, "SAMPLE", sample)
+    monkeypatch.setattr(indexing, "SAMPLE", sample)
     expected = ranking(small.search(demo.scene(0)))
     spoil(small)
     for query in (demo.scene(0), demo.drawing("key")) * (not sample):

@@ -1,14 +1,20 @@
+import json
 import mimetypes
 import shutil
+import threading
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
 from retrieval.demo import render
 from retrieval.display.svg import pair_svg
+from retrieval.options import Options
 from retrieval.web import guard
+from retrieval.web.running import Searches
 from retrieval.web.server import make_app
 from tests.tools import BAD_SVGS, outline_points
 
@@ -145,3 +151,29 @@ def test_region_overlays_stay_inside_the_picture(scenes, demo):
     plain = np.asarray(render(pair_svg(replace(hit, matches=[]), None)).convert("RGB"), int)
     changed = np.flatnonzero((drawn != plain).any(axis=(0, 2)))
     assert changed.min() > drawn.shape[1] / 2
+
+
+def test_a_stream_shows_unverified_hits_so_far_and_ends_with_the_plain_answer(scenes):
+    client, body = client_of(scenes), {"strokes": [outline_points("cat")]}
+    *early, last = map(
+        json.loads, client.post("/api/search/drawing?stream=1", json=body).text.splitlines()
+    )
+    assert last["hits"] == client.post("/api/search/drawing", json=body).json()["hits"]
+    assert (len(early) > 1, all(line["hits"] for line in early)) == (True, True)
+    assert not any(line["search"] or hit["confident"] for line in early for hit in line["hits"])
+    assert client.post("/api/search/drawing?stream=1", json={"strokes": []}).status_code == 400
+
+
+def test_a_pages_new_search_ends_its_old_one_midway(scenes):
+    searches, drawing, shown = Searches(scenes), [outline_points("cat")], []
+    newer = threading.Thread(target=searches.run, args=[drawing, Options(), "page"])
+
+    def draw_again(answer):
+        shown.append(answer)
+        newer.start()
+        time.sleep(0.1)
+
+    with pytest.raises(HTTPException, match="newer search"):
+        searches.run(drawing, Options(), "page", draw_again)
+    newer.join()
+    assert len(shown) == 1

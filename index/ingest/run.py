@@ -1,0 +1,131 @@
+"""One `index` run. Most find little to do, so a stage is imported only once it has work."""
+
+import os
+import random
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, ExitStack
+from functools import cache
+
+from index.decoding.formats import READERS_VERSION
+from index.ingest.changes import Changes, find_changes
+from index.ingest.detail import choose_detail, without_detail
+from index.ingest.report import IndexReport
+from index.ingest.volumes import rejoin
+from index.machine import cores
+from index.progress import Progress, quiet
+from index.store.embeddings import Model
+from index.store.pictures import Fault
+from index.store.store import Store
+from index.vectors.inventory import is_synchronised
+
+SAMPLE = 200  # pictures looked at in each run. A fault among them has all looked at.
+
+
+def index_folders(
+    store: Store,
+    roots: list[bytes],
+    chosen: str | os.PathLike[str] | None,
+    detail: bool | None,
+    workers: int | None,
+    cluster: str | None,
+    progress: Progress,
+) -> IndexReport:
+    """Bring the store up to date with these roots. `chosen` names a model."""
+    model, notes = _model(store, chosen, True) if chosen else (None, [])
+    if detail is not None:
+        choose_detail(store, roots, detail)
+    store.roots.add(roots)
+    progress("Scanning", 0, 0)
+    store.files.doubt_older_readers(READERS_VERSION)
+    changes = find_changes(store, roots)
+    report, ready = IndexReport(unchanged=changes.unchanged), None
+    report.failed = {os.fsdecode(path): reason for path, reason in changes.unreadable.items()}
+    with ExitStack() as stack:
+        if changes.fresh:
+            from index.isolation import prestart, rest
+
+            stack.callback(rest)
+            prestart(min(workers or cores(), len(changes.fresh)))  # beside the imports below
+        if not chosen and store.embeddings.model():
+            needed = bool(changes.fresh or store.holdings.without_embedding())
+            model, notes = _model(store, None, needed)
+        if changes.fresh or cluster:
+            from index.ingest.pipeline import ingest
+
+            ready = ingest(store, changes.fresh, model, workers, cluster, report, progress)
+        _report_drives(report, changes, rejoin(store))
+        if changes.gone or changes.fresh:
+            report.gone = store.files.mark_gone(changes.gone)
+        _catch_up(
+            store, model, cache(lambda: stack.enter_context(_threads(workers))), report, progress
+        )
+    if ready or not is_synchronised(store):
+        from index.vectors.shards import synchronise
+
+        synchronise(store, ready, progress)
+    report.notes += notes
+    return report
+
+
+def _model(
+    store: Store, chosen: str | os.PathLike[str] | None, needed: bool
+) -> tuple[Model | None, list[str]]:
+    from index.ingest.choosing import choose_model
+
+    return choose_model(store, chosen, needed)
+
+
+def _threads(count: int | None) -> AbstractContextManager[Executor]:
+    from index.parallel import threads
+
+    return threads(count)
+
+
+def _catch_up(
+    store: Store,
+    model: Model | None,
+    pool: Callable[[], Executor],
+    report: IndexReport,
+    progress: Progress,
+) -> None:
+    """Give the stored pictures what they lack."""
+    suspects = store.layout.suspects()
+    if faults := _faults(store, suspects, progress):
+        from index.ingest.mending import mend
+
+        report.mended = mend(store, faults, pool(), progress)
+    if suspects or faults:
+        store.layout.suspect(faults, only=True)
+    if store.holdings.without_capture():
+        from index.ingest.headers import read_headers
+
+        read_headers(store, pool(), progress)
+    if store.tiles.folders() and (lacking := without_detail(store)):
+        from index.ingest.tiling import add_detail
+
+        report.detailed = add_detail(store, lacking, pool(), progress)
+    if model and store.holdings.without_embedding():
+        from index.ingest.embedding import embed_missing
+
+        report.embedded = embed_missing(store, pool(), model, progress)
+
+
+def _faults(store: Store, suspects: set[int], progress: Progress) -> dict[int, Fault]:
+    """Those that `check` or a search found, and any more."""
+    ids = range(1, store.pictures.last_id() + 1)
+    sample = random.Random().sample(ids, min(SAMPLE, len(ids)))
+    faults = dict(store.pictures.faults([*suspects, *sample], quiet))
+    if faults.keys() - suspects:
+        return dict(store.pictures.faults(store.pictures.held(), progress))
+    return faults
+
+
+def _report_drives(report: IndexReport, changes: Changes, back: list[bytes]) -> None:
+    report.offline = [os.fsdecode(folder) for folder in changes.offline if folder not in back]
+    report.notes = [
+        f"{os.fsdecode(folder)} seems to be another drive than before. The earlier one's pictures "
+        f"are kept, offline, as {os.fsdecode(name)} until it is back. `remove` forgets them."
+        for name, folder in changes.aside.items()
+        if name not in back
+    ]

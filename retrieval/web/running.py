@@ -1,0 +1,123 @@
+"""Running the page's searches one at a time, and remembering the last few."""
+
+import json
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any
+
+from fastapi import HTTPException
+
+from index.errors import PictureError
+from retrieval.collection import Collection, outcomes
+from retrieval.display.svg import hit_svg
+from retrieval.display.terminal import printable, remarks
+from retrieval.options import Options, Strokes
+from retrieval.query import QuerySource
+from retrieval.results import Hit, Results
+from retrieval.web.service import shown
+
+REMEMBERED = 16  # searches whose hits can still be opened
+
+Answer = dict[str, Any]
+
+
+@dataclass(slots=True)
+class _Asker:
+    """A page that waits for a search. Its next search takes this one's place."""
+
+    newest: dict[str, str]
+    page: str
+    name: str
+    tell: Callable[[Answer], None] | None
+    eager: bool
+
+    def check(self) -> None:
+        if self.newest.get(self.page) != self.name:
+            raise HTTPException(409, "A newer search has taken this one's place.")
+
+    def show(self, results: Results) -> None:
+        if self.tell:
+            self.tell(_answer(None, results))
+
+
+class Searches:
+    def __init__(self, collection: Collection) -> None:
+        self._collection, self._recent = collection, OrderedDict[str, Results]()
+        self._turn = threading.Lock()  # a search uses every core, so more at once only use memory
+        self._newest: dict[str, str] = {}  # by page, the search that it waits for
+
+    def run(
+        self,
+        query: QuerySource,
+        options: Options,
+        page: str | None,
+        tell: Callable[[Answer], None] | None = None,
+    ) -> Answer:
+        """`tell` gets the hits so far, as they change."""
+        name = secrets.token_hex(8)
+        asker = _Asker(self._newest, page or name, name, tell, bool(tell))
+        self._newest[asker.page] = name
+        try:
+            with self._turn:
+                asker.check()
+                (results,) = outcomes([self._collection], [query], options, asker)
+                if isinstance(results, PictureError):
+                    raise results
+                self._recent[name] = results
+                if len(self._recent) > REMEMBERED:
+                    self._recent.popitem(last=False)
+        finally:
+            if self._newest.get(asker.page) == name:
+                del self._newest[asker.page]
+        return _answer(name, results)
+
+    def stream(self, query: QuerySource, options: Options, page: str | None) -> Iterator[bytes]:
+        """Lines of JSON. An error before the first is raised, and a later one is the last."""
+        lines: SimpleQueue[Answer | Exception] = SimpleQueue()
+
+        def work() -> None:
+            try:
+                lines.put(self.run(query, options, page, lines.put))
+            except Exception as error:
+                lines.put(error)
+
+        def rest(line: Answer | Exception) -> Iterator[bytes]:
+            while True:
+                answer = (
+                    {"detail": getattr(line, "detail", str(line))}
+                    if isinstance(line, Exception)
+                    else line
+                )
+                yield json.dumps(answer, separators=(",", ":")).encode() + b"\n"
+                if answer.get("search", True):
+                    return
+                line = lines.get()
+
+        threading.Thread(target=work, daemon=True).start()
+        if isinstance(first := lines.get(), Exception):
+            raise first
+        return rest(first)
+
+    def named(self, name: str) -> Results:
+        if (results := self._recent.get(name)) is None:
+            raise HTTPException(404, "This search is no longer remembered. Run it again.")
+        return results
+
+    def warm_up(self) -> None:
+        """Load the indexes and the compiled code, so that the first stroke is answered quickly."""
+        self._collection.search(Strokes([[(0, 0), (9, 0), (5, 8), (0, 0)]]), 1)
+
+
+def _shown(hit: Hit) -> dict[str, Any]:
+    svg = hit_svg(hit, f"/api/pictures/{hit.id}/thumbnail")
+    return shown(hit.as_json()) | {"remarks": remarks(hit), "svg": svg}
+
+
+def _answer(name: str | None, results: Results) -> Answer:
+    """One that is not settled has no name."""
+    notes, hits = list(map(printable, results.notes)), list(map(_shown, results))
+    return {"search": name, "mode": results.mode, "notes": notes, "hits": hits}
