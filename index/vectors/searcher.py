@@ -19,8 +19,9 @@ from index.store.embeddings import Model
 from index.store.links import Tie
 from index.store.selection import EVERYTHING
 from index.store.store import StoredPicture
-from index.vectors.codecs import FaissIndex
+from index.vectors.codecs import STRUCTURES, FaissIndex
 from index.vectors.families import index_named
+from index.vectors.scanning import scan
 from index.vectors.snapshot import Snapshot
 
 MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
@@ -120,14 +121,15 @@ class Searcher:
             for index in part.indexes[name]
             if part.allowed.any()
         ]
+        if (codec := index_named(name).codec) is STRUCTURES:
+            sources = ((index, part.allowed, start << codec.shift) for part, start, index in shards)
+            return scan(sources, codec.shift, probes, count, lists)
         total = sum(index.ntotal for *_, index in shards)
 
         def ask(
             part: Snapshot, start: int, index: FaissIndex, rows: Floats, wanted: int
         ) -> Neighbours:
-            return _allowed_neighbours(
-                part, start, index_named(name).codec.shift, index, rows, wanted, lists
-            )
+            return _allowed_neighbours(part, start, codec.shift, index, rows, wanted, lists)
 
         # Keeping a heap is most of a search's cost, so a shard is first asked for just its share.
         shares = [

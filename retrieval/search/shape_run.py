@@ -20,11 +20,12 @@ from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.feedback import (
     FULL_STRENGTH_AT,
     LOOK_WEIGHTS,
-    likeness,
+    Likeness,
     looks,
     with_feedback,
 )
-from graphs.matching.shape.match import Placements, ShapeQuery
+from graphs.matching.shape.match import ShapeQuery
+from graphs.matching.shape.placements import Placements
 from graphs.matching.voting import outline_probes
 from graphs.scene import SceneGraph
 from index.parallel import in_order
@@ -99,7 +100,9 @@ class ShapeRun:
     sources: Shortlist = field(default_factory=dict)
     contours: dict[int, Contours] = field(default_factory=dict)
     placed: dict[int, Placements] = field(default_factory=dict)
-    looks: dict[Place, list[Floats]] = field(default_factory=dict)  # made when needed
+    prepared: dict[int, Contours] = field(default_factory=dict)  # by a trial
+    likeness: Likeness = field(default_factory=Likeness)
+    compared: dict[Place, int] = field(default_factory=dict)  # each one's number in `likeness`
     glanced: dict[int, float] = field(default_factory=dict)
     adapted: Adapted | None = None
 
@@ -127,8 +130,9 @@ class ShapeRun:
 
     def trial(self, sources: Shortlist) -> "ShapeRun":
         """A search of just these pictures, which leaves this one as it is."""
-        trial = replace(self, sources={}, contours={}, placed={}, looks={})
+        trial = replace(self, sources={}, contours={}, placed={}, likeness=Likeness(), compared={})
         trial.verify(sources)
+        self.prepared |= trial.contours
         return trial
 
     def adapt(self, sources: Shortlist) -> None:
@@ -154,7 +158,7 @@ class ShapeRun:
     def verify(self, sources: Shortlist) -> None:
         def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
             self.watcher.check()
-            contours = Contours.of(graph)
+            contours = self.prepared.pop(picture, None) or Contours.of(graph)
             return (
                 picture,
                 contours,
@@ -186,7 +190,7 @@ class ShapeRun:
         examples = [self.contours[picture] for picture in best + worst]
         signatures = np.array([one.graph.appearance.signatures for one in examples])
         residuals = unit_rows(np.tensordot(trust, signature_residuals(signatures), 1))[None]
-        subjects = [one.lines.wholes(one.graph.frame)[1][SUBJECT] for one in examples]
+        subjects = [one.wholes[1][SUBJECT] for one in examples]
         sources: list[CandidateSource] = [
             ByAppearance(residuals, np.ones(2, np.float32), LOOKALIKES),
             ByLayout(SUBJECT, np.tensordot(trust, subjects, 1)[None], LOOKALIKES),
@@ -207,9 +211,7 @@ class ShapeRun:
         if len(finds) < 3:
             return plain
         before = np.array([plain[picture][i] for picture, i in finds], np.float32)
-        parts = zip(*self.pool.map(self._looks, finds), strict=True)
-        alike = list(self.pool.map(lambda part: likeness(np.array(part)), parts))
-        after = with_feedback(before, np.average(alike, 0, np.array(LOOK_WEIGHTS, np.float32)))
+        after = with_feedback(before, self._alike(finds))
         # The drawing's own best fit stays first: it may be the one of its kind.
         first = np.argmax([self.placed[picture].own[i] for picture, i in finds])
         after[first] = before.max() + (after - before).max() + 0.01
@@ -257,12 +259,18 @@ class ShapeRun:
         passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
         return set(islice(passed, options.top + 1))
 
-    def _looks(self, place: Place) -> list[Floats]:
-        if place not in self.looks:
+    def _alike(self, finds: list[Place]) -> Floats:
+        def looks_at(place: Place) -> list[Floats]:
             picture, i = place
-            transform = self.placed[picture].transforms[i]
-            self.looks[place] = looks(self.query, self.contours[picture], transform)
-        return self.looks[place]
+            return looks(self.query, self.contours[picture], self.placed[picture].transforms[i])
+
+        if fresh := [place for place in finds if place not in self.compared]:
+            parts = map(np.array, zip(*self.pool.map(looks_at, fresh), strict=True))
+            list(self.pool.map(self.likeness.add, range(len(LOOK_WEIGHTS)), parts))
+            self.compared |= {
+                place: number for number, place in enumerate(fresh, len(self.compared))
+            }
+        return self.likeness.among([self.compared[place] for place in finds])
 
 
 def placed_entry(

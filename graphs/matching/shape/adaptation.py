@@ -8,7 +8,8 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.geometry import chained, inverse, squared_gaps, transformed
 from graphs.matching.shape.edge_table import Contours
-from graphs.matching.shape.match import Placements, ShapeQuery, distinct
+from graphs.matching.shape.match import ShapeQuery
+from graphs.matching.shape.placements import Placements, distinct
 from graphs.sketch.outline import make_outline
 
 EXAMPLES = 12

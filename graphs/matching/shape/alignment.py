@@ -33,6 +33,8 @@ SMALL_SHARE = 0.36  # of the poses that are kept: the places held for small ones
 SHORTEST_CHAIN = 0.12  # of WHOLE_CHAIN: a segment of a shorter one is not offered
 LENGTHWISE_COST = 5  # of a shift along the stroke, on top of what any shift costs
 LEAST_GAIN = 0.05  # under which a segment is not worth offering
+STRETCH = 10  # points that share a list of the segments about them
+LANES = 16  # such a list is padded to a multiple of this, which spares a loop its slow tail
 WARP_DAMPING = 0.4  # matched points' worth of staying put
 
 # Columns of a point's candidate label.
@@ -112,25 +114,72 @@ def align(
 
 
 @step
-def _nearby(edges: Floats, places: Floats, size: float, reach: float, near: Floats) -> int:
-    """Copy the segments about these places to `near`: rows X to CHAIN, then their index."""
+def _bounds(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """The middle of their box, and half its width and height."""
     left = top = np.float32(1e9)
     right = bottom = np.float32(-1e9)
     for i in range(len(places)):
         left, right = min(left, places[i, 0]), max(right, places[i, 0])
         top, bottom = min(top, places[i, 1]), max(bottom, places[i, 1])
-    count = 0
-    for j in range(edges.shape[1]):
-        outside = max(
-            left - edges[X, j], edges[X, j] - right, top - edges[Y, j], edges[Y, j] - bottom
+    half = np.float32(0.5)
+    return (
+        half * (left + right),
+        half * (top + bottom),
+        half * (right - left),
+        half * (bottom - top),
+    )
+
+
+@step
+def _about(table: Floats, count: int, places: Floats, reach: float, wanted: Mask) -> None:
+    """Mark those of a table's first segments that may be within reach of these places."""
+    x, y, wide, high = _bounds(places)
+    wide, high = wide + np.float32(reach), high + np.float32(reach)
+    xs, ys, along_x, along_y, halves = (
+        table[X],
+        table[Y],
+        table[ALONG_X],
+        table[ALONG_Y],
+        table[HALF],
+    )
+    for j in range(count):
+        wanted[j] = (abs(xs[j] - x) < wide + halves[j] * abs(along_x[j])) & (
+            abs(ys[j] - y) < high + halves[j] * abs(along_y[j])
         )
-        whole = edges[CHAIN_LENGTH, j] / (WHOLE_CHAIN * size)
-        if outside < edges[HALF, j] + reach and whole > SHORTEST_CHAIN:
-            for row in range(HALF + 1):
-                near[row, count] = edges[row, j]
-            near[WEIGHT, count] = edges[WEIGHT, j] * np.sqrt(min(whole, 1.0))
-            near[CHAIN, count], near[_INDEX, count] = edges[CHAIN, j], j
-            count += 1
+
+
+@step
+def _gather(table: Floats, rows: int, wanted: Mask, count: int, chosen: Ints, out: Floats) -> int:
+    """Copy the first rows of the marked columns. `chosen` is left with their numbers."""
+    found = 0
+    for j in range(count):
+        chosen[np.uint32(found)] = j
+        found += wanted[j]
+    for i in range(found):
+        for row in range(rows):
+            out[row, i] = table[row, np.uint32(chosen[i])]
+    return found
+
+
+@step
+def _nearby(
+    edges: Floats,
+    places: Floats,
+    size: float,
+    reach: float,
+    wanted: Mask,
+    chosen: Ints,
+    near: Floats,
+) -> int:
+    """Copy the segments about these places to `near`: rows X to CHAIN, then their index."""
+    count, whole = edges.shape[1], np.float32(1 / (WHOLE_CHAIN * size))
+    _about(edges, count, places, reach, wanted)
+    for j in range(count):
+        wanted[j] &= edges[CHAIN_LENGTH, j] * whole > np.float32(SHORTEST_CHAIN)
+    count = _gather(edges, np.int64(_INDEX + 1), wanted, count, chosen, near)
+    for i in range(count):  # the last row that was copied is CHAIN_LENGTH
+        near[WEIGHT, i] *= np.sqrt(min(near[_INDEX, i] * whole, np.float32(1)))
+        near[_INDEX, i] = chosen[i]
     return count
 
 
@@ -142,6 +191,7 @@ def _offer(
     tangent: Floats,
     reach: float,
     gains: Floats,
+    order: Ints,
     labels: Floats,
 ) -> int:
     """Fill `labels` with the best segments for one point. Returns how many there are."""
@@ -149,7 +199,7 @@ def _offer(
     halves, worth = near[HALF], near[WEIGHT]
     x, y, tangent_x, tangent_y = place[0], place[1], tangent[0], tangent[1]
     zero, one, closeness = np.float32(0), np.float32(1), np.float32(1 / (reach * reach))
-    for j in range(count):
+    for j in range(-(-count // LANES) * LANES):
         slide = min(max((x - xs[j]) * along_x[j] + (y - ys[j]) * along_y[j], -halves[j]), halves[j])
         shift_x, shift_y = xs[j] + slide * along_x[j] - x, ys[j] + slide * along_y[j] - y
         lengthwise = shift_x * tangent_x + shift_y * tangent_y
@@ -163,11 +213,12 @@ def _offer(
         gains[j] = (
             worth[j] * agreement * (one - np.float32(DISTANCE_COST) * far) if far < one else zero
         )
-    offered = 0
+    offered = worthy = 0
     for j in range(count):
-        if gains[j] <= np.float32(LEAST_GAIN):
-            continue
-        slot = offered
+        order[np.uint32(worthy)] = j
+        worthy += gains[j] > np.float32(LEAST_GAIN)
+    for turn in range(worthy):
+        j, slot = order[turn], offered
         if offered == LABELS:
             slot = 0
             for i in range(1, LABELS):
@@ -305,9 +356,15 @@ def _align(
 ) -> None:
     """One round. `outline` is an `Outline.table`."""
     points = len(outline)
-    near, gains = (
-        np.empty((_INDEX + 1, edges.shape[1]), np.float32),
-        np.empty(edges.shape[1], np.float32),
+    room = edges.shape[1] + LANES
+    near, nearer = (
+        np.empty((_INDEX + 1, room), np.float32),
+        np.zeros((_INDEX + 1, room), np.float32),
+    )
+    gains, wanted, order = (
+        np.empty(room, np.float32),
+        np.empty(room, np.bool_),
+        np.empty(room, np.int32),
     )
     labels, chosen = np.empty((points, 6, LABELS), np.float32), np.empty(points, np.int32)
     best, back = (
@@ -323,9 +380,12 @@ def _align(
         if not turn:
             _place(outline, transform, drag, targets[pose], gain[pose], pulls, places)
         reach = REACHES[turn] * size + 1
-        count = _nearby(edges, places, size, reach, near)
-        labelled = 0
+        count = _nearby(edges, places, size, reach, wanted, order, near)
+        labelled = fewer = 0
         for i in range(points):
+            if not i % STRETCH:
+                _about(near, count, places[i : i + STRETCH], reach, wanted)
+                fewer = _gather(near, np.int64(_INDEX + 1), wanted, count, order, nearer)
             for axis in range(2):
                 tangent[axis] = (
                     transform[axis, 0] * outline[i, TANGENT_X]
@@ -333,7 +393,7 @@ def _align(
                 )
             length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
             tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
-            chosen[i] = _offer(near, count, places[i], tangent, reach, gains, labels[i])
+            chosen[i] = _offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
             labelled += chosen[i]
         rivals[pose] = rivals[pose] if turn else labelled / points
         scores[pose, turn] = _viterbi(labels, chosen, outline, follows, size, best, back)

@@ -20,7 +20,8 @@ from graphs.frame import WORKING_SIDE
 from graphs.geometry import linear_map
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.feedback import LEAD
-from graphs.matching.shape.match import WEAKEST_FURTHER_FIND, ShapeQuery
+from graphs.matching.shape.match import ShapeQuery
+from graphs.matching.shape.placements import WEAKEST_FURTHER_FIND
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import BEND, SPACING, TANGENT_X, TANGENT_Y, Outline, make_outline
 

@@ -22,7 +22,7 @@ from graphs.sketch.outline import Outline
 CELLS = 15.0  # across an object of the smaller size that a grid serves: more is stricter and slower
 SIZES_PER_GRID = (1.0, 2**0.25)  # grids are a factor of root 2 apart
 DIRECTIONS = 8
-PROBES = 40  # outline points that are scanned; a multiple of 4
+PROBES = 40  # outline points that are scanned; a multiple of 8
 SMALLEST = 0.1  # of the picture's long side: the least that an object's long side may be
 STRETCH = 1.25  # the change of proportions that is scanned for, either way
 TILT = np.radians(14)  # ... and of angle
@@ -74,26 +74,44 @@ def make_templates(outline: Outline, mirror: bool, any_rotation: bool) -> Templa
 
 def find_poses(templates: Templates, edges: Floats, size: tuple[int, int], count: int) -> Floats:
     """The best distinct poses: (n, 2, 3) maps from the outline to the picture."""
-    peaks = np.empty((32 * PEAKS_PER_SIZE, 5), np.float32)
-    found = 0
+    angles = np.arctan2(edges[ALONG_Y], edges[ALONG_X]) * np.float32(DIRECTIONS / np.pi)
     cell = SMALLEST * max(size) / templates.long_side / CELLS * FIRST_CELL
-    while (templates.extent * cell * CELLS * (1 - 2 * OVERHANG) < size).all() and cell < max(
-        size
-    ) / 4:
-        grid = (DIRECTIONS, int(size[1] / cell) + 1 + 2 * BORDER, int(size[0] / cell) + 1 + BORDER)
-        responses = np.zeros(grid, np.uint8)
-        _respond(edges, cell, responses)
-        for probes, factor in zip(templates.probes, SIZES_PER_GRID, strict=True):
-            margin_x, margin_y = templates.extent * CELLS * factor * (0.5 - OVERHANG)
-            found = _scan(
-                responses, probes, int(margin_x), int(margin_y), cell, factor, peaks, found
-            )
-        cell *= 2**0.5
-    peaks = peaks[:found]
+    peaks = _all_peaks(
+        edges, angles + 2 * DIRECTIONS, templates.probes, templates.extent, cell, *size
+    )
     peaks = peaks[np.argsort(-peaks[:, _SCORE], kind="stable")]
     peaks = peaks[: _distinct(peaks, count)]
     linear = templates.linear[peaks[:, _VARIANT].astype(np.int64)] * peaks[:, _SIZE, None, None]
     return np.concatenate([linear, peaks[:, _X : _Y + 1, None]], axis=2)
+
+
+@kernel
+def _all_peaks(
+    edges: Floats,
+    angles: Floats,
+    probes: Ints,
+    extent: Floats,
+    cell: float,
+    width: int,
+    height: int,
+) -> Floats:
+    """On ever coarser grids, while the outline fits the picture."""
+    peaks, found = np.empty((32 * PEAKS_PER_SIZE, 5), np.float32), 0
+    inner = CELLS * (1 - 2 * OVERHANG)
+    while cell < min(
+        width / (extent[0] * inner), height / (extent[1] * inner), max(width, height) / 4
+    ):
+        grid = (DIRECTIONS, int(height / cell) + 1 + 2 * BORDER, int(width / cell) + 1 + BORDER)
+        responses = np.zeros(grid, np.uint8)
+        _respond(edges, angles, cell, responses)
+        for size, factor in enumerate(SIZES_PER_GRID):
+            margin_x, margin_y = (
+                int(extent[0] * inner * factor / 2),
+                int(extent[1] * inner * factor / 2),
+            )
+            found = _scan(responses, probes[size], margin_x, margin_y, cell, factor, peaks, found)
+        cell *= 2**0.5
+    return peaks[:found]
 
 
 @step
@@ -105,33 +123,40 @@ def _spread(source: Bytes, target: Bytes, stride: int) -> None:
         inner[i] = max(middle[i], np.uint8(beside))
 
 
-@kernel
-def _respond(edges: Floats, cell: float, responses: Bytes) -> None:
+@step
+def _respond(edges: Floats, angles: Floats, cell: float, responses: Bytes) -> None:
     """For each direction and cell, 0 to 63: how well a stroke there would lie on an edge."""
     _, rows, columns = responses.shape
-    flat = responses.reshape(-1)
-    for j in range(edges.shape[1]):
-        whole = min(edges[CHAIN_LENGTH, j] / (WHOLE_CHAIN * cell * CELLS), 1.0)
-        worth = 63 * edges[WEIGHT, j] * np.sqrt(whole)
-        angle = (
-            np.arctan2(edges[ALONG_Y, j], edges[ALONG_X, j]) * DIRECTIONS / np.pi + 2 * DIRECTIONS
+    flat, count = responses.reshape(-1), edges.shape[1]
+    one, half, zoom = np.float32(1), np.float32(0.5), np.float32(1 / cell)
+    values, lines = np.empty((3, count), np.uint8), np.empty((5, count), np.float32)
+    for j in range(count):
+        whole = min(edges[CHAIN_LENGTH, j] * zoom * np.float32(1 / (WHOLE_CHAIN * CELLS)), one)
+        worth, off = (
+            np.float32(63) * edges[WEIGHT, j] * np.sqrt(whole),
+            angles[j] - np.floor(angles[j] - half),
         )
-        steps = int(2 * edges[HALF, j] / cell) + 1
-        stride = 2 * edges[HALF, j] / (cell * steps)
-        step_x, step_y = edges[ALONG_X, j] * stride, edges[ALONG_Y, j] * stride
-        x, y = (
-            edges[X, j] / cell - step_x * (steps - 1) / 2,
-            edges[Y, j] / cell - step_y * (steps - 1) / 2,
-        )
-        for direction in range(int(angle - 0.5), int(angle - 0.5) + 3):
-            value = np.uint8(worth * (1 - ((angle - direction) / ANGLE_REACH) ** 2))
-            plane = ((direction & (DIRECTIONS - 1)) * rows + BORDER) * columns
-            for i in range(steps):
-                place = np.uint64(plane + int(y + i * step_y) * columns + int(x + i * step_x))
-                flat[place] = max(flat[place], value)
-    across = np.zeros(len(flat), np.uint8)
-    _spread(flat, across, np.int64(1))
-    _spread(across, flat, columns)
+        for way in range(3):
+            away = (off - np.float32(way)) * np.float32(1 / ANGLE_REACH)
+            values[way, j] = np.int32(worth * (one - away * away))
+    for j in range(count):
+        length = (zoom + zoom) * edges[HALF, j]
+        steps = np.floor(length) + one
+        across, down = edges[ALONG_X, j] * length / steps, edges[ALONG_Y, j] * length / steps
+        lines[0, j] = edges[X, j] * zoom - across * (steps - one) * half
+        lines[1, j] = edges[Y, j] * zoom - down * (steps - one) * half
+        lines[2, j], lines[3, j], lines[4, j] = across, down, steps
+    for j in range(count):
+        x, y, direction = lines[0, j], lines[1, j], int(angles[j] - half)
+        for _ in range(int(lines[4, j])):
+            at = (BORDER + int(y)) * columns + int(x)
+            for way in range(3):
+                place = np.uint64(((direction + way) & (DIRECTIONS - 1)) * rows * columns + at)
+                flat[place] = max(flat[place], values[way, j])
+            x, y = x + lines[2, j], y + lines[3, j]
+    spread = np.zeros(len(flat), np.uint8)
+    _spread(flat, spread, np.int64(1))
+    _spread(spread, flat, columns)
 
 
 @kernel
@@ -161,44 +186,50 @@ def _scan(
             direction = probes[variant, i, _DIRECTION]
             starts[i] = min(max(first + (direction * rows + y) * columns + x, 0), len(flat) - span)
         total[:] = 0
-        for i in range(0, PROBES, 4):
-            one, two = flat[starts[i] :], flat[starts[i + 1] :]
-            three, four = flat[starts[i + 2] :], flat[starts[i + 3] :]
+        for i in range(0, PROBES, 8):  # four responses fit a byte
+            one, two, three = flat[starts[i] :], flat[starts[i + 1] :], flat[starts[i + 2] :]
+            four, five, six = flat[starts[i + 3] :], flat[starts[i + 4] :], flat[starts[i + 5] :]
+            seven, eight = flat[starts[i + 6] :], flat[starts[i + 7] :]
             for j in range(span):
-                total[j] += np.uint8(one[j] + two[j] + three[j] + four[j])
+                early = np.uint16(np.uint8(one[j] + two[j] + three[j] + four[j]))
+                total[j] += early + np.uint16(np.uint8(five[j] + six[j] + seven[j] + eight[j]))
         for j in range(span):
             inner[j] = max(inner[j], np.int32(np.int32(total[j]) << 8 | variant))
-    top = 0
+    top = np.int32(0)
     for j in range(span):
         top = max(top, inner[j])
-    bonus, floor, room = (
-        SIZE_BONUS * np.log2(cell * factor),
-        top // 4 * 3,
-        min(found + PEAKS_PER_SIZE, len(peaks)),
+    tops = np.empty(span, np.int32)  # the local maxima, and else 0
+    above, before, after, below = (
+        best[1:],
+        best[columns:],
+        best[columns + 2 :],
+        best[2 * columns + 1 :],
     )
-    begin = found
-    for y in range(height):
-        for x in range(margin_x, columns - BORDER - margin_x):
-            at = (y + 1) * columns + x + 1
-            value = best[at]
-            if value <= floor or value < max(
-                best[at - 1], best[at + 1], best[at - columns], best[at + columns]
-            ):
+    for j in range(span):
+        tops[j] = inner[j] * (inner[j] >= max(above[j], before[j], after[j], below[j]))
+    bonus, floor = SIZE_BONUS * np.log2(cell * factor), np.int32(top // 4 * 3)
+    begin, room, worst = found, min(found + PEAKS_PER_SIZE, len(peaks)), found
+    for y in range(height if room > found else 0):
+        row, highest = (
+            tops[y * columns + margin_x : max((y + 1) * columns - BORDER - margin_x, 0)],
+            np.int32(0),
+        )
+        for x in range(len(row)):
+            highest = max(highest, row[x])
+        for x in range(len(row) if highest > floor else 0):
+            if row[x] <= floor:
                 continue
-            score, slot = (value >> 8) / (63 * PROBES) + bonus, found
-            if found == room:  # this size has had its share: replace its worst
-                slot = begin
-                for i in range(begin, found):
-                    slot = i if peaks[i, _SCORE] < peaks[slot, _SCORE] else slot
-                if slot == found or peaks[slot, _SCORE] >= score:
-                    continue
-            found += slot == found
-            peaks[slot, _SCORE], peaks[slot, _X], peaks[slot, _Y] = (
-                score,
-                (x + 0.5) * cell,
+            slot = found if found < room else worst
+            found += found < room
+            peaks[slot, _SCORE] = (row[x] >> 8) / (63 * PROBES) + bonus
+            peaks[slot, _X], peaks[slot, _Y] = (
+                (x + margin_x + 0.5) * cell,
                 (y + margin_y + 0.5) * cell,
             )
-            peaks[slot, _SIZE], peaks[slot, _VARIANT] = cell * CELLS * factor, value & 255
+            peaks[slot, _SIZE], peaks[slot, _VARIANT] = cell * CELLS * factor, row[x] & 255
+            if found == room:  # this size has had its share: a further peak must beat its worst
+                worst = begin + int(peaks[begin:found, _SCORE].argmin())
+                floor = np.int32(round((peaks[worst, _SCORE] - bonus) * 63 * PROBES) << 8 | 255)
     return found
 
 

@@ -1,6 +1,7 @@
 """A picture's contours, prepared for outline matching."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,11 +19,16 @@ X, Y, ALONG_X, ALONG_Y, HALF, WEIGHT, CHAIN, CHAIN_LENGTH, LEVEL, STRENGTH, CONT
 BOUNDARY = 11
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Contours:
     graph: SceneGraph
     edges: Floats  # (12, n): one contiguous row a property
     lines: Lines
+
+    @cached_property
+    def wholes(self) -> tuple[Floats, Floats]:
+        """As `Lines.wholes`."""
+        return self.lines.wholes(self.graph.frame)
 
     @classmethod
     def of(cls, graph: SceneGraph) -> Self:

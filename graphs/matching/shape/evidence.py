@@ -284,14 +284,21 @@ def _judge_warp(
 
 
 @step
-def _depth_at(depth: Floats, linear: Floats, x: float, y: float) -> float:
-    """How far inside the silhouette a point of the picture lies, under a pose."""
+def _depths(depth: Floats, linear: Floats, points: Floats, cells: Ints, out: Floats) -> None:
+    """How far inside the silhouette (2, n) points of the picture lie, under a pose."""
     determinant = linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]
-    zoom, middle = SILHOUETTE_ZOOM / (determinant + 1e-6), len(depth) / 2
-    x, y = x - linear[0, 2], y - linear[1, 2]
-    column = (linear[1, 1] * x - linear[0, 1] * y) * zoom + middle
-    row = (linear[0, 0] * y - linear[1, 0] * x) * zoom + middle
-    return depth[int(min(max(row, 0), len(depth) - 1)), int(min(max(column, 0), len(depth) - 1))]
+    zoom, side = np.float32(SILHOUETTE_ZOOM / (determinant + 1e-6)), np.int32(len(depth))
+    a, b, c, d = linear[1, 1] * zoom, linear[0, 1] * zoom, linear[0, 0] * zoom, linear[1, 0] * zoom
+    from_x, from_y, flat = linear[0, 2], linear[1, 2], depth.reshape(-1)
+    zero, middle, last = np.float32(0), np.float32(side / 2), np.float32(side - 1)
+    for j in range(len(out)):
+        x, y = points[0, j] - from_x, points[1, j] - from_y
+        column, row = a * x - b * y + middle, c * y - d * x + middle
+        cells[j] = np.int32(min(max(row, zero), last)) * side + np.int32(
+            min(max(column, zero), last)
+        )
+    for j in range(len(out)):
+        out[j] = flat[np.uint32(cells[j])]
 
 
 @step
@@ -305,31 +312,44 @@ def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: F
 
     An object's outline is crossed by few contours, and encloses many whole.
     """
-    count = edges.shape[1]
-    inside, outside = np.zeros(count, np.float32), np.zeros(count, np.float32)  # by chain
+    count, zero = edges.shape[1], np.float32(0)
+    points, masses = np.empty((2, 2 * count), np.float32), np.empty((2, 2 * count), np.float32)
+    stops, chains = np.empty(count + 1, np.int64), 0  # of each chain's points
+    for j in range(count):
+        for end in range(2):
+            reach, i = np.float32(SAMPLED_AT * (2 * end - 1)) * edges[HALF, j], 2 * j + end
+            points[0, i] = edges[X, j] + reach * edges[ALONG_X, j]
+            points[1, i] = edges[Y, j] + reach * edges[ALONG_Y, j]
+            masses[0, i] = edges[HALF, j] * edges[BOUNDARY, j]
+            masses[1, i] = masses[0, i] * edges[BOUNDARY, j]
+        chains += j > 0 and edges[CHAIN, j] != edges[CHAIN, j - 1]
+        stops[chains] = 2 * j + 2
+    total, depths, cells = (
+        masses[1].sum() + 1e-3,
+        np.empty(2 * count, np.float32),
+        np.empty(2 * count, np.int32),
+    )
+    sums = np.zeros((2 * count + 1, 2))  # running, of the mass inside and outside
+    shallow, deep = np.float32(INNER_BAND[0]), np.float32(INNER_BAND[1])
+    far, close = np.float32(OUTER_BAND[0]), np.float32(OUTER_BAND[1])
     for pose in range(len(transforms)):
         linear, row = transforms[pose], out[pose]
-        inner = outer = crossing = enclosed = 0.0
-        owned = total = 1e-3
-        for j in range(count):
-            mass = edges[HALF, j] * edges[BOUNDARY, j]
-            for end in range(-1, 2, 2):
-                reach = SAMPLED_AT * end * edges[HALF, j]
-                x, y = (
-                    edges[X, j] + reach * edges[ALONG_X, j],
-                    edges[Y, j] + reach * edges[ALONG_Y, j],
-                )
-                within = _depth_at(depth, linear, x, y)
-                inside[int(edges[CHAIN, j])] += mass * (within > INNER_BAND[0])
-                outside[int(edges[CHAIN, j])] += mass * (within < OUTER_BAND[1])
-                inner += mass * (INNER_BAND[0] < within < INNER_BAND[1])
-                outer += mass * (OUTER_BAND[0] < within < OUTER_BAND[1])
-                total += mass * edges[BOUNDARY, j]
-                owned += mass * edges[BOUNDARY, j] * (within > -ON_STROKE)
-        for chain in range(int(edges[CHAIN, count - 1]) + 1):
-            crossing += min(inside[chain], outside[chain])
-            enclosed += inside[chain] * (outside[chain] == 0)
-            inside[chain] = outside[chain] = 0
+        _depths(depth, linear, points, cells, depths)
+        inner, outer, owned = zero, zero, np.float32(1e-3)
+        for i in range(len(depths)):
+            inner += masses[0, i] if (depths[i] > shallow) & (depths[i] < deep) else zero
+            outer += masses[0, i] if (depths[i] > far) & (depths[i] < close) else zero
+            owned += masses[1, i] if depths[i] > np.float32(-ON_STROKE) else zero
+        inside = outside = crossing = enclosed = 0.0
+        for i in range(len(depths)):
+            inside += masses[0, i] * np.float32(depths[i] > shallow)
+            outside += masses[0, i] * np.float32(depths[i] < close)
+            sums[i + 1, 0], sums[i + 1, 1] = inside, outside
+        start = 0
+        for stop in stops[: chains + 1]:
+            inside, outside = sums[stop, 0] - sums[start, 0], sums[stop, 1] - sums[start, 1]
+            crossing, start = crossing + min(inside, outside), stop
+            enclosed += inside * (outside == 0)
         size = _size_of(linear)
         row[Measure.CROSSING] = np.sqrt(crossing / size)
         row[Measure.INNER_EDGES] = np.sqrt(inner / size)

@@ -53,11 +53,31 @@ def _words(mirrored: bool) -> Floats:
     return mirror_descriptors(words) if mirrored else unit_rows(words)
 
 
-def likeness(descriptors: Floats) -> Floats:
-    """(n, n): cosines, after taking out what all have in common."""
-    unit = unit_rows(descriptors)
-    centred = unit_rows(unit - unit.mean(axis=0))
-    return centred @ centred.T
+class Likeness:
+    """Of finds to each other. A search asks several times, each with a few more finds."""
+
+    def __init__(self) -> None:
+        self._looks: list[list[Floats]] = [[] for _ in LOOK_WEIGHTS]  # in batches, of length 1
+        self._products = [np.zeros((0, 0), np.float32) for _ in LOOK_WEIGHTS]
+
+    def add(self, part: int, fresh: Floats) -> None:
+        """One of the `looks` of some more finds. Threads may each add a part."""
+        self._looks[part].append(fresh := unit_rows(fresh))
+        rows = np.hstack([fresh @ batch.T for batch in self._looks[part]])
+        known = self._products[part]
+        self._products[part] = np.block([[known, rows[:, : len(known)].T], [rows]])
+
+    def among(self, finds: list[int]) -> Floats:
+        """(n, n): cosines, after taking out what all of these have in common."""
+        total = np.zeros((len(finds), len(finds)), np.float32)
+        for products, weight in zip(self._products, LOOK_WEIGHTS, strict=True):
+            centred = products[finds][:, finds]
+            centred -= centred.mean(axis=0)
+            centred -= centred.mean(axis=1, keepdims=True)
+            powers = centred.diagonal()
+            scale = (powers > 1e-5) / np.sqrt(np.maximum(powers, 1e-5))  # all may be one picture
+            total += centred * scale * (scale[:, None] * weight / sum(LOOK_WEIGHTS))
+        return total
 
 
 def with_feedback(odds: Floats, alike: Floats) -> Floats:

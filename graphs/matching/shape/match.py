@@ -1,15 +1,14 @@
 """Finding an outline in one scene graph: poses, alignment, evidence, and distinct boxes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from graphs.arrays import Floats, Ints, best_first
+from graphs.arrays import Floats, Ints
+from graphs.compiled import kernel
 from graphs.contours.layout import SUBJECT
 from graphs.find import Find
-from graphs.geometry import box_areas, chained, intersection, inverse
+from graphs.geometry import intersection
 from graphs.matching.shape.alignment import (
     Alignments,
     align,
@@ -20,6 +19,7 @@ from graphs.matching.shape.alignment import (
 from graphs.matching.shape.chamfer import find_poses, make_templates
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.evidence import Measure, drawing_support, gather_evidence
+from graphs.matching.shape.placements import Placements, distinct
 from graphs.matching.shape.wholes import Views
 from graphs.perceptron import fitted
 from graphs.scene import SceneGraph
@@ -30,38 +30,9 @@ MORE_POSES = 32  # ... and further, in a picture that shows the outline
 JUDGED = 7  # of the first poses, the best fits that are refined and judged
 SCANNED_POSES = 120  # poses from which those are chosen
 SMALL = 0.25  # of the picture's long side: poses under this have places of their own
-MOST_FINDS = 12  # in one picture
 BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
 PROMISING = -1.5  # log-odds from which a picture may show the outline again, and smaller
 ALL_OWNED = 0.85  # ... unless that find leaves hardly a boundary over
-RIVAL_COVER, RIVAL_OVERLAP = 0.5, 0.1  # of the smaller box, and IoU, past which two are one find
-VOTING_OVERLAP = 0.4  # IoU past which a pose has a say in a better one's box
-WEAKEST_FURTHER_FIND = -5.5  # log-odds below which only a picture's best find is kept
-
-
-@dataclass(frozen=True, slots=True)
-class Placements:
-    """Poses of the outline in one picture, each aligned and judged."""
-
-    transforms: Floats  # (n, 2, 3): affine maps from the outline
-    targets: Floats  # (n, points, 2): the contour point that each outline point chose
-    segment: Ints  # (n, points): the segment that it chose, or -1
-    support: Floats  # (n, points): after relaxation
-    evidence: Floats  # (n, len(Measure))
-    own: Floats  # (n,): log-odds that the outline is there, from its shape alone
-    odds: Floats  # (n,): the same, or with the fit of its `Adapted` form
-    boxes: Floats  # (n, 4)
-
-    def __len__(self) -> int:
-        return len(self.odds)
-
-    def __getitem__(self, which: list[int]) -> Self:
-        rows = np.array(which)
-        return type(self)(*(getattr(self, name).take(rows, axis=0) for name in self.__slots__))
-
-    def __add__(self, other: Self) -> Self:
-        pairs = ((getattr(self, name), getattr(other, name)) for name in self.__slots__)
-        return type(self)(*map(np.concatenate, pairs))
 
 
 class ShapeQuery:
@@ -91,7 +62,7 @@ class ShapeQuery:
             poses = np.concatenate([voted[None], poses])
         first_judged = JUDGED if self.mirror else 2 * JUDGED  # with the time that the scan saved
         small = SMALL * max(graph.size) / self.templates.long_side
-        wholes = self.views.wholes(picture.lines, graph.frame)
+        wholes = self.views.wholes(picture)
         for count, judged, sure in ((first, first_judged, 2), (MORE_POSES, 2 * JUDGED, 0)):
             chosen = best_with_small(-np.arange(len(poses)), sizes_of(poses) < small, count)
             if len(tried := np.concatenate([wholes.poses[:sure], poses[chosen]])):
@@ -106,14 +77,14 @@ class ShapeQuery:
 
     def at(self, picture: Contours, poses: Floats) -> Placements:
         """At the two whole poses, and then at these. The picture must have a segment."""
-        wholes = self.views.wholes(picture.lines, picture.graph.frame)
+        wholes = self.views.wholes(picture)
         tried = np.concatenate([wholes.poses, poses])
         found = align(self.outline, self._drag, picture.edges, tried, 0, 0, len(tried))
         return self._judged(picture, found, wholes.likeness)
 
     def windows(self, poses: Floats) -> Floats:
         """(n, 2, 3): from where each pose puts the drawing onto the unit square."""
-        return chained(np.array(list(map(inverse, poses))), self.views.maps[SUBJECT][0])
+        return _undone_then(poses, self.views.maps[SUBJECT][0])
 
     def _judged(self, picture: Contours, found: Alignments, wholes: Iterable[Floats]) -> Placements:
         """`wholes` has the likeness of those first poses that are whole ones."""
@@ -183,20 +154,16 @@ def _covered(ends: Floats, segment: Ints, points: Floats, spacing: float) -> Flo
     return covered
 
 
-def distinct(tried: Placements) -> Placements:
-    """Drop poses that a better one mostly covers, and let them vote on its box."""
-    odds, boxes, areas = tried.odds, tried.boxes, box_areas(tried.boxes)
-    common = box_areas(intersection(boxes[:, None], boxes))
-    overlap = common / (areas[:, None] + areas - common + 1)
-    covered = common > RIVAL_COVER * np.minimum(areas[:, None], areas)
-    rivals = (covered & (overlap > RIVAL_OVERLAP)).tolist()
-    votes = np.exp(np.minimum(odds - odds[:, None], 0)) * (overlap > VOTING_OVERLAP)
-    votes = votes + np.eye(len(odds)) * 1e-6
-    voted = (votes @ boxes / votes.sum(axis=1, keepdims=True)).astype(np.float32)
-    kept: list[int] = []
-    for pose in best_first(odds, len(odds)).tolist():
-        if len(kept) == MOST_FINDS or (kept and odds[pose] < WEAKEST_FURTHER_FIND):
-            break
-        if not any(rivals[pose][better] for better in kept):
-            kept.append(pose)
-    return replace(tried, boxes=voted)[kept]
+@kernel
+def _undone_then(poses: Floats, then: Floats) -> Floats:
+    """(n, 2, 3): each pose's inverse, followed by one map."""
+    maps = np.empty_like(poses)
+    for i in range(len(poses)):
+        (a, b, x), (c, d, y) = poses[i]
+        determinant = a * d - b * c or 1
+        for row in range(2):
+            across = (then[row, 0] * d - then[row, 1] * c) / determinant
+            down = (then[row, 1] * a - then[row, 0] * b) / determinant
+            maps[i, row, 0], maps[i, row, 1] = across, down
+            maps[i, row, 2] = then[row, 2] - across * x - down * y
+    return maps

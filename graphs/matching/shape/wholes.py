@@ -7,6 +7,7 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.contours.layout import Lines
 from graphs.geometry import chained, inverse, onto_unit_square
+from graphs.matching.shape.edge_table import Contours
 from graphs.sketch.outline import Outline
 
 MIRROR_HANDICAP = 0.02  # of a cosine
@@ -36,13 +37,13 @@ class Views:
         self.maps = [np.array(list(map(onto_unit_square, kind))) for kind in boxes]
         self.layouts = list(map(lines.layouts, self.maps))
 
-    def wholes(self, lines: Lines, frame: Floats) -> Wholes:
+    def wholes(self, picture: Contours) -> Wholes:
         poses, likeness = [], []
         for maps, ours, theirs, layout in zip(
-            self.maps, self.layouts, *lines.wholes(frame), strict=True
+            self.maps, self.layouts, *picture.wholes, strict=True
         ):
             cosines = np.einsum("ikj,kj->ik", ours, layout)
-            best = (cosines.mean(axis=1) - MIRROR_HANDICAP * (maps[:, 0, 0] < 0)).argmax()
+            best = (cosines.sum(axis=1) - 2 * MIRROR_HANDICAP * (maps[:, 0, 0] < 0)).argmax()
             poses.append(chained(maps[best], inverse(theirs)))
             likeness.append(cosines[best])
         return Wholes(np.array(poses), np.array(likeness))

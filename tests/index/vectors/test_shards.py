@@ -2,12 +2,17 @@ import os
 import shutil
 from dataclasses import replace
 
+import faiss
+import numpy as np
 import pytest
 
+from graphs.codebook import codebook
 from index.ingest import adding
 from index.vectors import files, shards
+from index.vectors.codecs import STRUCTURES
 from index.vectors.families import GRAPH
 from retrieval import Collection
+from retrieval.collection import searcher_of
 from tests.tools import names, ranking
 
 
@@ -71,3 +76,21 @@ def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo):
             assert (len(list(again.path.glob("faiss/*.later.faiss"))), again.check()) == (1, [])
     finally:
         GRAPH.indexes.pop()
+
+
+@pytest.mark.parametrize(("count", "lists"), [(3, 1), (40, 30), (5000, 2)])
+def test_scanning_the_lists_gives_the_neighbours_that_faiss_does(scenes, count, lists):
+    searcher, (index,) = searcher_of([scenes]), scenes._snapshots.snapshot().indexes["structures"]
+    probes = np.random.default_rng(0).permutation(codebook("structure_centres"))[:50] * np.float32(
+        0.98
+    )
+    exact, named = index.search(probes, 20_000, params=faiss.SearchParametersIVF(nprobe=lists))
+    for barred in ([], [1, 2, 30]):
+        distances, ids = searcher.without(np.array(barred, int)).nearest(
+            "structures", probes, count, lists
+        )
+        for row in range(len(probes)):
+            allowed = (named[row] >= 0) & ~np.isin(named[row] >> STRUCTURES.shift, barred)
+            found = ids[row] >= 0
+            assert distances[row, found] == pytest.approx(exact[row, allowed][:count], abs=2e-3)
+            assert np.isin(ids[row, found], named[row, allowed]).all()

@@ -1,0 +1,155 @@
+"""Many neighbours for many probes, from faiss's inverted lists of 4-bit codes.
+
+faiss decodes a list again for each probe and keeps a heap, which is slow for hundreds of
+neighbours. Here a list is decoded once for all its probes, and a bound that tightens takes the
+heap's place. Pictures that are out of scope are passed over, which faiss cannot do by a tagged id.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import faiss
+import numpy as np
+
+from graphs.arrays import Bytes, Floats, Longs, Mask
+from graphs.compiled import kernel, step
+from index.vectors.codecs import FaissIndex
+
+Source = tuple[
+    FaissIndex, Mask, int
+]  # an index, its allowed pictures, and what is added to its ids
+
+DIMENSIONS = 16
+BLOCK = 512  # codes that are decoded at a time
+RUN = 32  # distances that are passed over at once if none is within the bound
+BINS = 64  # of the distances, when a bound is tightened
+FARTHEST = 4.0  # squared: no two unit vectors are farther apart
+
+
+def scan(
+    sources: Iterable[Source], shift: int, probes: Floats, count: int, lists: int
+) -> tuple[Floats, Longs]:
+    """(probes, count) squared distances and ids, nearest first; a missing id is -1."""
+    distances = np.full((len(probes), 2 * count + RUN), np.inf, np.float32)
+    ids = np.full(distances.shape, -1)
+    bounds, filled = np.full(len(probes), FARTHEST, np.float32), np.zeros(len(probes), np.int64)
+    visits = None
+    for index, allowed, added in sources:
+        visits = _visits(index, probes, lists) if visits is None else visits
+        inverted = index.invlists
+        low, span = faiss.vector_to_array(index.sq.trained).reshape(2, DIMENSIONS)
+        grid = np.array([low + span / 30, span / 15])  # a code stands for the middle of its step
+        for number, askers, residuals in visits:
+            if size := inverted.list_size(number):
+                codes = faiss.rev_swig_ptr(inverted.get_codes(number), size * DIMENSIONS // 2)
+                theirs = faiss.rev_swig_ptr(inverted.get_ids(number), size)
+                _scan_list(
+                    codes,
+                    theirs,
+                    allowed,
+                    shift,
+                    added,
+                    grid,
+                    askers,
+                    residuals,
+                    count,
+                    bounds,
+                    filled,
+                    distances,
+                    ids,
+                )
+    # Sorting whole numbers that carry their place is several times quicker than an argsort.
+    keys = distances.view(np.int32).astype(np.int64) << 32 | np.arange(distances.shape[1])
+    keys.sort(axis=1)
+    order = (keys[:, :count] & 0xFFFFFFFF) + distances.shape[1] * np.arange(len(probes))[:, None]
+    return distances.take(order), ids.take(order)
+
+
+def _visits(index: FaissIndex, probes: Floats, lists: int) -> list[tuple[int, Longs, Floats]]:
+    """Each list that is read, with the probes that read it, and those less its centre."""
+    if not len(probes):
+        return []
+    homes = index.quantizer.search(probes, lists)[1].ravel()
+    order = np.argsort(homes, kind="stable")
+    numbers, starts = np.unique(homes[order], return_index=True)
+    askers = order // lists
+    residuals = probes[askers] - index.quantizer.reconstruct_batch(homes[order])
+    spans = pairwise([*starts.tolist(), len(order)])
+    return [
+        (number, askers[a:b], residuals[a:b])
+        for number, (a, b) in zip(numbers.tolist(), spans, strict=True)
+    ]
+
+
+@kernel
+def _scan_list(
+    codes: Bytes, theirs: Longs, allowed: Mask, shift: int, added: int, grid: Floats, askers: Longs,
+    residuals: Floats, count: int, bounds: Floats, filled: Longs, distances: Floats, ids: Longs,
+) -> None:  # fmt: skip
+    decoded, gaps = np.empty((DIMENSIONS, BLOCK), np.float32), np.empty(BLOCK, np.float32)
+    words, kept = np.empty((2, BLOCK), np.uint32), np.empty(BLOCK, np.int64)
+    halves = codes.view(np.uint32)
+    for start in range(0, len(theirs), BLOCK):
+        size = 0
+        for i in range(start, min(start + BLOCK, len(theirs))):
+            words[0, size], words[1, size] = halves[2 * i], halves[2 * i + 1]
+            kept[size] = theirs[i] + added
+            size += allowed[min(theirs[i] >> shift, len(allowed) - 1)]
+        for axis in range(DIMENSIONS):
+            word, row, bits = words[axis // 8], decoded[axis], np.uint32(4 * (axis % 8))
+            for j in range(size):
+                row[j] = grid[0, axis] + grid[1, axis] * np.float32(np.int32(word[j] >> bits & 15))
+        for asker in range(len(askers)):
+            probe, residual = askers[asker], residuals[asker]
+            for j in range(size):
+                gap = np.float32(0)
+                for axis in range(DIMENSIONS):
+                    gap += (decoded[axis, j] - residual[axis]) * (decoded[axis, j] - residual[axis])
+                gaps[j] = gap
+            bounds[probe], filled[probe] = _keep(
+                gaps[:size], kept, count, bounds[probe], filled[probe], distances[probe], ids[probe]
+            )
+
+
+@step
+def _keep(
+    gaps: Floats,
+    kept: Longs,
+    count: int,
+    bound: np.float32,
+    filled: int,
+    distances: Floats,
+    ids: Longs,
+) -> tuple[np.float32, int]:
+    """Add those within the bound. Returns the bound, and how many there now are."""
+    for start in range(0, len(gaps), RUN):
+        run, within = gaps[start : start + RUN], np.int32(0)
+        for j in range(len(run)):
+            within += np.int32(run[j] < bound)
+        if within:
+            for j in range(len(run)):
+                distances[filled], ids[filled] = run[j], kept[start + j]
+                filled += run[j] < bound
+            if filled >= 2 * count:
+                bound, filled = _tighten(count, filled, distances, ids)
+            distances[filled], ids[filled] = np.inf, -1
+    return bound, filled
+
+
+@step
+def _tighten(count: int, filled: int, distances: Floats, ids: Longs) -> tuple[np.float32, int]:
+    """Keep `count` or a few more. Only among hundreds that tie may a nearer one be lost."""
+    tally, zoom = np.zeros(BINS + 1, np.int64), np.float32(BINS / (distances[:filled].max() + 1e-9))
+    for i in range(filled):
+        tally[int(distances[i] * zoom)] += 1
+    last, room = 0, count + count // 2
+    while room - tally[last] > count // 2:
+        room, last = room - tally[last], last + 1
+    place, bound = 0, np.float32(0)
+    for i in range(filled):
+        distance, which, level = distances[i], ids[i], int(distances[i] * zoom)
+        distances[i], ids[i] = np.inf, -1
+        if level < last or (level == last and room):
+            distances[place], ids[place], bound = distance, which, max(bound, distance)
+            place, room = place + 1, room - (level == last)
+    return bound, place
