@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.common import BY_TOP_1, Bench, run_parts, table
 from graphs.contours import boundaries
-from graphs.matching.photo import match as photo_match
+from graphs.matching.photo import query as photo_query
 from graphs.matching.shape import match as shape_match
 from graphs.perceptron import fitted
 from retrieval import evaluate
@@ -39,7 +39,7 @@ def _table(bench: Bench, names: tuple[str, ...], variants: dict[str, Patches]) -
 
 def photos(bench: Bench) -> None:
     unpaired = mock.patch.object(
-        photo_match, "region_matches", lambda *_: np.zeros((11, 0), np.float32)
+        photo_query, "region_traits", lambda regions: np.full((len(regions), 4), 1e3, np.float32)
     )
     _table(
         bench,

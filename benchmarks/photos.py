@@ -20,7 +20,7 @@ from retrieval.evaluation import TOP, Answers, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.scope import Scope
-from retrieval.search.scene import SceneSearch
+from retrieval.search.waves import propose
 
 SOURCES = ("appearance", "structures", "regions")
 RECALL_AT = 40
@@ -63,13 +63,9 @@ def _source_figures(bench: Bench, collection: Collection, name: str) -> list[flo
 
     def figures(path: str, answers: Answers) -> list[float]:
         photo = prepare(path, Options(mode="scene")).photo(Inline())
-        rankings = (
-            SceneSearch(photo, Options(TOP), searcher.thumbnail)
-            .propose(searcher, Inline())
-            .rankings
-        )
+        proposed = propose(photo, searcher, Inline(), TOP)
         ranks = {}
-        for ranking in reversed(rankings):  # the whole query's appearance is the first
+        for ranking, _ in reversed(proposed.straight):  # the whole query's appearance is the first
             order = [paths[picture] for picture in ranking.best(TOP) if paths[picture] != path]
             ranks[ranking.source] = [rank for rank, found in enumerate(order) if found in answers]
         order_alone = {

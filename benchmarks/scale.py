@@ -34,8 +34,8 @@ from retrieval import Collection, Strokes
 from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.search.scene import SceneSearch
 from retrieval.search.shape_run import vote
+from retrieval.search.waves import propose
 
 CLIENTS, LOAD_SECONDS = 8, 60
 
@@ -240,9 +240,7 @@ def million(bench: Bench) -> None:
         def row(copies: int) -> list[object]:
             searcher = Searcher([_copied(snapshot) for _ in range(copies)])
             photo = median_ms(
-                lambda query: SceneSearch(query, Options(24), searcher.thumbnail).propose(
-                    searcher, pool
-                ),
+                lambda query: propose(query, searcher, pool, 24),
                 prepared,
             )
             drawing = median_ms(lambda query: vote(query, searcher, pool), shapes)

@@ -87,19 +87,36 @@ def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
 
 @kernel
 def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
-    distances = np.empty(columns.shape[1], np.float32)
+    """A squared distance is the two squared lengths, less twice the product."""
+    unit, weights = np.float32(TABLE_UNIT), np.empty(8, np.float32)
     for part in range(CODE_BYTES):
+        values = columns[part * 8 : part * 8 + 8].copy()
+        lengths = np.full(columns.shape[1], 0.5, np.float32)  # which rounds
+        for i in range(8):
+            for node in range(len(lengths)):
+                lengths[node] += unit * values[i, node] * values[i, node]
         for code in range(256):
-            for node in range(len(distances)):
-                distance = np.float32(0)
-                for i in range(8):
-                    gap = columns[part * 8 + i, node] - centroids[part, i, code]
-                    distance += gap * gap
-                distances[node] = min(
-                    distance * np.float32(TABLE_UNIT) + np.float32(0.5), np.float32(TABLE_LIMIT)
+            own, row = np.float32(0), table[part, code]
+            for i in range(8):
+                weights[i] = np.float32(-2) * unit * centroids[part, i, code]
+                own += unit * centroids[part, i, code] * centroids[part, i, code]
+            a, b, c, d, e, f, g, h = weights
+            for node in range(len(row)):
+                early = (
+                    a * values[0, node]
+                    + b * values[1, node]
+                    + c * values[2, node]
+                    + d * values[3, node]
                 )
-            for node in range(len(distances)):
-                table[part, code, node] = np.int32(distances[node])
+                late = (
+                    e * values[4, node]
+                    + f * values[5, node]
+                    + g * values[6, node]
+                    + h * values[7, node]
+                )
+                row[node] = np.int32(
+                    min(own + lengths[node] + early + late, np.float32(TABLE_LIMIT))
+                )
 
 
 def mirror_descriptors(descriptors: Floats) -> Floats:

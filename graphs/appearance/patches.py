@@ -37,45 +37,63 @@ def mirror_patches(patches: Floats) -> Floats:
 
 
 @step
-def _interpolate(cells: Floats, channels: int, x: float, y: float, out: Floats) -> None:
-    rows, columns, _ = cells.shape
-    x, y = min(max(x, 0.0), columns - 1.001), min(max(y, 0.0), rows - 1.001)
-    left, top = np.uint64(x), np.uint64(y)
-    right, bottom = left + np.uint64(1), top + np.uint64(1)
-    across, down = np.float32(x - left), np.float32(y - top)
+def _blend(
+    cells: Floats,
+    channels: int,
+    first: np.uint64,
+    row: np.uint64,
+    across: float,
+    down: float,
+    out: Floats,
+) -> None:
+    """Between four cells of a flattened grid: the one at `first`, the next, and the two below."""
+    width = np.uint64(channels)
     for i in range(channels):
-        upper = cells[top, left, i] + across * (cells[top, right, i] - cells[top, left, i])
-        lower = cells[bottom, left, i] + across * (cells[bottom, right, i] - cells[bottom, left, i])
-        out[i] = upper + down * (lower - upper)
+        at = first * width + np.uint64(i)
+        upper = cells[at] + across * (cells[at + width] - cells[at])
+        at += row * width
+        out[i] = upper + down * (cells[at] + across * (cells[at + width] - cells[at]) - upper)
 
 
 @kernel
 def _sample(
     directions: Floats, colours: Floats, centres: Floats, angles: Floats, patches: Floats
 ) -> None:
-    sample, turned = np.empty(BINS, np.float32), np.empty(BINS + 1, np.float32)
+    rows, columns, _ = directions.shape
+    energies, tints = directions.reshape(-1), colours.reshape(-1)
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    last_x, last_y = np.float32(columns - 1.001), np.float32(rows - 1.001)
+    samples = np.empty((GRID * GRID, BINS), np.float32)
     for node in range(len(centres)):
-        cos, sin = (
-            np.cos(angles[node]) * SAMPLE_GAP / CELL,
-            np.sin(angles[node]) * SAMPLE_GAP / CELL,
-        )
-        turn = angles[node] * BINS / (2 * np.pi) + 2 * BINS
-        whole, part = int(turn), np.float32(turn - int(turn))
-        total = np.float32(1e-3)
+        cos = np.cos(angles[node]) * np.float32(SAMPLE_GAP / CELL)
+        sin = np.sin(angles[node]) * np.float32(SAMPLE_GAP / CELL)
+        patch = patches[node]
         for cell in range(GRID * GRID):
-            outward, along = cell // GRID - (GRID - 1) / 2, cell % GRID - (GRID - 1) / 2
-            x = centres[node, 0] + outward * cos + along * sin
-            y = centres[node, 1] + outward * sin - along * cos
-            _interpolate(directions, np.int64(BINS), x, y, sample)
-            for i in range(BINS + 1):
-                before = sample[(whole + i - 1) & (BINS - 1)]
-                turned[i] = before + part * (sample[(whole + i) & (BINS - 1)] - before)
-            for i in range(DIRECTIONS):
-                energy = turned[2 * i + 1] + np.float32(0.5) * (turned[2 * i] + turned[2 * i + 2])
-                patches[node, cell * DIRECTIONS + i] = energy
-                total += energy
-            _interpolate(colours, np.int64(3), x, y, sample)
-            for i in range(3):
-                patches[node, GRADIENT_SIZE + cell * 3 + i] = sample[i] / np.float32(128) - 1
+            outward, along = (
+                np.float32(cell // GRID - (GRID - 1) / 2),
+                np.float32(cell % GRID - (GRID - 1) / 2),
+            )
+            x = min(max(centres[node, 0] + outward * cos + along * sin, zero), last_x)
+            y = min(max(centres[node, 1] + outward * sin - along * cos, zero), last_y)
+            first, row = np.uint64(int(y) * columns + int(x)), np.uint64(columns)
+            across, down = x - np.floor(x), y - np.floor(y)
+            _blend(energies, np.int64(BINS), first, row, across, down, samples[cell])
+            _blend(tints, np.int64(3), first, row, across, down, patch[GRADIENT_SIZE + 3 * cell :])
+        # Each direction takes in its bin and half of those beside it, turned by a part of a bin.
+        turn = angles[node] * BINS / (2 * np.pi) + 2 * BINS
+        whole, part, total = int(turn), np.float32(turn - int(turn)), np.float32(1e-3)
+        shares = half * (one - part), one - half * part, half * (one + part), half * part
+        for i in range(DIRECTIONS):
+            a, b = np.uint64((whole + 2 * i - 1) % BINS), np.uint64((whole + 2 * i) % BINS)
+            c, d = np.uint64((whole + 2 * i + 1) % BINS), np.uint64((whole + 2 * i + 2) % BINS)
+            for cell in range(GRID * GRID):
+                energy = shares[0] * samples[cell, a] + shares[1] * samples[cell, b]
+                patch[cell * DIRECTIONS + i] = (
+                    energy + shares[2] * samples[cell, c] + shares[3] * samples[cell, d]
+                )
         for i in range(GRADIENT_SIZE):
-            patches[node, i] = np.sqrt(max(patches[node, i], np.float32(0)) / total)
+            total += patch[i]
+        for i in range(GRADIENT_SIZE):
+            patch[i] = np.sqrt(max(patch[i], zero) / total)
+        for i in range(GRADIENT_SIZE, PATCH_SIZE):
+            patch[i] = patch[i] / np.float32(128) - one

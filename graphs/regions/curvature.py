@@ -52,30 +52,40 @@ def _normalise(border: Floats) -> tuple[float, float]:
 
 
 @step
-def _chord(points: Floats, spacing: float, i: int, way: int) -> tuple[float, float]:
-    """The longest chord from point i that is nearly as long as its path (Bandera et al. 2000)."""
-    x = y = 0.0
+def _chords(ring: Floats, spacing: float, way: int, chords: Floats) -> None:
+    """From each point, the longest chord that is nearly as long as its path (Bandera et al. 2000).
+
+    `ring` is (2, n): the points three times over.
+    """
+    xs, ys = ring[0, CURVATURE_POINTS:], ring[1, CURVATURE_POINTS:]
+    growing = np.ones(CURVATURE_POINTS, np.int32)
     for k in range(SHORTEST_K, LONGEST_K + 1):
-        j = (i + way * k) & (CURVATURE_POINTS - 1)
-        next_x, next_y = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1]
-        if (
-            k > SHORTEST_K
-            and next_x * next_x + next_y * next_y < ((k - CHORD_SLACK) * spacing) ** 2
-        ):
-            break
-        x, y = next_x, next_y
-    return way * x, way * y
+        to_x, to_y = ring[0, CURVATURE_POINTS + way * k :], ring[1, CURVATURE_POINTS + way * k :]
+        least = np.float32(((k - CHORD_SLACK) * spacing) ** 2 * (k > SHORTEST_K))
+        for i in range(CURVATURE_POINTS):
+            x, y = to_x[i] - xs[i], to_y[i] - ys[i]
+            growing[i] &= x * x + y * y >= least
+            chords[0, i] = x if growing[i] else chords[0, i]
+            chords[1, i] = y if growing[i] else chords[1, i]
 
 
 @kernel
 def _describe(borders: Floats, starts: Longs, angles: NDArray[np.int8], centres: Floats) -> None:
     points = np.empty((CURVATURE_POINTS + 1, 2), np.float32)
+    ring = np.empty((2, 3 * CURVATURE_POINTS), np.float32)
+    back, on = (
+        np.empty((2, CURVATURE_POINTS), np.float32),
+        np.empty((2, CURVATURE_POINTS), np.float32),
+    )
     for region in range(len(angles)):
         border = borders[starts[region] : starts[region + 1]]
         centres[region, 0], centres[region, 1] = _normalise(border)
         spacing = spread_evenly(border, points) / CURVATURE_POINTS
+        for i in range(ring.shape[1]):
+            ring[0, i], ring[1, i] = points[i & (CURVATURE_POINTS - 1)]
+        _chords(ring, spacing, np.int64(-1), back)
+        _chords(ring, spacing, np.int64(1), on)
         for i in range(CURVATURE_POINTS):
-            in_x, in_y = _chord(points, spacing, i, np.int64(-1))
-            out_x, out_y = _chord(points, spacing, i, np.int64(1))
-            angle = np.arctan2(in_x * out_y - in_y * out_x, in_x * out_x + in_y * out_y)
-            angles[region, i] = np.rint(angle * HALF_TURN / np.pi)
+            sin = back[1, i] * on[0, i] - back[0, i] * on[1, i]
+            angle = np.arctan2(sin, -back[0, i] * on[0, i] - back[1, i] * on[1, i])
+            angles[region, i] = np.rint(angle * np.float32(HALF_TURN / np.pi))

@@ -94,7 +94,8 @@ def _without_ruling(rgb: Bytes) -> Bytes | None:
 
 def _rules(marked: Bytes) -> Mask | None:
     """Where the rules run, if many thin ones spread over the sheet."""
-    if marked.mean() >= MOST_MARKED:
+    thick = cv2.erode(marked, square(7)).sum() > MOST_THICK * marked.sum()
+    if thick or marked.mean() >= MOST_MARKED:
         return None
     shortest = SHORTEST_RULE * min(marked.shape)
     lines = cv2.HoughLinesP(
@@ -103,6 +104,6 @@ def _rules(marked: Bytes) -> Mask | None:
     if lines is None or len(lines) < LEAST_RULES:
         return None
     spread = cv2.contourArea(cv2.convexHull(lines.reshape(-1, 2))) / marked.size
-    if spread < LEAST_SHEET or cv2.erode(marked, square(7)).sum() > MOST_THICK * marked.sum():
+    if spread < LEAST_SHEET:
         return None
     return cv2.polylines(np.zeros_like(marked), lines.reshape(-1, 2, 2), False, 1, 5) > 0

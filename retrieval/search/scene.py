@@ -1,6 +1,5 @@
-"""Search by photo: candidates from every index, relaxation on each, and one fused score."""
+"""Search by photo: relaxation on each candidate, further passes, and one score."""
 
-import math
 from collections.abc import Callable, Container
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from index.decoding.jpeg import plate_of
 from index.parallel import Inline, Result
 from index.vectors.searcher import Searcher
 from retrieval.options import Options
-from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything, shortlist
+from retrieval.search.candidates import Candidates, Shortlist, compare_all, everything
 from retrieval.search.following import follow_links
 from retrieval.search.marks import Mark
 from retrieval.search.scored import (
@@ -32,59 +31,20 @@ from retrieval.search.scored import (
 )
 from retrieval.search.sources import (
     ByAppearance,
-    ByEmbedding,
-    ByRegions,
-    CandidateSource,
     ask,
-    by_structures,
 )
+from retrieval.search.waves import HAMMING_NEIGHBOURS, propose
 from retrieval.search.zooms import RECONSIDERED, WEAK_SUPPORT, with_zooms
 
 LEAST_RUNNER_UP = 1.0  # evidence
-HAMMING_NEIGHBOURS = 200  # for each probe and view; they are then scored by ASMK
 UNVERIFIED_WEIGHT = 25.0  # evidence for likeness alone: never more than verifying it would give
 RIVALS = 5  # best verified pictures that are checked for being a copy
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
-STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS = 64, 30
-SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
-STRUCTURES_READ = 40_000  # so that their time does not grow with the collection
-REGION_NEIGHBOURS, REGION_LISTS = 60, 12
-ALL_LISTS_UP_TO = 5000  # pictures, past which fewer of those lists are read
-FIRST_TRIED = 12  # of the likeliest. The rest are left once one has enough support,
-DECISIVE = 15.0  # ... which is this,
-LAST_CHANCE = 6  # ... and so many in a row have failed
-FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was
 MOST_ATTEMPTS = 3  # each after the first is blind to the overlays that were found so far
 FEWEST_NODES = 24  # a query with fewer is too bare to rank pictures by,
 BARE_COPY = 0.8  # ... and finds only those that score this much
 BARE_NOTE = "This picture has next to no contours to match."
-FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
-
-
-@dataclass(frozen=True, slots=True)
-class Quota:
-    """How many of each source's best are verified: more is surer, and proportionally slower."""
-
-    appearance: int = 36
-    small: int = 6  # for the query's coarse levels, which match it where it is small
-    mirrored: int = 4
-    structures: int = 3
-    regions: int = 3
-    model: int = 16
-
-
-WHOLE_PHOTO = Quota()
-BOXED_PART = Quota(appearance=30, small=50, mirrored=8)
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    sources: Shortlist
-    mirrored: set[int]  # those of it that the mirror image is tried on too
-    likeliest: set[int]  # those that are tried first,
-    turned_over: set[int]  # ... and of those, on which the mirror image is
-    rankings: list[Candidates]  # each source's; the first is the whole query's appearance
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +56,6 @@ class SceneSearch(Search):
     file: bytes | None = None  # ... and its file, which will be no hit
     supports: dict[int, float] = field(default_factory=dict)  # by picture, as they are found
     overlays: list[Floats] = field(default_factory=list)  # points of the query, as they are found
-
-    @property
-    def quota(self) -> Quota:
-        return BOXED_PART if self.query.partial else WHOLE_PHOTO
 
     def compare(self, picture: int, graph: SceneGraph) -> Scored:
         return _finished(self._past_overlays(lambda search: search._pair(picture, graph)))
@@ -122,9 +78,8 @@ class SceneSearch(Search):
             outcome = attempt(search)
             if not search.overlays:
                 return outcome
-            search = replace(
-                search, query=search.query.without(np.concatenate(search.overlays)), overlays=[]
-            )
+            blind = search.query.without(np.concatenate(search.overlays))
+            search = replace(search, query=blind, overlays=[], supports={})
         return attempt(search)
 
     def _pair(self, picture: int, graph: SceneGraph) -> Scored:
@@ -136,10 +91,15 @@ class SceneSearch(Search):
     def _attempt(
         self, searcher: Searcher, pool: Executor, embedding: Floats | None
     ) -> list[Scored]:
-        proposed, count = self.propose(searcher, pool, embedding), self.options.top + 1
-        own = searcher.held_at(self.file)
+        count, own = self.options.top + 1, searcher.held_at(self.file)
+        proposed = propose(self.query, searcher, pool, count, embedding)
+
+        def supports() -> list[float]:
+            return [support for picture, support in self.supports.items() if picture not in own]
 
         def relax_all(pictures: Shortlist, mirrored: Container[int] = ()) -> dict[int, Scored]:
+            if not pictures:
+                return {}
             wanted = product(
                 self.query.sides[: 1 + any(one in mirrored for one in pictures)], range(2)
             )
@@ -153,50 +113,14 @@ class SceneSearch(Search):
         if self.options.thorough:
             scored = relax_all(sources := everything(searcher, proposed.sources), sources)
         else:
-            scored = self._in_waves(proposed, own, embedding is not None, relax_all)
+            scored = proposed.verified(relax_all, supports, count)
         self._favour_copies(searcher, pool, scored, own)
-        for candidates in proposed.rankings:
+        for candidates, _ in proposed.straight:
             _add_unverified(scored, candidates, max(count, RECONSIDERED))
         self._look_again(searcher, pool, scored, own)
         whole = not (self.query.partial or self.notes() or is_mark(self.query))
         follow_links(scored, own, self.supports, searcher, relax_all, whole)
         return [_finished(entry) for entry in scored.values()]
-
-    def _in_waves(
-        self,
-        proposed: Proposal,
-        own: set[int],
-        modelled: bool,
-        relax_all: Callable[[Shortlist, set[int]], dict[int, Scored]],
-    ) -> dict[int, Scored]:
-        """The likeliest, then unless they settle it the rest, then more while matches last."""
-        sources, ranked = proposed.sources, proposed.rankings[0].pictures.tolist()
-        scored = relax_all(
-            {one: sources[one] for one in sources if one in proposed.likeliest},
-            proposed.turned_over,
-        )
-
-        def lasting(place: int, window: int) -> bool:
-            return any(
-                scored[last].verified for last in ranked[place - window : place] if last in scored
-            )
-
-        sure = any(support >= DECISIVE for one, support in self.supports.items() if one not in own)
-        if sure and not (self.query.partial or modelled or lasting(FIRST_TRIED, LAST_CHANCE)):
-            return scored
-        untried = proposed.mirrored - proposed.turned_over
-        scored |= relax_all(
-            {one: sources[one] for one in sources if one not in scored or one in untried},
-            proposed.mirrored,
-        )
-        for place in range(self.quota.appearance, self.options.top + 1, FOLLOWED):
-            if not lasting(place, FOLLOW_WINDOW):
-                break
-            more = (
-                picture for picture in ranked[place : place + FOLLOWED] if picture not in sources
-            )
-            scored |= relax_all(dict.fromkeys(more, frozenset({"appearance"})), set())
-        return scored
 
     def _clear_pixels(self) -> Bytes | None:
         """Those from which to make other views: none with an overlay, which they would see."""
@@ -214,59 +138,6 @@ class SceneSearch(Search):
             self.supports.get(one, 0) < WEAK_SUPPORT for one in others
         ):
             scored |= with_zooms(self.query, rgb, searcher, pool, others, own)
-
-    def propose(
-        self, searcher: Searcher, pool: Executor, embedding: Floats | None = None
-    ) -> Proposal:
-        quota, sides, others = (
-            self.quota,
-            self.query.sides,
-            self._other_sources(searcher, embedding),
-        )
-        residuals, probes = (
-            np.concatenate([side.residuals for side in sides]),
-            len(sides[0].residuals),
-        )
-        neighbours = max(self.options.top + 1, HAMMING_NEIGHBOURS)
-        looks = ByAppearance(residuals, self.query.view_weights, neighbours)
-        rankings = ask(searcher, pool, looks, *(source for source, _ in others))
-        straight, turned_over = rankings[:probes], rankings[probes : len(residuals)]
-        shares = [quota.appearance, quota.small]
-        proposals = list(zip(straight, shares, strict=False))
-        proposals += zip(rankings[len(residuals) :], (share for _, share in others), strict=True)
-        if (
-            not turned_over
-            or turned_over[0].scores[:1].sum() < FLIPPED * straight[0].scores[:1].sum()
-        ):
-            shares = [quota.mirrored, quota.mirrored * quota.small // 16]
-        mirrors = list(zip(turned_over, shares, strict=False))
-        rankings = [ranking for ranking, _ in proposals]
-        least = straight[0].scores[:FIRST_TRIED].min(initial=np.inf)
-        turned = shortlist(
-            *(
-                (one, min(share, np.count_nonzero(one.scores >= least)))
-                for one, share in mirrors[:1]
-            )
-        )
-        first = shortlist((straight[0], FIRST_TRIED), *((one, 1) for one in rankings[1:]))
-        sources = shortlist(*proposals, *mirrors)
-        return Proposal(sources, set(shortlist(*mirrors)), {*first, *turned}, set(turned), rankings)
-
-    def _other_sources(
-        self, searcher: Searcher, embedding: Floats | None
-    ) -> list[tuple[CandidateSource, int]]:
-        """Each with its quota."""
-        quota, graph = self.quota, self.query.graph
-        smallest = SMALLEST_POSE * max(graph.size)
-        structures = by_structures(
-            graph, STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS, 1, smallest, STRUCTURES_READ
-        )
-        sources: list[tuple[CandidateSource, int]] = [(structures, quota.structures)]
-        lists = math.ceil(REGION_LISTS * min(ALL_LISTS_UP_TO / searcher.indexed, 1))
-        sources.append((ByRegions(graph.regions, REGION_NEIGHBOURS, lists), quota.regions))
-        if embedding is not None:
-            sources.append((ByEmbedding(embedding, quota.model), quota.model))
-        return sources
 
     def copies(self, searcher: Searcher, pool: Executor, count: int) -> list[Scored]:
         """Pictures that hold the very same marks as a drawing does, at any size."""

@@ -29,7 +29,6 @@ from retrieval.search.sources import (
 # adds their likeness to the best finds so far. Each costs about 7 ms on one core.
 VOTED = 100
 WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
-GLIMPSED = 12  # of the latter, that are tried before any vote for someone who is waiting
 FOLLOWED = 60  # in each further batch
 LEAST_BATCHES, MOST_BATCHES = 2, 6
 
@@ -66,12 +65,12 @@ class ShapeSearch(Search):
         wholes, top = by_layout(self.query, searcher, pool), self.options.top
         keep = max(top + 1, 2 * SEARCHED_WHOLE)
         run = ShapeRun(self.query, searcher, pool, embedding, wholes[SUBJECT], keep, self.watcher)
-        if self.watcher.eager:
-            run.trial(shortlist((wholes[SUBJECT], GLIMPSED)))
+        run.glimpse([wholes[SUBJECT]])
         run.voted = voted = vote(self.query, searcher, pool)
         rankings = [voted, wholes[SUBJECT]]
         if embedding is not None:
             rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))
+        run.glimpse(rankings)
         first = run.choose(rankings, VOTED) | shortlist(*((whole, WHOLE) for whole in wholes))
         run.adapt(first)
         if self.options.thorough or searcher.count <= SEARCHED_WHOLE:

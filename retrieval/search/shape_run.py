@@ -48,6 +48,7 @@ from retrieval.search.sources import (
 )
 
 FRUITFUL = 3.0  # log-odds over the median picture's: a batch with such a find is not the last
+GLIMPSED = 16  # pictures that are tried early, for someone who is waiting
 TRIED = 60  # pictures on which the drawing is tried as it is, to be adapted
 EXAMPLES = 24  # best finds whose looks are searched for, by query expansion,
 COUNTEREXAMPLES, REPULSION = 48, 0.5  # ... less this share of the looks of so many of the worst
@@ -100,7 +101,7 @@ class ShapeRun:
     sources: Shortlist = field(default_factory=dict)
     contours: dict[int, Contours] = field(default_factory=dict)
     placed: dict[int, Placements] = field(default_factory=dict)
-    prepared: dict[int, Contours] = field(default_factory=dict)  # by a trial
+    prepared: dict[int, Contours] = field(default_factory=dict)  # for a trial or a glance
     likeness: Likeness = field(default_factory=Likeness)
     compared: dict[Place, int] = field(default_factory=dict)  # each one's number in `likeness`
     glanced: dict[int, float] = field(default_factory=dict)
@@ -108,7 +109,7 @@ class ShapeRun:
 
     def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
         """The pictures that are best in all the rankings together."""
-        poses = self.voted.poses
+        poses, ready = self.voted.poses, dict[int, Contours]()
         glances = int(
             np.clip(GLANCED_SHARE * (self.searcher.count - GLANCED_FROM), 0, MOST_GLANCED)
         )
@@ -119,14 +120,22 @@ class ShapeRun:
 
             def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
                 self.watcher.check()
-                return picture, self.query.glance(Contours.of(graph), poses[picture])
+                ready[picture] = Contours.of(graph)
+                return picture, self.query.glance(ready[picture], poses[picture])
 
             unseen = [picture for picture in posed if picture not in self.glanced]
             self.glanced.update(self.searcher.map(self.pool, glance, unseen))
             seen = np.array([picture for picture in posed if picture in self.glanced], np.int64)
             fits = np.array([self.glanced[picture] for picture in seen.tolist()], np.float32)
             rankings = [*rankings, Candidates.ranked("", seen, fits)]
-        return jointly(rankings, count, LOOKALIKES)
+        chosen = jointly(rankings, count, LOOKALIKES)
+        self.prepared |= {picture: ready[picture] for picture in chosen if picture in ready}
+        return chosen
+
+    def glimpse(self, rankings: list[Candidates]) -> None:
+        """It changes no result."""
+        if self.watcher.eager:
+            self.trial(jointly(rankings, GLIMPSED, LOOKALIKES))
 
     def trial(self, sources: Shortlist) -> "ShapeRun":
         """A search of just these pictures, which leaves this one as it is."""
