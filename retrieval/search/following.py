@@ -41,7 +41,8 @@ def follow_links(
             MOST_MATCHED, (one for one in gains if one not in matched), key=gains.__getitem__
         )
         for picture, entry in match(dict.fromkeys(fresh, BY_LINKS)).items():
-            if picture not in scored or entry.verified > scored[picture].verified:
+            known = scored.get(picture, entry)
+            if (entry.verified, entry.score) >= (known.verified, known.score):
                 scored[picture] = entry
         if not whole:
             filled = filled_by_finds(seeds, searcher, FILLED)

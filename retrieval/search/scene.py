@@ -33,7 +33,7 @@ from retrieval.search.sources import (
     ByAppearance,
     ask,
 )
-from retrieval.search.waves import HAMMING_NEIGHBOURS, propose
+from retrieval.search.waves import WHOLE_PHOTO, propose
 from retrieval.search.zooms import RECONSIDERED, WEAK_SUPPORT, with_zooms
 
 LEAST_RUNNER_UP = 1.0  # evidence
@@ -142,7 +142,9 @@ class SceneSearch(Search):
     def copies(self, searcher: Searcher, pool: Executor, count: int) -> list[Scored]:
         """Pictures that hold the very same marks as a drawing does, at any size."""
         query, copies = self.query, []
-        looks = ByAppearance(query.sides[0].residuals[:1], query.view_weights, HAMMING_NEIGHBOURS)
+        looks = ByAppearance(
+            query.sides[0].residuals[:1], query.view_weights, WHOLE_PHOTO.neighbours
+        )
         for picture, graph in searcher.graphs(ask(searcher, pool, looks)[0].best(count)):
             entry = self._relax(picture, graph, mirrored=False)
             if entry.verified and self._coincidence(entry, graph) > COPY_COINCIDENCE:

@@ -28,7 +28,6 @@ FIRST_TRIED = 12  # by appearance. The search ends there if the matches are all 
 LEADERS = 6  # ... so many of them,
 DECISIVE = 15.0  # ... and one has this support
 FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was
-HAMMING_NEIGHBOURS = 200  # for each probe and view; they are then scored by ASMK
 STRUCTURE_PROBES, STRUCTURE_NEIGHBOURS = 64, 30
 SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
 STRUCTURES_READ = 40_000  # so that their time does not grow with the collection
@@ -47,10 +46,11 @@ class Quota:
     structures: int = 3
     regions: int = 3
     model: int = 16
+    neighbours: int = 200  # by Hamming distance, for each probe and view; ASMK then scores them
 
 
 WHOLE_PHOTO = Quota()
-BOXED_PART = Quota(appearance=30, small=50, mirrored=8)
+BOXED_PART = Quota(appearance=30, small=50, mirrored=8, neighbours=800)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +117,7 @@ def propose(
         np.concatenate([side.residuals for side in query.sides]),
         len(query.sides[0].residuals),
     )
-    looks = ByAppearance(residuals, query.view_weights, max(count, HAMMING_NEIGHBOURS))
+    looks = ByAppearance(residuals, query.view_weights, max(count, quota.neighbours))
     rankings = ask(searcher, pool, looks, *(source for source, _ in others))
     ours, turned_over = rankings[:probes], rankings[probes : len(residuals)]
     shares = [quota.appearance, quota.small]
