@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphs.arrays import Floats, Longs
-from graphs.compiled import kernel
+from graphs.compiled import kernel, step
 from graphs.contours.curves import (
     CURVE_POINTS,
     PLACE_SIZE,
@@ -37,6 +38,7 @@ RING_GAP = 0.1  # of the size: a stroke whose ends are closer is a ring
 
 # Columns of a vote. A picture's best pose has the first four, with its score for _WEIGHT.
 _X, _Y, _SIZE, _WEIGHT, _FIRST_PART, _PART_COUNT = range(6)
+_BITS = (1 << np.arange(PARTS)).astype(np.uint32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,38 +154,57 @@ def _cast(
 @kernel
 def _tally(votes: Floats, starts: Longs, best: Floats) -> None:
     """Fill in each picture's best pose: where votes that agree cover most of the query."""
+    most = 0
+    for picture in range(len(best)):
+        most = max(most, starts[picture + 1] - starts[picture])
+    own, masks = np.empty((4, most), np.float32), np.empty(most, np.uint32)
+    weights, agreeing = np.empty(most, np.float32), np.empty(most + 1, np.uint32)
     covered = np.empty(PARTS, np.float32)
     for picture in range(len(best)):
-        first, stop = starts[picture], starts[picture + 1]
-        strongest = np.float32(0)
-        for i in range(first, stop):
-            strongest = max(strongest, votes[i, _WEIGHT])
-        for i in range(first, stop):
-            if votes[i, _WEIGHT] < LEADING_VOTE * strongest:
+        count, strongest = starts[picture + 1] - starts[picture], np.float32(0)
+        for i in range(count):
+            vote = votes[starts[picture] + i]
+            own[_X, i], own[_Y, i], own[_SIZE, i], own[_WEIGHT, i] = vote[:4]
+            run = (1 << min(int(vote[_PART_COUNT]), PARTS)) - 1 << (
+                int(vote[_FIRST_PART]) & PARTS - 1
+            )
+            masks[i], strongest = (
+                (run | run >> PARTS) & (1 << PARTS) - 1,
+                max(strongest, vote[_WEIGHT]),
+            )
+        for i in range(count):
+            if own[_WEIGHT, i] < LEADING_VOTE * strongest:
                 continue
             covered[:] = 0
             x = y = size = total = np.float32(0)
-            for j in range(first, stop):
-                apart = (votes[i, _X] - votes[j, _X]) ** 2 + (votes[i, _Y] - votes[j, _Y]) ** 2
-                apart += SIZE_WEIGHT * (votes[i, _SIZE] - votes[j, _SIZE]) ** 2
-                apart /= AGREEMENT**2 * votes[i, _SIZE] * votes[j, _SIZE]
-                if apart >= 1:
-                    continue
-                weight = np.float32(votes[j, _WEIGHT] * (1 - 0.5 * apart))
-                for part in range(
-                    int(votes[j, _FIRST_PART]), int(votes[j, _FIRST_PART] + votes[j, _PART_COUNT])
-                ):
-                    covered[part & (PARTS - 1)] = max(covered[part & (PARTS - 1)], weight)
-                x, y, size = (
-                    x + weight * votes[j, _X],
-                    y + weight * votes[j, _Y],
-                    size + weight * votes[j, _SIZE],
-                )
-                total += weight
-            score = CROWD_WEIGHT * np.sqrt(total)
-            for part in range(PARTS):
-                score += covered[part]
-            score *= (size / total / LARGEST) ** SIZE_BONUS
+            for j in agreeing[: _agreeing(own, count, i, weights, agreeing)]:
+                weight, mask = weights[j], masks[j]
+                for part in range(PARTS):
+                    covered[part] = max(
+                        covered[part], weight if np.uint32(mask & _BITS[part]) else np.float32(0)
+                    )
+                x, y = x + weight * own[_X, j], y + weight * own[_Y, j]
+                size, total = size + weight * own[_SIZE, j], total + weight
+            score = CROWD_WEIGHT * np.sqrt(total) + covered.sum()
+            score *= (size / total / np.float32(LARGEST)) ** np.float32(SIZE_BONUS)
             if score > best[picture, _WEIGHT]:
                 best[picture, _X], best[picture, _Y] = x / total, y / total
                 best[picture, _SIZE], best[picture, _WEIGHT] = size / total, score
+
+
+@step
+def _agreeing(
+    votes: Floats, count: int, i: int, weights: Floats, agreeing: NDArray[np.uint32]
+) -> int:
+    """List the (4, n) votes that are for about the same pose as one of them, and weigh them."""
+    x, y, size, found = votes[_X, i], votes[_Y, i], votes[_SIZE, i], 0
+    for j in range(count):
+        apart = (x - votes[_X, j]) ** 2 + (y - votes[_Y, j]) ** 2
+        apart += np.float32(SIZE_WEIGHT) * (size - votes[_SIZE, j]) ** 2
+        apart /= np.float32(AGREEMENT**2) * size * votes[_SIZE, j]
+        weight = votes[_WEIGHT, j] * (np.float32(1) - np.float32(0.5) * apart)
+        weights[j] = weight if apart < np.float32(1) else np.float32(0)
+    for j in range(count):
+        agreeing[np.uint32(found)] = j
+        found += weights[j] > np.float32(0)
+    return found

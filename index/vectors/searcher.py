@@ -11,6 +11,7 @@ import numpy as np
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets
 from graphs.checksum import is_sound
+from graphs.contours.boundaries import boundary_probability
 from graphs.packing import unpack
 from graphs.scene import SceneGraph
 from index.parallel import Result, in_order
@@ -199,6 +200,14 @@ class Searcher:
         """Unpack each picture's graph and work on it, both in the pool."""
         rows = self.packed(list(pictures))
         return in_order(pool, lambda row: work(row[0], unpack(row[1])), rows)
+
+    def boundary(self, picture: int, graph: SceneGraph) -> Floats:
+        """The `boundary_probability` of a picture's graph."""
+        number = int(self._starts.searchsorted(picture, "right")) - 1
+        place = self._parts[number].boundaries(picture - int(self._starts[number]))
+        if not place:
+            place[:] = [boundary_probability(graph)]
+        return place[0]
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         split = self._split(pictures)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import faiss
@@ -24,6 +24,10 @@ from index.vectors.files import build_index, open_shard
 from index.vectors.inventory import TILE, DamagedShardError
 from index.vectors.shards import replay, synchronise
 
+Shelf = Callable[[int], list[Floats]]  # an id's place, which is empty or has one array
+
+REMEMBERED = 6000  # pictures whose boundaries are kept for the next stroke, at 5 KB each
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -35,6 +39,7 @@ class Snapshot:
     total: int  # pictures in the indexes, allowed or not
     model: Model | None  # whose embeddings they hold
     owners: Callable[[], Longs]  # by tile id, its picture or 0; the last stands for any later id
+    boundaries: Shelf  # by picture id, which is never given to another graph
     where: Condition = EVERYTHING  # the files and keys that may be hits
 
     def of_tiles(self) -> "Snapshot":
@@ -42,7 +47,15 @@ class Snapshot:
         indexes = {one.name.removeprefix(TILE): self.indexes[one.name] for one in DETAIL.indexes}
         total = sum(index.ntotal for index in indexes["turned"])
         allowed = self.allowed.take(self.owners() if total else [0], mode="clip")
-        return Snapshot(self.store, indexes, allowed, total, None, self.owners)
+        return Snapshot(
+            self.store,
+            indexes,
+            allowed,
+            total,
+            None,
+            self.owners,
+            lambda tile: self.boundaries(-tile),
+        )
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         """None, if the collection has been given another model since."""
@@ -84,6 +97,7 @@ class Snapshots:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._turn = threading.Lock()
+        self._boundaries: Shelf = lru_cache(REMEMBERED)(lambda _: [])
         self._opened: dict[str, dict[str, FaissIndex]] = {}
         self._tails: dict[str, dict[int, Rows]] = {}
         self._latest: tuple[tuple[int, int], Snapshot] | None = None
@@ -132,7 +146,13 @@ class Snapshots:
         if self._store.embeddings.model() != model:  # it was changed meanwhile
             return self._take()
         return Snapshot(
-            self._store, indexes, allowed, len(pictures) - 1, model, cache(self._owners)
+            self._store,
+            indexes,
+            allowed,
+            len(pictures) - 1,
+            model,
+            cache(self._owners),
+            self._boundaries,
         )
 
     def _owners(self) -> Longs:

@@ -120,7 +120,7 @@ class ShapeRun:
 
             def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
                 self.watcher.check()
-                ready[picture] = Contours.of(graph)
+                ready[picture] = Contours.of(graph, self.searcher.boundary(picture, graph))
                 return picture, self.query.glance(ready[picture], poses[picture])
 
             unseen = [picture for picture in posed if picture not in self.glanced]
@@ -167,7 +167,9 @@ class ShapeRun:
     def verify(self, sources: Shortlist) -> None:
         def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
             self.watcher.check()
-            contours = self.prepared.pop(picture, None) or Contours.of(graph)
+            contours = self.prepared.pop(picture, None) or Contours.of(
+                graph, self.searcher.boundary(picture, graph)
+            )
             return (
                 picture,
                 contours,

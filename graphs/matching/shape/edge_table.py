@@ -31,8 +31,12 @@ class Contours:
         return self.lines.wholes(self.graph.frame)
 
     @classmethod
-    def of(cls, graph: SceneGraph) -> Self:
-        segments, boundary = graph.segments, boundary_probability(graph)
+    def of(cls, graph: SceneGraph, boundary: Floats | None = None) -> Self:
+        """`boundary` is the graph's `boundary_probability`, if that is at hand."""
+        segments, boundary = (
+            graph.segments,
+            boundary_probability(graph) if boundary is None else boundary,
+        )
         lengths = np.maximum(segments.lengths, 1)
         along = segments.vectors.T / np.where(segments.light_right, lengths, -lengths)
         chain_length = np.bincount(segments.chain, lengths)[segments.chain]

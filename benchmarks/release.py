@@ -1,0 +1,118 @@
+"""Today's speed against a release's, with turns alternated.
+
+Set RELEASE to a checkout of it. Each side indexes the pictures itself, and runs with its bytecode
+cached, as an installed package does.
+"""
+
+import os
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.common import Bench, run_parts, table
+from benchmarks.large import large_collection
+from benchmarks.timing import Run, process
+from graphs.sketch.strokes import find_strokes
+from index.decoding.reading import read_picture
+from retrieval import Collection
+from retrieval.options import Options
+from retrieval.web.running import Searches
+
+ROUNDS = 3
+# Each query is asked once, so that nothing is remembered of it. The first only warms up.
+WARM = """
+import json, statistics, sys, time
+from retrieval import Collection
+collection, times = Collection(sys.argv[1]), []
+for query in sys.argv[2:]:
+    began = time.perf_counter()
+    collection.search(query)
+    times.append(time.perf_counter() - began)
+print(json.dumps(statistics.median(times[1:])))
+"""
+Side = Callable[..., Run]  # runs Python with these arguments
+
+
+def _compared(
+    bench: Bench, label: str, seconds: Callable[[Side, Path], float], rounds: int = ROUNDS
+) -> list[object]:
+    """`seconds` gets a side, and a folder of that side's own."""
+
+    def turn(name: str, tree: str | Path) -> float:
+        settings = (
+            "-C",
+            tree,
+            "-u",
+            "PYTHONDONTWRITEBYTECODE",
+            f"PYTHONPYCACHEPREFIX={bench.work}/bytecode",
+        )
+        return seconds(
+            lambda *arguments: process("env", *settings, sys.executable, *arguments),
+            bench.work / name,
+        )
+
+    trees = {"today": Path(__file__).parent.parent, "release": os.environ["RELEASE"]}
+    turns = [[turn(*side) for side in trees.items()] for _ in range(rounds)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    return [label, round(1000 * ours), round(1000 * theirs), f"{theirs / ours:.1f}"]
+
+
+def side_by_side(bench: Bench) -> None:
+    """On ethz-crowded and ukbench together."""
+    manifests = bench.manifest("ukbench"), bench.manifest("ethz-crowded")
+    folders = sorted({folder for manifest in manifests for folder in manifest.folders})
+    photos, drawings = ([path for path, _ in manifest.queries[:41]] for manifest in manifests)
+    doodle = bench.manifest("doodles").queries[0][0]
+
+    def command(*arguments: object) -> Callable[[Side, Path], float]:
+        return lambda side, db: side("-m", "cli", *arguments, "--db", db).seconds
+
+    def warm(*queries: str) -> Callable[[Side, Path], float]:
+        return lambda side, db: side("-c", WARM, db, *queries).json
+
+    def indexing(side: Side, db: Path) -> float:
+        shutil.rmtree(db, ignore_errors=True)
+        return command("index", *folders)(side, db)
+
+    work = {
+        "Indexing them": (indexing, ROUNDS),
+        "An `index` with nothing changed": (command("index"), 7),
+        "`info`": (command("info"), 7),
+        "`list`": (command("list"), 7),
+        "`sql`": (command("sql", "SELECT count(*) FROM pictures"), 7),
+        "A whole `search` process": (command("search", photos[1]), 7),
+        "A warm photo query": (warm(*photos), ROUNDS),
+        "A warm drawing query": (warm(doodle, *drawings), ROUNDS),
+    }
+    table(
+        ["Work", "Today, ms", "Release, ms", "Times as fast"],
+        (_compared(bench, label, *how) for label, how in work.items()),
+    )
+
+
+def first_hits(bench: Bench) -> None:
+    """From a stroke's arrival at the server to each answer, for the best 24."""
+
+    def row(size: int) -> list[object]:
+        with Collection(large_collection(bench, size), create=False) as collection:
+            (searches := Searches(collection)).warm_up()
+            times = [_answer_times(searches, path) for path, _ in bench.manifest("ethz").queries]
+        return [
+            f"{size:,}",
+            *(round(1000 * statistics.median(one[i] for one in times)) for i in (0, 1, -1)),
+        ]
+
+    table(["Pictures", "First hits, ms", "Second", "Settled"], map(row, (10_000, 100_000)))
+
+
+def _answer_times(searches: Searches, drawing: str) -> list[float]:
+    strokes = [stroke[::4].tolist() for stroke in find_strokes(read_picture(drawing).rgb)]
+    began = time.perf_counter()
+    return [time.perf_counter() - began for _ in searches.stream(strokes, Options(24), None)]
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, side_by_side, first_hits)
