@@ -46,9 +46,12 @@ SELDOM = (
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
-Null = Annotated[bool, Option("--null", "-0", help="Print only paths, each ended by NUL.")]
-Paths = Annotated[bool, Option("--paths", help="Print only paths, one a line.")]
+_FORMS = {
+    "json": Json,
+    "csv": Annotated[bool, Option("--csv", help="Print CSV.")],
+    "paths": Annotated[bool, Option("--paths", help="Print only paths, one a line.")],
+    "null": Annotated[bool, Option("--null", "-0", help="Print only paths, each ended by NUL.")],
+}
 ModelOption = Annotated[
     str | None,
     Option(
@@ -79,17 +82,39 @@ def command(
 def search_options(*names: str) -> Callable[[Command], Command]:
     """Give a command these of the search options. It gets them as `options`, a dict of keywords."""
 
+    def keywords(typed: dict[str, Any]) -> dict[str, Any]:
+        typed |= {name: not typed[name] for name in names if OPTIONS[name].default is True}
+        return from_typed(typed, "--")
+
+    return _gathered("options", list(map(_parameter, names)), keywords)
+
+
+def prints(*forms: str) -> Callable[[Command], Command]:
+    """Give a command flags for these forms of output, or all. It gets the choice as `form`."""
+    flags = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_FORMS[name]
+        )
+        for name in forms or _FORMS
+    ]
+    return _gathered("form", flags, _output_form)
+
+
+def _gathered(
+    name: str, parameters: list[inspect.Parameter], gather: Callable[[dict[str, Any]], object]
+) -> Callable[[Command], Command]:
+    """typer sees `parameters` in place of the one with this name."""
+
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**given: Any) -> None:
-            typed = {name: given.pop(name) for name in names}
-            typed |= {name: not typed[name] for name in names if OPTIONS[name].default is True}
-            function(options=from_typed(typed, "--"), **given)
+            gathered = gather({one.name: given.pop(one.name) for one in parameters})
+            function(**given, **{name: gathered})
 
         own = inspect.signature(function).parameters.values()
-        parameters = [one for one in own if one.name != "options"] + list(map(_parameter, names))
-        run.__annotations__ = {one.name: one.annotation for one in parameters}
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        shown = [one for one in own if one.name != name] + parameters
+        run.__annotations__ = {one.name: one.annotation for one in shown}
+        run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
         return run
 
     return decorate
@@ -141,7 +166,7 @@ def run_index(
     return report
 
 
-def output_form(**chosen: bool) -> str:
+def _output_form(chosen: dict[str, bool]) -> str:
     """The one output form that was asked for."""
     forms = [name for name, wanted in chosen.items() if wanted]
     forms = ["null"] if forms == ["paths", "null"] else forms

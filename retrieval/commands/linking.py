@@ -11,18 +11,14 @@ from typer import Argument, Option
 from index.errors import InputError
 from index.kinds import KINDS
 from retrieval.commands.common import (
-    Csv,
     Db,
-    Json,
-    Null,
-    Paths,
     Report,
     command,
     home_path,
     open_collection,
     open_for_indexing,
-    output_form,
     print_rows,
+    prints,
     search_options,
 )
 from retrieval.display.groups import GROUP_COLUMNS, group_record, group_rows, readable, summary
@@ -55,25 +51,22 @@ ROUTE_COLUMNS = RELATED_COLUMNS[1:-1]
 
 @command(commands, "groups --spare --paths")
 @search_options(*SCOPE)
+@prints()
 def groups(
     db: Db = None,
     kind: KindOption = None,
     spare: Annotated[
         bool, Option("--spare", help="Only the duplicates that can go. Nothing is deleted.")
     ] = False,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
     report: Report = None,
     *,
+    form: str,
     options: dict[str, Any],
 ) -> None:
     """List duplicates, edits and pictures of one scene. Only new pictures are matched."""
     from retrieval.display.export import REPORT_TYPES, check_target, write_report
     from retrieval.display.report import groups_html
 
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     if spare and set(kind or ()) - {"duplicate"}:
         raise InputError("Only duplicates are spare: leave out --kind, or --spare.")
     if report:
@@ -98,6 +91,7 @@ def groups(
 
 
 @command(commands, "compare /media/card ~/Pictures --missing")
+@prints()
 def compare(
     a: Annotated[str, Argument(metavar="A", help="A folder, such as a test set or a card.")],
     b: Annotated[str, Argument(metavar="B", help="Another, such as a training set or an archive.")],
@@ -106,13 +100,10 @@ def compare(
     missing: Annotated[
         bool, Option("--missing", help="List the files of A that have no duplicate in B.")
     ] = False,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
+    *,
+    form: str,
 ) -> None:
     """List the pairs between two folders, indexing them first. --paths prints those in A."""
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     with open_for_indexing(db, [a, b]) as collection, progress_bar() as progress:
         rows = collection.compare(a, b, kind=kind or None, missing=missing, progress=progress)
     say(*rows.notes)
@@ -121,23 +112,21 @@ def compare(
         say(f"{counted(len(rows), 'file')} of {a} with no duplicate in {b}.")
         return
     ours = [{"path": path} for path in dict.fromkeys(row["a"] for row in rows)]
-    print_rows(ours if paths or null else rows, form, PAIR_COLUMNS)
+    print_rows(ours if form in ("paths", "null") else rows, form, PAIR_COLUMNS)
     say(f"{counted(len(rows), 'pair')}, for {counted(len(ours), 'file')} of {a}.")
 
 
 @command(commands, "related photo.jpg --hops 2")
+@prints()
 def related(
     path: Annotated[str, Argument(metavar="PATH", help="A file or key in the collection.")],
     db: Db = None,
     hops: Annotated[int, Option(metavar="N", help="Links to follow, one after another.")] = 1,
     page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
+    *,
+    form: str,
 ) -> None:
     """List a picture's copies, edits and other views."""
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     with open_collection(db) as collection, progress_bar() as progress:
         rows = collection.related(path, hops, page=page, progress=progress)
     print_rows(rows, form, RELATED_COLUMNS)
@@ -145,17 +134,15 @@ def related(
 
 
 @command(commands, "route door.jpg garden.jpg")
+@prints()
 def route(
     a: Annotated[str, Argument(metavar="A", help="A file or key in the collection.")],
     b: Annotated[str, Argument(metavar="B", help="Another.")],
     db: Db = None,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
+    *,
+    form: str,
 ) -> None:
     """List the overlapping views that lead from A to B. The status is 1 if none do."""
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     with open_collection(db) as collection, progress_bar() as progress:
         rows = collection.route(a, b, progress=progress)
     print_rows(rows, form, ROUTE_COLUMNS)

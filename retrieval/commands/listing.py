@@ -6,16 +6,13 @@ import typer
 from typer import Argument, Option
 
 from retrieval.commands.common import (
-    Csv,
     Db,
     Json,
-    Null,
-    Paths,
     command,
     open_collection,
-    output_form,
     print_record,
     print_rows,
+    prints,
     search_options,
 )
 from retrieval.display.terminal import say
@@ -39,20 +36,17 @@ def info(db: Db = None, json: Json = False) -> None:
 
 @command(commands, "list --after 2024-06 --near 48.858,2.294,5", name="list")
 @search_options(*SCOPE)
+@prints()
 def list_pictures(
     db: Db = None,
     failed: Annotated[
         bool, Option("--failed", help="List the files that could not be read, and why.")
     ] = False,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
     *,
+    form: str,
     options: dict[str, Any],
 ) -> None:
     """List the pictures in a collection."""
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     with open_collection(db) as collection:
         rows = collection.list(failed=failed, **options)
     print_rows(rows, form)
@@ -60,6 +54,7 @@ def list_pictures(
 
 
 @command(commands, 'sql "SELECT path, width FROM pictures LIMIT 5"')
+@prints("json", "csv")
 def sql(
     query: Annotated[
         str,
@@ -74,11 +69,9 @@ def sql(
         Option(metavar="PATH", help="Whose segments, adjacency and structures the query sees."),
     ] = None,
     page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
-    json: Json = False,
-    csv: Csv = False,
+    *,
+    form: str,
 ) -> None:
     """Run a read-only SQL query."""
     with open_collection(db) as collection:
-        print_rows(
-            collection.sql(query, picture=picture, page=page), output_form(json=json, csv=csv)
-        )
+        print_rows(collection.sql(query, picture=picture, page=page), form)

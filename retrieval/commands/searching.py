@@ -14,19 +14,16 @@ import retrieval
 from index.machine import without_scipy_linalg
 from retrieval.commands.common import (
     DB_HELP,
-    Csv,
     Json,
     ModelOption,
-    Null,
-    Paths,
     Report,
     command,
     home_path,
     open_collection,
     open_for_indexing,
-    output_form,
     print_record,
     print_results,
+    prints,
     run_index,
     search_options,
 )
@@ -40,6 +37,7 @@ commands = typer.Typer()
 
 @command(commands, "search sketch.png --in ~/Pictures --report hits.html")
 @search_options(*OPTIONS)
+@prints()
 def search(
     queries: Annotated[
         list[str] | None, Argument(metavar="[QUERY]...", help="Photos or drawings.")
@@ -56,19 +54,15 @@ def search(
             help="Index this folder first, and search only there. May be repeated.",
         ),
     ] = None,
-    json: Json = False,
-    csv: Csv = False,
-    paths: Paths = False,
-    null: Null = False,
     report: Report = None,
     *,
+    form: str,
     options: dict[str, Any],
 ) -> None:
     """Find the pictures that match words, a photo, part of a photo, or a drawing.
 
     With --confident, the status is 1 if there is no hit.
     """
-    form = output_form(json=json, csv=csv, paths=paths, null=null)
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
     if queries:
@@ -142,6 +136,7 @@ def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | Non
 
 @command(commands, "match sketch.png photo.jpg --picture match.png")
 @search_options("mode", "box", "page", "method", "levels", "mirror", "any_rotation")
+@prints("json")
 def match(
     query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
     target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
@@ -149,8 +144,8 @@ def match(
         Path | None,
         Option(parser=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG."),
     ] = None,
-    json: Json = False,
     *,
+    form: str,
     options: dict[str, Any],
 ) -> None:
     """Look for one picture in another. No collection is needed."""
@@ -164,7 +159,7 @@ def match(
 
         write_picture(picture, pair_svg(hit, hit_url(hit)))
     asked = hit.origin.query
-    print_results(Results([hit], asked, asked.notes(), results_html), output_form(json=json))
+    print_results(Results([hit], asked, asked.notes(), results_html), form)
 
 
 @command(commands, "eval benchmark.json", name="eval")

@@ -3,12 +3,12 @@ import sqlite3
 from contextlib import closing
 from unittest.mock import Mock
 
-import numpy as np
 import pytest
 
 from index.ingest import run as indexing
 from index.store.files import Files
 from index.store.layout import DATABASE_FILE
+from index.vectors import inventory
 from retrieval import Collection, ContourdbError
 from tests.tools import names, ranking
 
@@ -88,7 +88,8 @@ def test_what_a_killed_backup_left_is_cleared_by_the_next(small, tmp_path):
 
 def test_running_out_of_open_files_is_no_damage(small, demo, monkeypatch):
     shards = sorted(small.path.glob("faiss/*"))
-    monkeypatch.setattr(np, "fromfile", Mock(side_effect=OSError(errno.EMFILE, "Too many")))
+    monkeypatch.setattr(inventory, "SMALL", 0)
+    monkeypatch.setattr(inventory.mmap, "mmap", Mock(side_effect=OSError(errno.EMFILE, "Too many")))
     with pytest.raises(ContourdbError, match="ulimit"):
         small.search(demo.scene(0))
     assert sorted(small.path.glob("faiss/*")) == shards

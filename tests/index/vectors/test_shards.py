@@ -8,7 +8,7 @@ import pytest
 
 from graphs.codebook import codebook
 from index.ingest import adding
-from index.vectors import files, shards
+from index.vectors import inventory, shards
 from index.vectors.codecs import STRUCTURES
 from index.vectors.families import GRAPH
 from retrieval import Collection
@@ -55,7 +55,7 @@ def test_stale_faiss_files_are_noticed(small, folder, demo, tmp_path):
 
 
 def test_damage_that_only_a_merge_notices_loses_no_picture(small, folder, demo, monkeypatch):
-    monkeypatch.setattr(files, "SMALL", 0)
+    monkeypatch.setattr(inventory, "SMALL", 0)
     status = (path := next(small.path.glob("faiss/*.turned.faiss"))).stat()
     flip_a_bit(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -65,10 +65,11 @@ def test_damage_that_only_a_merge_notices_loses_no_picture(small, folder, demo, 
     assert (len(small.search(demo.scene(0), 20)), small.check()) == (8, [])
 
 
-def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo):
+def test_a_new_index_is_derived_for_an_existing_collection(small, folder, demo, monkeypatch):
     expected = ranking(small.search(demo.scene(3)))
     shutil.rmtree(folder)
     GRAPH.indexes.append(replace(GRAPH.indexes[0], name="later"))
+    monkeypatch.setitem(inventory.INDEXES, "graph", (*inventory.GRAPH_INDEXES, "later"))
     try:
         with Collection(small.path) as again:
             assert (ranking(again.search(demo.scene(3))), again.check()) == (expected, [])
