@@ -6,23 +6,23 @@ import numpy as np
 
 from graphs.arrays import Floats, Ints, Longs, Mask, best_first
 from graphs.compiled import kernel, step
-from graphs.matching.shape.edge_table import (
-    ALONG_X,
-    ALONG_Y,
-    CHAIN,
-    CHAIN_LENGTH,
-    HALF,
-    WEIGHT,
-    WHOLE_CHAIN,
-    X,
-    Y,
+from graphs.matching.shape.labels import (
+    ACROSS,
+    GAIN,
+    INDEX,
+    LABELS,
+    LANES,
+    ON_CHAIN,
+    SEGMENT,
+    SHIFT_X,
+    gather_marked,
+    mark_about,
+    nearby,
+    offer,
 )
 from graphs.sketch.outline import IMPORTANCE, POINT_X, POINT_Y, TANGENT_X, TANGENT_Y, Outline
 
-LABELS = 6  # segments among which each outline point chooses
 REACHES = (0.11, 0.06)  # of the size, in each round: how far a point looks
-LEAST_COSINE = 0.72  # between a stroke and a segment that it may lie on
-DISTANCE_COST = 0.35  # of a point's gain, at the end of its reach
 SWERVE_COST = 8.0  # for a change of displacement between neighbours, by the size
 CHAIN_COST = 0.3  # for changing chain
 GAP_COST = 0.3  # for leaving the contours, and again for coming back
@@ -30,16 +30,8 @@ STIFFNESS = 0.015  # pull of the affine map toward the last one
 WARP_RADIUS = 0.13  # of the size: how far one point's displacement drags others
 SIZE_BONUS = 0.06  # for each doubling of size, when fits are compared
 SMALL_SHARE = 0.36  # of the poses that are kept: the places held for small ones
-SHORTEST_CHAIN = 0.12  # of WHOLE_CHAIN: a segment of a shorter one is not offered
-LENGTHWISE_COST = 5  # of a shift along the stroke, on top of what any shift costs
-LEAST_GAIN = 0.05  # under which a segment is not worth offering
 STRETCH = 10  # points that share a list of the segments about them
-LANES = 16  # such a list is padded to a multiple of this, which spares a loop its slow tail
 WARP_DAMPING = 0.4  # matched points' worth of staying put
-
-# Columns of a point's candidate label.
-_GAIN, _SHIFT_X, _SHIFT_Y, _ACROSS, _CHAIN, _SEGMENT = range(6)
-_INDEX = CHAIN + 1  # the row after those that are copied from the edge table
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,131 +106,6 @@ def align(
 
 
 @step
-def _bounds(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """The middle of their box, and half its width and height."""
-    left = top = np.float32(1e9)
-    right = bottom = np.float32(-1e9)
-    for i in range(len(places)):
-        left, right = min(left, places[i, 0]), max(right, places[i, 0])
-        top, bottom = min(top, places[i, 1]), max(bottom, places[i, 1])
-    half = np.float32(0.5)
-    return (
-        half * (left + right),
-        half * (top + bottom),
-        half * (right - left),
-        half * (bottom - top),
-    )
-
-
-@step
-def _about(table: Floats, count: int, places: Floats, reach: float, wanted: Mask) -> None:
-    """Mark those of a table's first segments that may be within reach of these places."""
-    x, y, wide, high = _bounds(places)
-    wide, high = wide + np.float32(reach), high + np.float32(reach)
-    xs, ys, along_x, along_y, halves = (
-        table[X],
-        table[Y],
-        table[ALONG_X],
-        table[ALONG_Y],
-        table[HALF],
-    )
-    for j in range(count):
-        wanted[j] = (abs(xs[j] - x) < wide + halves[j] * abs(along_x[j])) & (
-            abs(ys[j] - y) < high + halves[j] * abs(along_y[j])
-        )
-
-
-@step
-def _gather(table: Floats, rows: int, wanted: Mask, count: int, chosen: Ints, out: Floats) -> int:
-    """Copy the first rows of the marked columns. `chosen` is left with their numbers."""
-    found = 0
-    for j in range(count):
-        chosen[np.uint32(found)] = j
-        found += wanted[j]
-    for i in range(found):
-        for row in range(rows):
-            out[row, i] = table[row, np.uint32(chosen[i])]
-    return found
-
-
-@step
-def _nearby(
-    edges: Floats,
-    places: Floats,
-    size: float,
-    reach: float,
-    wanted: Mask,
-    chosen: Ints,
-    near: Floats,
-) -> int:
-    """Copy the segments about these places to `near`: rows X to CHAIN, then their index."""
-    count, whole = edges.shape[1], np.float32(1 / (WHOLE_CHAIN * size))
-    _about(edges, count, places, reach, wanted)
-    for j in range(count):
-        wanted[j] &= edges[CHAIN_LENGTH, j] * whole > np.float32(SHORTEST_CHAIN)
-    count = _gather(edges, np.int64(_INDEX + 1), wanted, count, chosen, near)
-    for i in range(count):  # the last row that was copied is CHAIN_LENGTH
-        near[WEIGHT, i] *= np.sqrt(min(near[_INDEX, i] * whole, np.float32(1)))
-        near[_INDEX, i] = chosen[i]
-    return count
-
-
-@step
-def _offer(
-    near: Floats,
-    count: int,
-    place: Floats,
-    tangent: Floats,
-    reach: float,
-    gains: Floats,
-    order: Ints,
-    labels: Floats,
-) -> int:
-    """Fill `labels` with the best segments for one point. Returns how many there are."""
-    xs, ys, along_x, along_y = near[X], near[Y], near[ALONG_X], near[ALONG_Y]
-    halves, worth = near[HALF], near[WEIGHT]
-    x, y, tangent_x, tangent_y = place[0], place[1], tangent[0], tangent[1]
-    zero, one, closeness = np.float32(0), np.float32(1), np.float32(1 / (reach * reach))
-    for j in range(-(-count // LANES) * LANES):
-        slide = min(max((x - xs[j]) * along_x[j] + (y - ys[j]) * along_y[j], -halves[j]), halves[j])
-        shift_x, shift_y = xs[j] + slide * along_x[j] - x, ys[j] + slide * along_y[j] - y
-        lengthwise = shift_x * tangent_x + shift_y * tangent_y
-        far = (
-            shift_x * shift_x
-            + shift_y * shift_y
-            + np.float32(LENGTHWISE_COST) * lengthwise * lengthwise
-        ) * closeness
-        cosine = abs(along_x[j] * tangent_x + along_y[j] * tangent_y)
-        agreement = (cosine - np.float32(LEAST_COSINE)) * np.float32(1 / (1 - LEAST_COSINE))
-        gains[j] = (
-            worth[j] * agreement * (one - np.float32(DISTANCE_COST) * far) if far < one else zero
-        )
-    offered = worthy = 0
-    for j in range(count):
-        order[np.uint32(worthy)] = j
-        worthy += gains[j] > np.float32(LEAST_GAIN)
-    for turn in range(worthy):
-        j, slot = order[turn], offered
-        if offered == LABELS:
-            slot = 0
-            for i in range(1, LABELS):
-                slot = i if labels[_GAIN, i] < labels[_GAIN, slot] else slot
-            if labels[_GAIN, slot] >= gains[j]:
-                continue
-        offered += slot == offered
-        slide = min(max((x - xs[j]) * along_x[j] + (y - ys[j]) * along_y[j], -halves[j]), halves[j])
-        shift_x, shift_y = xs[j] + slide * along_x[j] - x, ys[j] + slide * along_y[j] - y
-        labels[_GAIN, slot], labels[_SHIFT_X, slot], labels[_SHIFT_Y, slot] = (
-            gains[j],
-            shift_x,
-            shift_y,
-        )
-        labels[_ACROSS, slot] = shift_x * tangent_y - shift_y * tangent_x
-        labels[_CHAIN, slot], labels[_SEGMENT, slot] = near[CHAIN, j], near[_INDEX, j]
-    return offered
-
-
-@step
 def _viterbi(
     labels: Floats,
     offered: Ints,
@@ -263,14 +130,14 @@ def _viterbi(
         for label in range(offered[i]):
             value, source = entry, entry_label
             for other in range(before):
-                cost = swerve * abs(labels[i, _ACROSS, label] - labels[i - 1, _ACROSS, other])
+                cost = swerve * abs(labels[i, ACROSS, label] - labels[i - 1, ACROSS, other])
                 cost += np.float32(CHAIN_COST) * (
-                    labels[i, _CHAIN, label] != labels[i - 1, _CHAIN, other]
+                    labels[i, ON_CHAIN, label] != labels[i - 1, ON_CHAIN, other]
                 )
                 source = other if best[i - 1, other] - cost > value else source
                 value = max(value, best[i - 1, other] - cost)
             best[i, label], back[i, label] = (
-                value + labels[i, _GAIN, label] * outline[i, IMPORTANCE],
+                value + labels[i, GAIN, label] * outline[i, IMPORTANCE],
                 source,
             )
             if best[i, label] > top:
@@ -358,8 +225,8 @@ def _align(
     points = len(outline)
     room = edges.shape[1] + LANES
     near, nearer = (
-        np.empty((_INDEX + 1, room), np.float32),
-        np.zeros((_INDEX + 1, room), np.float32),
+        np.empty((INDEX + 1, room), np.float32),
+        np.zeros((INDEX + 1, room), np.float32),
     )
     gains, wanted, order = (
         np.empty(room, np.float32),
@@ -380,12 +247,12 @@ def _align(
         if not turn:
             _place(outline, transform, drag, targets[pose], gain[pose], pulls, places)
         reach = REACHES[turn] * size + 1
-        count = _nearby(edges, places, size, reach, wanted, order, near)
+        count = nearby(edges, places, size, reach, wanted, order, near)
         labelled = fewer = 0
         for i in range(points):
             if not i % STRETCH:
-                _about(near, count, places[i : i + STRETCH], reach, wanted)
-                fewer = _gather(near, np.int64(_INDEX + 1), wanted, count, order, nearer)
+                mark_about(near, count, places[i : i + STRETCH], reach, wanted)
+                fewer = gather_marked(near, np.int64(INDEX + 1), wanted, count, order, nearer)
             for axis in range(2):
                 tangent[axis] = (
                     transform[axis, 0] * outline[i, TANGENT_X]
@@ -393,17 +260,17 @@ def _align(
                 )
             length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
             tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
-            chosen[i] = _offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
+            chosen[i] = offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
             labelled += chosen[i]
         rivals[pose] = rivals[pose] if turn else labelled / points
         scores[pose, turn] = _viterbi(labels, chosen, outline, follows, size, best, back)
         for i in range(points):
             matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
-            gain[pose, i] = labels[i, _GAIN, label] if matched else 0
-            segment[pose, i] = np.int32(labels[i, _SEGMENT, label]) if matched else -1
+            gain[pose, i] = labels[i, GAIN, label] if matched else 0
+            segment[pose, i] = np.int32(labels[i, SEGMENT, label]) if matched else -1
             for axis in range(2):
                 targets[pose, i, axis] = places[i, axis] + (
-                    labels[i, _SHIFT_X + axis, label] if matched else 0
+                    labels[i, SHIFT_X + axis, label] if matched else 0
                 )
         _refit(outline, targets[pose], gain[pose], transform)
         _place(outline, transform, drag, targets[pose], gain[pose], pulls, places)

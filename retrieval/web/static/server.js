@@ -91,8 +91,8 @@ export async function pulse() {
     const changed = server.pictures !== null && (said.pictures !== server.pictures || said.task.running !== server.task.running);
     Object.assign(server, said, { changes: server.changes + changed, problem: null });
   } catch (error) {
+    if (error.message === SILENT && server.problem === SILENT) for (const stop of pending) stop.abort(); // once may be only busy
     server.problem = error.message;
-    if (error.message === SILENT) for (const stop of pending) stop.abort();
   }
   render();
 }
