@@ -202,10 +202,9 @@ class Collection:
         with self._store.writing(progress):
             report = self.index(a, b, progress=progress)
             found = compare(self._store, self._snapshots, folders, progress)
-        rows = (
-            found.missing() if missing else [row for row in found.pairs() if row["kind"] in kinds]
-        )
-        return Listing(rows, report_notes(report))
+        if missing:
+            return Listing(found.missing(), report_notes(report) + found.passed_over())
+        return Listing((row for row in found.pairs() if row["kind"] in kinds), report_notes(report))
 
     def sql(
         self,

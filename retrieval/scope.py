@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from index.errors import InputError
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
-YEARS = range(1800, 2201)  # whole numbers that could be meant as a year or as seconds
 MOST_PATHS = 2000
 
 
@@ -89,10 +87,6 @@ class Scope:
 
     def _time(self, name: str) -> datetime | None:
         value = getattr(self, name)
-        if isinstance(value, Integral) and value in YEARS:
-            raise InputError(
-                f'{name}={value} could be a year or seconds. Give "{value}" or {value}.0.'
-            )
         return None if value is None else parse_time(value, name)
 
     def check_paths(self, stores: Sequence["Store"]) -> None:

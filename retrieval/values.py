@@ -4,19 +4,24 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from index.errors import InputError
 
 Time = str | datetime | date | float
 
+YEARS = range(1800, 2201)  # whole numbers that could be meant as a year or as seconds
 TIME_FORMS = "2024, 2024-03, 2024-03-15 or 2024-03-15T18:30"
 _DAY = re.compile(r"(\d{4})(?:[-/:.](\d\d?)(?:[-/:.](\d\d?)(?:[T ]+(\d\d?)(.*))?)?)?", re.I | re.A)
 
 
 def parse_time(value: object, what: str) -> datetime:
     """A year, month or day stands for its start. A number is seconds since 1970 began."""
+    if isinstance(value, Integral) and value in YEARS:
+        raise InputError(f'{what}={value} could be a year or seconds. Give "{value}" or {value}.0.')
+    if type(value).__name__ == "datetime64":  # numpy's, which the command line need not import
+        value = str(value)
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, datetime):
             return datetime.fromisoformat(value.isoformat())  # plain, if it is a subclass

@@ -70,7 +70,12 @@ def tick(page, label):
 def narrow(page, label, text):
     if page.locator("#filters").is_hidden():
         page.click("#show-filters")
-    page.get_by_label(label, exact=True).fill(text)
+    field = page.get_by_label(label, exact=True)
+    if field.get_attribute("type") == "date":
+        field.fill(text)
+    else:  # by real keys, as far as that is quick
+        field.fill(text[:-4])
+        field.press_sequentially(text[-4:])
     page.keyboard.press("Enter")
 
 

@@ -23,7 +23,8 @@ PICTURE_SUFFIXES = RAW_SUFFIXES | frozenset(
     ".exr .eps .ai .djvu .ico .tga .xcf .dcm".split()
 )
 VIDEO_SUFFIXES = frozenset(
-    ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .vob .webm .wmv".split()
+    ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .vob .webm .wmv "
+    ".360 .asf .braw .dv .insv .lrv .m2v .r3d .tod".split()
 )
 
 _SIGNATURES = {

@@ -114,6 +114,11 @@ class Files(Tables):
         )
         return list(map(_file_row, self._db.rows(sql, [*where.parameters, count, start])))
 
+    def others(self, where: Condition) -> int:
+        """How many are neither pictures nor videos."""
+        sql = f"SELECT count(*) FROM files WHERE state = 'other' AND reason IS NULL AND {where.sql}"
+        return int(self._db.value(sql, where.parameters))
+
     def failure_of(self, digest: bytes | None) -> FileRow | None:
         sql = "SELECT * FROM files WHERE digest = ? AND reason NOT NULL AND state != 'gone' LIMIT 1"
         return next(map(_file_row, self._db.rows(sql, [digest])), None)

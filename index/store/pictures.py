@@ -100,6 +100,12 @@ class Pictures(Tables):
         """The ids of a file's pictures, by page. Empty where its content is new."""
         return dict(self._db.rows("SELECT page, id FROM contents WHERE digest = ?", [digest]))
 
+    def pixels(self, digest: bytes) -> list[int]:
+        """Of each of a file's pages."""
+        return self._db.column(
+            "SELECT width * height FROM contents WHERE digest = ? ORDER BY page", [digest]
+        )
+
     def hidden(self) -> list[int]:
         """Those that no file holds just now, which a shard may still list."""
         return self._db.column("SELECT id FROM contents WHERE NOT live")

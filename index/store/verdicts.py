@@ -37,16 +37,18 @@ class Verdicts(Tables):
             )
 
     def put(self, kept: bytes, spare: bytes, gap: float) -> None:
-        """A duplicate's pictures are linked too, page by page."""
+        """A duplicate's pictures are linked too, page by page, and are twins."""
+        pages = """FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
+            WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2)"""
         with self._db.transaction() as db:
             db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", [kept, spare, gap])
-            db.execute(
-                """INSERT OR REPLACE INTO links
-                SELECT a.id, b.id, 'duplicate', 1, 'plain', json_array(
-                    json_array(round(1.0 * b.width / a.width, 5), 0, 0),
-                    json_array(0, round(1.0 * b.height / a.height, 5), 0)
-                ), 1, 1
-                FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
-                WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2) AND ?3""",
-                [kept, spare, math.isfinite(gap)],
-            )
+            if math.isfinite(gap):
+                db.execute(f"INSERT OR IGNORE INTO twins SELECT a.id, b.id {pages}", [kept, spare])
+                db.execute(
+                    f"""INSERT OR REPLACE INTO links
+                    SELECT a.id, b.id, 'duplicate', 1, 'plain', json_array(
+                        json_array(round(1.0 * b.width / a.width, 5), 0, 0),
+                        json_array(0, round(1.0 * b.height / a.height, 5), 0)
+                    ), 1, 1 {pages}""",
+                    [kept, spare],
+                )

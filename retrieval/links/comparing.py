@@ -12,7 +12,7 @@ from index.errors import InputError
 from index.parallel import threads
 from index.paths import checked_folder, is_inside
 from index.progress import Progress
-from index.store.holdings import Holding
+from index.store.holdings import THERE, Holding
 from index.store.links import Link, Pair
 from index.store.selection import Condition, inside_of
 from index.store.store import Store
@@ -21,12 +21,13 @@ from index.vectors.snapshot import Snapshots
 from retrieval.links.duplicates import Duplicates
 from retrieval.links.linking import link_across
 from retrieval.scope import PathLike
+from retrieval.values import counted
 
 Row = dict[str, Any]
 
 NO_COPY = "no copy"
 ONLY_EDIT = "only an edit"
-ONLY_POORER = "only a smaller or rougher copy"
+ONLY_POORER = "only a poorer copy"
 UNREAD = "not read, and no file has its bytes"
 
 
@@ -70,9 +71,14 @@ class Comparison:
         links: dict[Pair, Link],
         twins: set[Pair],
     ) -> None:
-        self._store, self._where, self._links = store, where, links
+        self._store, self._where = store, where
         self._ours, self._theirs = (_by_picture(store.holdings.chosen(side)) for side in where)
-        self._folder, self._twins = folder, twins
+        self._folder = folder
+        there = {(a, b) for a, b in {*links, *twins} if a in self._ours and b in self._theirs}
+        self._links, self._twins = (
+            {pair: links[pair] for pair in there & links.keys()},
+            there & twins,
+        )
         self._duplicates: dict[tuple[bytes, bytes], bool] = {}  # by digests: theirs is as good
 
     def confirm(self, pool: Executor, progress: Progress) -> None:
@@ -139,6 +145,13 @@ class Comparison:
             for path, why in sorted((unread | reasons).items())
         ]
 
+    def passed_over(self) -> list[str]:
+        """A note on the files of the first side that `missing` does not look at."""
+        count = self._store.files.others(self._where[0])
+        return [f"Not looked at, as neither picture nor video: {counted(count, 'file')}."] * bool(
+            count
+        )
+
     def _outlasts(self, path: bytes) -> bool:
         """A link to a file in the first folder goes with that file."""
         real = os.path.realpath(path)
@@ -160,13 +173,15 @@ class Comparison:
                 return any(filecmp.cmp(path, other, shallow=False) for other in rivals)
             return False
 
-        return [path for path in ours if not has_copy(path)]
+        return [path for path in ours if os.path.lexists(path) and not has_copy(path)]
 
 
 def _by_picture(holdings: list[Holding]) -> dict[int, list[Holding]]:
-    files = defaultdict(list)
+    """`index` takes a folder that was emptied for an unplugged drive, and keeps its pictures."""
+    files: dict[int, list[Holding]] = {}
     for held in holdings:
-        files[held.picture].append(held)
+        if held.presence() in THERE:
+            files.setdefault(held.picture, []).append(held)
     return files
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import ge
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,14 @@ class Duplicates:
             questions = self._sorted(hopeful=False)[1]
 
     def is_as_good(self, one: Content, other: Content) -> bool:
-        """Of two duplicates: it has as many pixels, and is no more compressed."""
-        return self._merit(one)[:2] <= self._merit(other)[:2]
+        """Of two duplicates: in pixels, compression and depth, and in knowing when and where."""
+
+        def virtues(content: Content) -> list[float]:
+            facts, first = self._facts[content.digest], content.files[0]
+            known = first.taken is not None, first.latitude is not None
+            return [-facts.loss, facts.deep, *known, *self._store.pictures.pixels(content.digest)]
+
+        return all(map(ge, virtues(one), virtues(other)))
 
     def _note_facts(self, read: tuple[Content, Facts | None]) -> None:
         content, facts = read
@@ -127,7 +134,7 @@ class Duplicates:
     def _merit(self, content: Content) -> tuple[Any, ...]:
         """Most pixels, then least compressed, then with its metadata."""
         first, facts = content.files[0], self._facts[content.digest]
-        pixels, size = first.width * first.height, first.size or 0
+        pixels, size = sum(self._store.pictures.pixels(content.digest)), first.size or 0
         return (
             -pixels,
             facts.loss,

@@ -163,7 +163,14 @@ def test_times_with_zones_are_compared_as_moments(empty):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"data": {1j}}, {"data": float("nan")}, {"taken": "soon"}, {"data": "x" * 10**6}]
+    "wrong",
+    [
+        {"data": {1j}},
+        {"data": float("nan")},
+        {"taken": "soon"},
+        {"taken": 2024},
+        {"data": "x" * 10**6},
+    ],
 )
 def test_a_wrong_time_or_data_stores_nothing(empty, wrong):
     with pytest.raises(InputError):
@@ -180,6 +187,7 @@ def test_a_number_that_could_be_a_year_is_asked_about(empty):
 def test_a_time_is_read_however_it_is_typed(time, between, gap):
     day = between.join(map(str, (time.year, time.month, time.day)))
     assert parse_time(f" {day}{gap}{time.time()} ", "after") == time
+    assert parse_time(np.datetime64(time), "after") == time
     assert parse_time(day, "after") == datetime(time.year, time.month, time.day)
 
 

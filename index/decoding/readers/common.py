@@ -29,6 +29,7 @@ from index.worker import reserve
 _LEAST_BYTES = {"WEBP": 12, "AVIF": 7, "HEIF": 7, "JPEG2000": 5}  # a pixel, while decoding
 # A JPEG 2000's offsets, and its levels of resolution.
 _CODING = re.compile(rb"\xff\x4f\xff\x51.{12}(.{8}).{18,999}?\xff\x52\0.{6}(.)", re.DOTALL)
+_VIDEO = re.compile(rb"ftyp(?:mp4[12]|iso[m2-9]|qt  )")  # as a motion photo has after its picture
 
 Image.MAX_IMAGE_PIXELS = None  # `check_size` takes its place
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # a printer's profile is large
@@ -73,6 +74,8 @@ class Reader(Document):
     def frames(self) -> int:
         image, size = self._image, self._image.size
         self._numbers = []
+        if self._name in ("JPEG", "HEIF", "AVIF") and _VIDEO.search(self._start(), 32):
+            return 0
         for number in range(getattr(image, "n_frames", 1)):
             if image.format == "MPO":  # a stereo pair has two pictures; a preview is none
                 image.seek(number)

@@ -31,7 +31,7 @@ addView(() => {
 $("show-filters").onclick = () => toggle(form.hidden);
 form.onchange = () => apply();
 form.onreset = () => apply(reset(...names));
-form.onkeydown = ({ key }) => key === "Enter" && apply();
+form.addEventListener("keydown", ({ key }) => key === "Enter" && apply());
 form.elements.name.oninput = debounced(apply, 400);
 form.elements.under.onfocus = form.elements.under.oninput = debounced(suggest, 150);
 toggle(matchMedia("(min-width: 761px) and (min-height: 700px)").matches);

@@ -63,6 +63,7 @@ const load = loader($("groups-problem"), async (signal) => {
   say($("groups-status"), "Loading…");
   const { total, waiting, summary, groups } = await listing({ count: Math.min(state.groups, MOST_SHOWN) || STEP, most: FIRST_FILES }, signal).catch((error) => {
     if (!signal.aborted) say($("groups-status"), "");
+    if (error.status === 400) $("group-list").replaceChildren();
     throw error;
   });
   fill($("group-list"), groups.map((group, place) => ({ ...group, place })), section);

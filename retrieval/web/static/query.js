@@ -30,7 +30,7 @@ $("options").open = matchMedia("(min-width: 761px) and (min-height: 501px)").mat
 
 const useWords = () => $("words").value !== state.words && change({ words: $("words").value, ...reset("top") });
 $("words").oninput = debounced(useWords, 400);
-$("words").onchange = useWords;
+$("words").addEventListener("change", useWords);
 $("words").onfocus = showHint;
 
 // Keys act only on what can be seen.
@@ -42,7 +42,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   $(key === "y" || event.shiftKey ? "redo" : "undo").click();
 });
-document.onpaste = (event) => inSight() && useFile(event.clipboardData.files[0]);
+document.addEventListener("paste", (event) => inSight() && useFile(event.clipboardData.files[0]));
 document.ondragover = document.ondragleave = document.ondrop = (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();

@@ -2,10 +2,12 @@ import os
 import random
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from benchmarks import made
-from tests.tools import clutter, lines
+from tests.tools import clutter, encoded, exif_for, lines
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def test_missing_is_what_would_be_lost_with_the_first_folder(sides, empty):
     }
     assert reasons == {
         "edited.jpg": "only an edit",
-        "larger.jpg": "only a smaller or rougher copy",
+        "larger.jpg": "only a poorer copy",
         "linked.jpg": "no copy",
         "lost.mp4": "not read, and no file has its bytes",
         "new.jpg": "no copy",
@@ -81,3 +83,39 @@ def test_a_folder_inside_the_other_is_compared_with_the_rest_of_it(sides, empty,
     assert len(empty.compare(sides[0], inner)) == 1
     assert len(empty.compare(inner, sides[1], missing=True)) == 2
     assert [cli("compare", inner, other).returncode for other in (inner, inner / "no")] == [2, 2]
+
+
+def test_a_copy_that_lacks_anything_is_poorer(sides, empty):
+    a, b = sides
+    for folder, second in zip(sides, (clutter(1), clutter(1).reduce(2)), strict=True):
+        clutter(0).save(folder / "book.tif", save_all=True, append_images=[second])
+    grey = np.asarray(clutter(2).convert("L"))
+    Image.fromarray(grey.astype(np.uint16) * 257).save(a / "deep.png")
+    Image.fromarray(grey).save(b / "deep.png")
+    clutter(3).save(a / "dated.jpg", exif=exif_for("2020:01:02 03:04:05"))
+    clutter(3).save(b / "dated.jpg")
+    (a / "notes.txt").write_text("")
+    rows = empty.compare(a, b, missing=True)
+    assert [row["reason"] for row in rows] == ["only a poorer copy"] * 3
+    assert rows.notes[-1].endswith("neither picture nor video: 1 file.")
+
+
+def test_a_still_does_not_replace_a_motion_photo(sides, empty):
+    still = encoded(clutter(0), "JPEG")
+    (sides[0] / "motion.jpg").write_bytes(still + b"\0\0\0\x18ftypmp42" + bytes(999))
+    (sides[1] / "still.jpg").write_bytes(still)
+    assert [row["reason"] for row in empty.compare(*sides, missing=True)] == ["only an edit"]
+    assert [group.kind for group in empty.groups()] == ["edit"]
+
+
+def test_groups_agree_with_an_earlier_compare_and_an_emptied_folder_has_no_pairs(sides, empty):
+    clutter(0).save(sides[0] / "a.png")
+    clutter(0).save(sides[1] / "a.jpg", quality=85)
+    assert (
+        [row["kind"] for row in empty.compare(*sides)]
+        == [group.kind for group in empty.groups()]
+        == ["duplicate"]
+    )
+    (sides[1] / "a.jpg").unlink()
+    assert (empty.compare(*sides), empty.compare(*sides[::-1], missing=True)) == ([], [])
+    assert [row["reason"] for row in empty.compare(*sides, missing=True)] == ["no copy"]

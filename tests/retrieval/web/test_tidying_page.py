@@ -72,6 +72,7 @@ def test_filters_narrow_every_view(page, archive):
     expect(page.locator(".group")).to_have_count(1)
     narrow(page, "Folder", "/etc")
     expect(page.locator("#groups-problem")).to_contain_text("No indexed picture is in")
+    expect(page.locator(".group")).to_have_count(0)
 
 
 def test_groups_show_what_to_keep_compare_two_files_and_list_the_spare(page, archive):
@@ -133,3 +134,13 @@ def test_a_reload_during_matching_shows_its_end(small, folder, serve, open_page,
     resume.set()
     expect(page.locator(".group")).to_contain_text("b.jpg")
     expect(page.locator("#task")).to_be_hidden()
+
+
+def test_a_path_can_be_pasted_into_a_filter(page, archive):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("path => navigator.clipboard.writeText(path)", str(archive.folder))
+    visit(page, "Browse")
+    narrow(page, "Folder", "")
+    for key in ("Control+v", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#pictures .card")).to_have_count(8)
