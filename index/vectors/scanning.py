@@ -2,7 +2,7 @@
 
 faiss decodes a list again for each probe and keeps a heap, which is slow for hundreds of
 neighbours. Here a list is decoded once for all its probes, and a bound that tightens takes the
-heap's place. Pictures that are out of scope are passed over, which faiss cannot do by a tagged id.
+heap's place. Pictures that are out of scope are passed over, with no bitmap of every tagged id.
 """
 
 from collections.abc import Iterable

@@ -25,7 +25,6 @@ from index.vectors.families import index_named
 from index.vectors.scanning import scan
 from index.vectors.snapshot import Snapshot
 
-MOST_FETCHED = 6000  # neighbours of a probe from one shard, when most pictures are out of scope
 SHARE_MARGIN = 1.4  # smaller asks more shards a second time
 
 Neighbours = tuple[Floats, Longs]  # (probes, n): squared distances and ids, nearest first
@@ -40,15 +39,11 @@ def _allowed_neighbours(
     count: int,
     lists: int,
 ) -> Neighbours:
-    """faiss cannot tell the picture from an id with a tag, so more of those are fetched."""
-    wider = min(count * part.total // int(np.count_nonzero(part.allowed)), MOST_FETCHED)
-    fetch = max(count, wider) if shift else count
-    parameters = faiss.SearchParametersIVF(nprobe=lists, sel=None if shift else part.selector)
-    distances, ids = index.search(probes, fetch, params=parameters)
+    parameters = faiss.SearchParametersIVF(nprobe=lists, sel=part.selector(shift))
+    distances, ids = index.search(probes, count, params=parameters)
+    # An index may also hold a picture that came after the snapshot, or whose graph is damaged.
     barred = (ids < 0) | ~part.allowed.take(ids >> shift, mode="clip")
-    ids += start << shift
-    distances[barred], ids[barred] = np.inf, -1
-    return _nearest_of([(distances, ids)], len(probes), count) if barred.any() else (distances, ids)
+    return np.where(barred, np.inf, distances), np.where(barred, -1, ids + (start << shift))
 
 
 def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
@@ -165,7 +160,7 @@ class Searcher:
         for part, start in zip(self._parts, self._starts, strict=False):
             for index in part.indexes[name]:
                 distances, ids = index.search(
-                    probes, count, params=faiss.SearchParameters(sel=part.selector)
+                    probes, count, params=faiss.SearchParameters(sel=part.selector(0))
                 )
                 found.append([distances, np.where(ids >= 0, ids + start, -1)])
         distances, ids = np.concatenate(found, axis=2)

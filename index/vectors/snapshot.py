@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import faiss
@@ -27,6 +27,14 @@ from index.vectors.shards import replay, synchronise
 Shelf = Callable[[int], list[Floats]]  # an id's place, which is empty or has one array
 
 REMEMBERED = 6000  # pictures whose boundaries are kept for the next stroke, at 5 KB each
+
+
+def _selector(allowed: Mask, total: int, tag_bits: int) -> Any:
+    if np.count_nonzero(allowed) == total:
+        return None
+    if not tag_bits:
+        return faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
+    return faiss.IDSelectorBitmap((allowed * np.uint8(0xFF)).repeat(2**tag_bits // 8))
 
 
 @dataclass(frozen=True)
@@ -71,11 +79,9 @@ class Snapshot:
         }
 
     @cached_property
-    def selector(self) -> Any:
-        """For an index whose ids are pictures. None where all are allowed."""
-        if np.count_nonzero(self.allowed) == self.total:
-            return None
-        return faiss.IDSelectorBitmap(np.packbits(self.allowed, bitorder="little"))
+    def selector(self) -> Callable[[int], Any]:
+        """For an index whose ids have no tag, or one of 3 bits or more. None allows all."""
+        return cache(partial(_selector, self.allowed, self.total))
 
     def without(self, pictures: Longs) -> "Snapshot":
         return replace(self, allowed=self.allowed & ~self.within(pictures).allowed)

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from graphs.codebook import codebook
+from graphs.regions.distance import index_form
 from index.ingest import adding
 from index.vectors import inventory, shards
-from index.vectors.codecs import STRUCTURES
+from index.vectors.codecs import REGIONS, STRUCTURES
 from index.vectors.families import GRAPH
 from retrieval import Collection
 from retrieval.collection import searcher_of
@@ -95,3 +96,14 @@ def test_scanning_the_lists_gives_the_neighbours_that_faiss_does(scenes, count, 
             found = ids[row] >= 0
             assert distances[row, found] == pytest.approx(exact[row, allowed][:count], abs=2e-3)
             assert np.isin(ids[row, found], named[row, allowed]).all()
+
+
+def test_a_narrow_search_gets_every_region_of_its_pictures_however_far_they_are(scenes):
+    whole = searcher_of([scenes])
+    first, second, *_ = pictures = whole.pictures().tolist()
+    graphs = dict(whole.graphs([first, second]))
+    narrow = whole.without(np.setdiff1d(pictures, [second]))
+    count, lists = len(graphs[second].regions), len(codebook("region_centres"))
+    _, ids = narrow.nearest("regions", index_form(graphs[first].regions), count, lists)
+    assert count > 8
+    assert (np.sort(ids) == (second << REGIONS.shift) + np.arange(count)).all()
