@@ -1,7 +1,7 @@
 """Narrowing a search, a list or the groups to some of a collection's pictures."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -90,6 +90,10 @@ class Scope:
         return None if value is None else parse_time(value, name)
 
     def check_paths(self, stores: Sequence["Store"]) -> None:
+        for mistake in self.mistaken_paths(stores):
+            raise InputError(mistake)
+
+    def mistaken_paths(self, stores: Sequence["Store"]) -> Iterator[str]:
         """A folder that holds none of their pictures must exist, or it is a typing mistake.
 
         Where there are only keys, it is the start of some that are yet to be added.
@@ -98,9 +102,7 @@ class Scope:
             held = any(holds_any(store, path) for store in stores)
             keyed = not os.path.isabs(path) and not any(store.roots.all() for store in stores)
             if not held and not keyed and not os.path.exists(canonical(path)):
-                raise InputError(
-                    f"{os.fspath(path)} does not exist, and no stored picture is under it."
-                )
+                yield f"{os.fspath(path)} does not exist, and no stored picture is under it."
 
     def by_path(self, store: "Store") -> Condition:
         where = named(self.name) if self.name else EVERYTHING

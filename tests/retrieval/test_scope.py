@@ -202,3 +202,9 @@ def test_any_text_is_a_time_or_an_input_error(text):
 @given(st.floats(-89, 88), st.floats(-180, 180))
 def test_a_degree_of_latitude_is_111_km(north, east):
     assert distance_km(north, east, north + 1, east) == pytest.approx(111.195, abs=0.01)
+
+
+def test_a_list_under_a_mistyped_folder_says_why_it_is_empty(dated, album):
+    rows = dated.list(under=album / "tpyo")
+    assert (rows, dated.list(under=album).notes) == ([], [])
+    assert rows.notes == [f"{album / 'tpyo'} does not exist, and no stored picture is under it."]
