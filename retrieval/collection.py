@@ -262,7 +262,7 @@ class Collection:
             return Listing({"path": os.fsdecode(row.path), "reason": row.reason} for row in rows)
         Scope(exclude=scope.exclude).check_paths([store])
         chosen = store.holdings.chosen(scope.condition(store), start, count)
-        notes = [*scope.mistaken_paths([store]), *scope.notes([store])]
+        notes = [*Scope(under=scope.under).mistaken_paths([store]), *scope.notes([store])]
         return Listing((held.row() for held in chosen), notes)
 
     def remove(self, *paths: PathLike) -> int:

@@ -50,6 +50,9 @@ class Holding(NamedTuple):
             return "missing" if is_online(os.path.dirname(self.path)) else "offline"
         return "present" if stamp == (self.size, self.modified, self.changed) else "changed"
 
+    def is_reachable(self) -> bool:
+        return self.presence() in ("present", "key")
+
     def has_its_content(self) -> bool:
         """Whether the file has the bytes that were indexed, whatever its dates."""
         with suppress(OSError), open(self.path, "rb") as file:

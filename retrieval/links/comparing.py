@@ -55,9 +55,11 @@ def compare(
 def _sides(a: bytes, b: bytes) -> tuple[Condition, Condition]:
     """Where one folder is in the other, the outer stands for the rest of itself."""
     ours, theirs = inside_of(a), inside_of(b)
-    return ours & ~theirs if is_inside(b, a) else ours, theirs & ~ours if is_inside(
-        a, b
-    ) else theirs
+    if is_inside(b, a):
+        return ours & ~theirs, theirs
+    if is_inside(a, b):
+        return ours, theirs & ~ours
+    return ours, theirs
 
 
 class Comparison:

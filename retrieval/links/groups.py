@@ -70,7 +70,7 @@ def list_groups(
     held = store.holdings.of(ids, where)
     reachable, away = list[Holding](), list[Holding]()
     for one in held:
-        (reachable if is_reachable(one) else away).append(one)
+        (reachable if one.is_reachable() else away).append(one)
     by_picture: dict[int, list[Holding]] = {}
     for one in reachable:
         by_picture.setdefault(one.picture, []).append(one)
@@ -91,10 +91,6 @@ def list_groups(
     groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
     waiting += sum(len(store.links.pictures(state)) for state in (WAITING, CROWDED))
     return Groups(groups, waiting, away)
-
-
-def is_reachable(held: Holding) -> bool:
-    return held.presence() in ("present", "key")
 
 
 def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Holding]]:

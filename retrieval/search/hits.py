@@ -63,7 +63,7 @@ def _in_order(found: list[tuple[Scored, StoredPicture]]) -> list[tuple[Scored, S
 
     def key(row: tuple[Scored, StoredPicture]) -> tuple[float, bool, bytes, int]:
         entry, held = row[0], row[1].held
-        lost = copies[entry.picture] > 1 and held.presence() not in ("present", "key")
+        lost = copies[entry.picture] > 1 and not held.is_reachable()
         return -entry.score, lost, held.path, held.page or 0
 
     return sorted(found, key=key)

@@ -9,7 +9,7 @@ from index.progress import Progress
 from retrieval.collection import bring_links_up_to_date
 from retrieval.display.groups import HEADINGS, readable, summary
 from retrieval.display.terminal import path_line
-from retrieval.links.groups import Group, Groups, is_reachable
+from retrieval.links.groups import Group, Groups
 from retrieval.web.service import AsciiJson, Count, Filters, Shared, Start, download, shown
 
 RECHECKED = 100  # files that were left out, and are looked for again before a kept list is used
@@ -35,7 +35,9 @@ def groups(
     def is_true(found: Groups) -> bool:
         held = (stored.held for group in found[page] for stored in group.stored[first])
         away = found.away[:: len(found.away) // RECHECKED + 1]
-        return all(map(is_reachable, held)) and not any(map(is_reachable, away))
+        return all(one.is_reachable() for one in held) and not any(
+            one.is_reachable() for one in away
+        )
 
     found = service.kept(
         ("groups", kind, repr(filters)),

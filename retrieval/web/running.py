@@ -1,6 +1,5 @@
 """Running the page's searches one at a time, and remembering the last few."""
 
-import json
 import secrets
 import threading
 from collections import OrderedDict
@@ -18,7 +17,7 @@ from retrieval.display.terminal import printable, remarks
 from retrieval.options import Options, Strokes
 from retrieval.query import QuerySource
 from retrieval.results import Hit, Results
-from retrieval.web.service import shown
+from retrieval.web.service import ascii_json, shown
 
 REMEMBERED = 16  # searches whose hits can still be opened
 
@@ -92,7 +91,7 @@ class Searches:
                     if isinstance(line, Exception)
                     else line
                 )
-                yield json.dumps(answer, separators=(",", ":")).encode() + b"\n"
+                yield ascii_json(answer) + b"\n"
                 if answer.get("search", True):
                     return
                 line = lines.get()

@@ -27,11 +27,14 @@ LARGEST_ID = 2**62
 REMEMBERED = 8  # answers of each kind that are kept until the collection changes
 
 
-class AsciiJson(JSONResponse):
+def ascii_json(content: Any) -> bytes:
     """In ASCII, like `--json`, so that a path that is not UTF-8 survives."""
+    return json.dumps(content, separators=(",", ":")).encode()
 
+
+class AsciiJson(JSONResponse):
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, separators=(",", ":")).encode()
+        return ascii_json(content)
 
 
 class Service:
