@@ -2,16 +2,20 @@
 
 import itertools
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
 from benchmarks.common import BY_TOP_1, Bench, run_parts, table
+from graphs.arrays import Floats
 from graphs.contours import boundaries
 from graphs.matching.photo import query as photo_query
+from graphs.matching.shape import edge_table
 from graphs.matching.shape import match as shape_match
 from graphs.perceptron import fitted
+from graphs.scene import SceneGraph
 from retrieval import evaluate
 from retrieval.search import scene, shape_run, sources
 from retrieval.search.candidates import Candidates
@@ -58,13 +62,19 @@ def drawings(bench: Bench) -> None:
     def unrelaxed(name: str) -> Any:
         return fitted(name) if name == "boundary-guess" else lambda rows: rows[:, boundaries.OWN]
 
+    def afresh(graph: SceneGraph) -> Floats:
+        return boundaries.boundary_probability(replace(graph, boundary=None))
+
     among_finds = mock.patch.object(shape_run, "with_feedback", lambda odds, _: odds.copy())
     _table(
         bench,
         ("ethz-crowded", "vehicles"),
         {
             "Structures": [_silenced(sources.ByStructures)],
-            "Relaxation of boundaries": [mock.patch.object(boundaries, "fitted", unrelaxed)],
+            "Relaxation of boundaries": [
+                mock.patch.object(boundaries, "fitted", unrelaxed),
+                mock.patch.object(edge_table, "boundary_probability", afresh),
+            ],
             "Relaxation along strokes": [
                 mock.patch.object(shape_match, "drawing_support", lambda *given: given[2].gain)
             ],

@@ -112,7 +112,7 @@ def gather(bench: Bench, name: str) -> list[Judged]:
             def allowed(i: int) -> bool:
                 own = before[best[i]]
                 sound = not judging.too_plain and own >= judging.chance
-                return sound and judging.beats_decoys(run.contours[pictures[i]], own)
+                return sound and own >= judging.to_beat(run.contours[pictures[i]])
 
             label = label_of(answers, number)
             true = np.array([paths[picture] in answers for picture in pictures])

@@ -20,7 +20,7 @@ from retrieval.evaluation import TOP, Answers, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.scope import Scope
-from retrieval.search.waves import propose
+from retrieval.search.waves import Proposal
 
 SOURCES = ("appearance", "structures", "regions")
 RECALL_AT = 40
@@ -63,7 +63,7 @@ def _source_figures(bench: Bench, collection: Collection, name: str) -> list[flo
 
     def figures(path: str, answers: Answers) -> list[float]:
         photo = prepare(path, Options(mode="scene")).photo(Inline())
-        proposed = propose(photo, searcher, Inline(), TOP)
+        (proposed := Proposal(photo, searcher, Inline(), TOP)).ask_the_rest()
         ranks = {}
         for ranking, _ in reversed(proposed.straight):  # the whole query's appearance is the first
             order = [paths[picture] for picture in ranking.best(TOP) if paths[picture] != path]

@@ -35,7 +35,7 @@ from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.shape_run import vote
-from retrieval.search.waves import propose
+from retrieval.search.waves import Proposal
 
 CLIENTS, LOAD_SECONDS = 8, 60
 
@@ -240,7 +240,7 @@ def million(bench: Bench) -> None:
         def row(copies: int) -> list[object]:
             searcher = Searcher([_copied(snapshot) for _ in range(copies)])
             photo = median_ms(
-                lambda query: propose(query, searcher, pool, 24),
+                lambda query: Proposal(query, searcher, pool, 24).ask_the_rest(),
                 prepared,
             )
             drawing = median_ms(lambda query: vote(query, searcher, pool), shapes)

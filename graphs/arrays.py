@@ -11,6 +11,8 @@ Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
+LONG_SORT = 500  # values, from which `rising` is the quicker
+
 
 def unit_rows(vectors: Floats) -> Floats:
     """Scale each vector along the last axis to length 1; zero vectors stay zero."""
@@ -25,7 +27,19 @@ def offsets(counts: list[int] | Longs | Ints) -> Longs:
 
 def best_first(scores: NDArray[np.floating] | Longs | Ints, count: int) -> Longs:
     """Indices of the `count` highest scores; ties go to the lower index."""
-    return np.argsort(-scores, kind="stable")[:count]
+    if scores.dtype == np.float32 and len(scores) > LONG_SORT:
+        return rising(-cast(Floats, scores))[:count]
+    return (-scores).argsort(kind="stable")[:count]
+
+
+def rising(values: Floats) -> Longs:
+    """A stable argsort of the last axis. Whole numbers that carry their place sort far quicker."""
+    bits = (values + np.float32(0)).view(np.int32)  # -0 becomes 0
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
+    keys |= np.arange(values.shape[-1])
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
 
 
 def square(side: int) -> Bytes:

@@ -1,5 +1,7 @@
 """Pixels to scene graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphs.appearance.descriptors import encode, project
@@ -7,6 +9,7 @@ from graphs.appearance.palette import palette
 from graphs.appearance.patches import PATCH_SIZE, describe_patches
 from graphs.appearance.signatures import vlad
 from graphs.arrays import Bytes, Floats
+from graphs.contours.boundaries import boundary_probability
 from graphs.contours.pyramid import build_pyramid
 from graphs.contours.segments import find_segments
 from graphs.regions.detect import find_regions
@@ -26,16 +29,16 @@ def contour_nodes(lab: Bytes, levels: int = STORED_LEVELS) -> tuple[Segments, Fl
     return Segments.joined(found), np.concatenate(patches, axis=1)
 
 
-def appearance_of(descriptors: Floats, lab: Bytes) -> Appearance:
-    """What is stored of a picture's descriptors and colours."""
-    return Appearance(
-        encode(descriptors), np.packbits(vlad(descriptors) > 0, axis=-1), palette(lab)
-    )
+def appearance_of(descriptors: Floats, residuals: Floats, lab: Bytes) -> Appearance:
+    """What is stored of a picture's descriptors, their `vlad`, and its colours."""
+    return Appearance(encode(descriptors), np.packbits(residuals > 0, axis=-1), palette(lab))
 
 
 def extract(rgb: Bytes) -> SceneGraph:
     """The scene graph of (h, w, 3) RGB pixels that are already at their working size."""
     lab = to_lab(rgb)
     segments, patches = contour_nodes(lab)
-    looks = appearance_of(project(patches), lab)
-    return SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))
+    descriptors = project(patches)
+    looks = appearance_of(descriptors, vlad(descriptors)[0], lab)
+    graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))
+    return replace(graph, boundary=boundary_probability(graph))

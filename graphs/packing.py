@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from imagecodecs import deflate_decode
 from numpy.typing import NDArray
 
 from graphs.appearance.descriptors import CODE_BYTES
@@ -19,6 +20,7 @@ from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, Sce
 _HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, deflated length
 _STRENGTH, _CONTRAST, _FLAGS = range(8, 11)  # a segment's byte planes, after eight of steps
 _PLANES = 11
+_PALETTE_BYTES = 256
 _NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
 _FROM_STEPS = from_steps(np.arange(256, dtype=np.uint8))
 _REGION = np.dtype(
@@ -32,6 +34,7 @@ _REGION = np.dtype(
         ("width", "<f2"),
     ]
 )
+_REGION_MEASURES = [field.name for field in fields(Regions) if field.name != "curvature"]
 
 
 class DamagedGraphError(ValueError):
@@ -41,6 +44,7 @@ class DamagedGraphError(ValueError):
 def pack(graph: SceneGraph) -> bytes:
     looks = graph.appearance
     loose = _pack_segments(graph.segments) + _pack_regions(graph.regions) + looks.palette.tobytes()
+    loose += b"" if graph.boundary is None else to_steps(graph.boundary).tobytes()
     deflater = zlib.compressobj(strategy=zlib.Z_RLE, memLevel=4)  # small blocks suit each plane
     deflated = deflater.compress(loose) + deflater.flush()
     counts = len(graph.segments), looks.codes.shape[1], len(graph.regions), len(deflated)
@@ -55,15 +59,20 @@ def unpack(data: bytes) -> SceneGraph:
     body = memoryview(data)[:-CHECKSUM_BYTES]
     width, height, segments, nodes, regions, deflated = _HEADER.unpack_from(body)
     start = _HEADER.size + deflated
-    loose = np.frombuffer(zlib.decompress(body[_HEADER.size : start]), np.uint8)
+    most = (_PLANES + 1) * segments + _REGION.itemsize * regions + _PALETTE_BYTES
+    loose = np.frombuffer(deflate_decode(body[_HEADER.size : start], out=most), np.uint8)
     planes, loose = loose[: _PLANES * segments], loose[_PLANES * segments :]
-    records, palette = loose[: _REGION.itemsize * regions], loose[_REGION.itemsize * regions :]
+    records, loose = loose[: _REGION.itemsize * regions], loose[_REGION.itemsize * regions :]
+    palette, steps = loose[:_PALETTE_BYTES], loose[_PALETTE_BYTES:]
+    boundary = _FROM_STEPS.take(steps) if len(steps) else None
     rest = np.frombuffer(body, np.uint8, offset=start).copy()
     codes, signatures = rest[: 2 * nodes * CODE_BYTES], rest[2 * nodes * CODE_BYTES :]
     looks = Appearance(
         codes.reshape(2, nodes, CODE_BYTES), signatures.reshape(2, WORDS, 8), palette
     )
-    return SceneGraph((width, height), _unpack_segments(planes), looks, _unpack_regions(records))
+    return SceneGraph(
+        (width, height), _unpack_segments(planes), looks, _unpack_regions(records), boundary
+    )
 
 
 def _pack_segments(segments: Segments) -> bytes:
@@ -124,6 +133,14 @@ def _pack_regions(regions: Regions) -> bytes:
 
 def _unpack_regions(data: Bytes) -> Regions:
     records = data.view(_REGION)
-    names = [field.name for field in fields(Regions) if field.name != "curvature"]
-    columns = {name: records[name].astype(np.float32) for name in names}
-    return Regions(**columns, curvature=np.cumsum(records["curvature"], axis=1, dtype=np.int8))
+    columns = {name: records[name].astype(np.float32) for name in _REGION_MEASURES}
+    _accumulate(curvature := records["curvature"].copy())
+    return Regions(**columns, curvature=curvature)
+
+
+@kernel
+def _accumulate(steps: NDArray[np.int8]) -> None:
+    for row in steps:
+        total = 0
+        for i in range(len(row)):
+            row[i] = total = total + row[i]

@@ -121,6 +121,7 @@ class SceneGraph:
     segments: Segments
     appearance: Appearance
     regions: Regions
+    boundary: Floats | None = None  # (segments,): see `boundary_probability`; format 1 lacks it
 
     @classmethod
     def bare(cls, size: tuple[int, int], segments: Segments) -> Self:

@@ -17,12 +17,21 @@ TABLE_LIMIT = 31  # so that the sum of CODE_BYTES entries fits a byte
 LANES = 128  # tables are padded to a multiple of this, which spares loops their slow tails
 
 
-def project(patches: Floats) -> Floats:
-    """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1."""
+def project(patches: Floats, mirrored: bool = False) -> Floats:
+    """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1.
+
+    If `mirrored`, to those that the same nodes have in the mirror image.
+    """
     projection = codebook("patch_projection")
-    projected = patches @ projection
+    projected = patches @ (_mirrored_projection() if mirrored else projection)
     projected -= codebook("patch_mean")[:, None] @ projection
     return unit_rows(projected)
+
+
+@cache
+def _mirrored_projection() -> Floats:
+    mirrored = mirror_patches(codebook("patch_projection").swapaxes(1, 2))
+    return np.ascontiguousarray(mirrored.swapaxes(1, 2))
 
 
 def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
@@ -121,11 +130,10 @@ def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
 
 def mirror_descriptors(descriptors: Floats) -> Floats:
     """Nearly those that the mirror image has, for a picture whose patches are not at hand."""
-    return unit_rows(descriptors @ _mirror_map())
+    return unit_rows(descriptors @ mirror_map())
 
 
 @cache
-def _mirror_map() -> Floats:
+def mirror_map() -> Floats:
     """Pictures are as often one way round as the other, so the projection's span is symmetric."""
-    projection = codebook("patch_projection")
-    return np.linalg.pinv(projection) @ mirror_patches(projection.swapaxes(1, 2)).swapaxes(1, 2)
+    return np.linalg.pinv(codebook("patch_projection")) @ _mirrored_projection()

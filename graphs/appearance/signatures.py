@@ -14,16 +14,21 @@ from graphs.compiled import kernel
 
 WORDS = 128  # more words find smaller objects, and make every signature longer
 
-_BIT_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+_BIT_RESIDUALS = ((_BITS * 2.0 - 1) / DIMENSIONS**0.5).astype(np.float32)
 _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
 
 
-def vlad(descriptors: Floats) -> Floats:
-    """(2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it."""
-    sums = np.zeros((2, WORDS, DIMENSIONS), np.float32)
+def vlad(descriptors: Floats, firsts: tuple[int, ...] = (0,)) -> Floats:
+    """(firsts, 2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it.
+
+    Each takes the descriptors from one of `firsts` on.
+    """
+    sums = np.zeros((len(firsts), 2, WORDS, DIMENSIONS), np.float32)
     for view, words in enumerate(codebook("words")):
-        found = np.ascontiguousarray(descriptors[view])
-        _add_residuals(found, words, nearest_centres(found, words), sums[view])
+        nearest = nearest_centres(found := np.ascontiguousarray(descriptors[view]), words)
+        for first, total in zip(firsts, sums, strict=True):
+            _add_residuals(found[first:], words, nearest[first:], total[view])
     return unit_rows(sums @ codebook("signature_rotation"))
 
 
@@ -40,8 +45,9 @@ def _add_residuals(descriptors: Floats, words: Floats, nearest: Longs, sums: Flo
 
 def signature_residuals(signatures: Bytes) -> Floats:
     """The residual directions that signatures stand for; an unused word's is zero."""
-    signs = _BIT_SIGNS[signatures].reshape(*signatures.shape[:-1], DIMENSIONS)
-    return unit_rows(signs * signatures.any(axis=-1, keepdims=True))
+    residuals = _BIT_RESIDUALS.take(signatures, axis=0).reshape(*signatures.shape[:-1], DIMENSIONS)
+    residuals[~signatures.any(axis=-1)] = 0
+    return residuals
 
 
 def probe_bits(residuals: Floats) -> Bytes:

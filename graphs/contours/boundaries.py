@@ -12,6 +12,7 @@ from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS
 from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.codebook import codebook
 from graphs.compiled import kernel, step
+from graphs.contours.segments import from_steps, to_steps
 from graphs.perceptron import fitted
 from graphs.scene import SceneGraph
 
@@ -28,10 +29,13 @@ OWN, ALONG, ABOUT = 14, 8, 16  # columns of each kind of measure
 
 
 def boundary_probability(graph: SceneGraph) -> Floats:
-    """(segments,)."""
+    """(segments,): as it is stored, whether or not this graph holds it."""
+    if graph.boundary is not None:
+        return graph.boundary
     own = own_measures(graph)
     first = fitted("boundary-guess")(guess_measures(graph, own))
-    return _belief(fitted("boundary-relaxed")(relaxed_measures(graph, own, first)))
+    belief = _belief(fitted("boundary-relaxed")(relaxed_measures(graph, own, first)))
+    return from_steps(np.maximum(to_steps(belief), 1))
 
 
 def _belief(odds: Floats) -> Floats:

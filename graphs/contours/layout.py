@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from graphs.arrays import Floats, unit_rows
+from graphs.arrays import Floats, Ints, Mask, unit_rows
 from graphs.compiled import kernel, step
 from graphs.contours.pyramid import sixteenths
 from graphs.geometry import onto_unit_square
@@ -30,6 +30,8 @@ MARGIN = 0.06  # of each side, added to that box
 INDEXED_CELLS = 8
 INDEXED_SIZE = INDEXED_CELLS * INDEXED_CELLS * DIRECTIONS
 _BINS = 256
+_MIRRORED = np.arange(SIZE).reshape(CELLS, CELLS, -1)[:, ::-1, -np.arange(DIRECTIONS)].ravel()
+_X, _Y, _ACROSS, _DOWN, _MASS, _STEPS, _ANGLE = range(7)  # rows of a table of lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,11 @@ class Lines:
         """By FRAME and SUBJECT: a picture's maps onto the unit square, and its layouts."""
         maps = np.array([onto_unit_square(frame), onto_unit_square(self.subject())])
         return maps, self.layouts(maps)
+
+
+def mirror_layout(layout: Floats) -> Floats:
+    """(SIZE,): that of the mirror image."""
+    return layout.take(_MIRRORED)
 
 
 def layout_index_form(layouts: Floats) -> Floats:
@@ -112,43 +119,63 @@ def _subject(ends: Floats, weights: Floats, box: Floats) -> None:
 
 
 @step
-def _draw(ends: Floats, weights: Floats, inward: Floats, grid: Floats) -> None:
-    """The grid has a spare cell on each side."""
+def _bring_in(lines: Floats, count: int, inward: Floats, brought: Floats, near: Mask) -> None:
+    """Each line in the cells of a grid that has a spare one on each side, as even steps."""
     side, half, one = np.float32(CELLS), np.float32(0.5), np.float32(1)
-    for i in range(len(ends)):
-        if weights[i] < FAINTEST:
-            continue
-        x, y = ends[i, 0, 0], ends[i, 0, 1]
-        across, down = ends[i, 1, 0] - x, ends[i, 1, 1] - y
-        left = side * (inward[0, 0] * x + inward[0, 1] * y + inward[0, 2]) + half
-        top = side * (inward[1, 0] * x + inward[1, 1] * y + inward[1, 2]) + half
-        wide = side * (inward[0, 0] * across + inward[0, 1] * down)
-        high = side * (inward[1, 0] * across + inward[1, 1] * down)
-        outside = max(left, left + wide) < 0 or min(left, left + wide) > side + one
-        if outside or max(top, top + high) < 0 or min(top, top + high) > side + one:
-            continue
-        length = np.sqrt(wide * wide + high * high)
-        steps = min(int(length * np.float32(1.5)) + 1, 8 * CELLS)
-        angle = sixteenths(wide, high) * np.float32(DIRECTIONS / 8)
-        way, mass, pitch = (
-            int(angle),
-            weights[i] * length / np.float32(steps),
-            one / np.float32(steps),
+    a, b, c = side * inward[0, 0], side * inward[0, 1], side * inward[0, 2] + half
+    d, e, f = side * inward[1, 0], side * inward[1, 1], side * inward[1, 2] + half
+    for i in range(count):
+        left, top = a * lines[_X, i] + b * lines[_Y, i] + c, d * lines[_X, i] + e * lines[_Y, i] + f
+        wide = a * lines[_ACROSS, i] + b * lines[_DOWN, i]
+        high = d * lines[_ACROSS, i] + e * lines[_DOWN, i]
+        brought[_X, i], brought[_Y, i], brought[_ACROSS, i], brought[_DOWN, i] = (
+            left,
+            top,
+            wide,
+            high,
         )
-        later = np.float32(angle - way) * mass
-        for j in range(steps):
-            along = (np.float32(j) + half) * pitch
-            x, y = left + wide * along, top + high * along
-            if 0 <= x < side + one and 0 <= y < side + one:
+    for i in range(count):
+        left, top, wide, high = (
+            brought[_X, i],
+            brought[_Y, i],
+            brought[_ACROSS, i],
+            brought[_DOWN, i],
+        )
+        low = min(max(left, left + wide), max(top, top + high))
+        near[i] = (low >= 0) & (max(min(left, left + wide), min(top, top + high)) <= side + one)
+    for i in range(count):
+        wide, high = brought[_ACROSS, i], brought[_DOWN, i]
+        length = np.sqrt(wide * wide + high * high)
+        steps = min(np.floor(length * np.float32(1.5)) + one, np.float32(8 * CELLS))
+        brought[_MASS, i], brought[_STEPS, i] = lines[_MASS, i] * length / steps, steps
+        brought[_ANGLE, i] = sixteenths(wide, high) * np.float32(DIRECTIONS / 8)
+
+
+@step
+def _draw(brought: Floats, chosen: Ints, grid: Floats) -> None:
+    edge, half, one = np.float32(CELLS + 1), np.float32(0.5), np.float32(1)
+    flat, width = grid.reshape(-1), np.uint32((CELLS + 2) * DIRECTIONS)
+    for i in chosen:
+        way, pitch = np.uint32(brought[_ANGLE, i]), one / brought[_STEPS, i]
+        later = (brought[_ANGLE, i] - np.float32(way)) * brought[_MASS, i]
+        earlier = brought[_MASS, i] - later
+        first, second = np.uint32(way % DIRECTIONS), np.uint32((way + 1) % DIRECTIONS)
+        wide, high = brought[_ACROSS, i] * pitch, brought[_DOWN, i] * pitch
+        x, y = brought[_X, i] + half * wide, brought[_Y, i] + half * high
+        for _ in range(np.int32(brought[_STEPS, i])):
+            if (min(x, y) >= 0) & (max(x, y) < edge):
+                column, row = np.int32(x), np.int32(y)
+                right, below = x - np.float32(column), y - np.float32(row)
                 for corner in range(4):
-                    column, row = np.uint32(int(x) + corner % 2), np.uint32(int(y) + corner // 2)
-                    share = (one - abs(x - np.float32(column))) * (one - abs(y - np.float32(row)))
-                    grid[row, np.uint32(DIRECTIONS * column + way % DIRECTIONS)] += share * (
-                        mass - later
+                    share = (right if corner % 2 else one - right) * (
+                        below if corner // 2 else one - below
                     )
-                    grid[row, np.uint32(DIRECTIONS * column + (way + 1) % DIRECTIONS)] += (
-                        share * later
+                    cell = np.uint64(
+                        (row + corner // 2) * width + (column + corner % 2) * DIRECTIONS
                     )
+                    flat[cell + first] += share * earlier
+                    flat[cell + second] += share * later
+            x, y = x + wide, y + high
 
 
 @step
@@ -174,9 +201,25 @@ def _sharpen(plain: Floats, around: Floats, sharp: Floats) -> None:
 def _lay_out(ends: Floats, weights: Floats, maps: Floats, out: Floats) -> None:
     grid = np.empty((CELLS + 2, (CELLS + 2) * DIRECTIONS), np.float32)
     around = np.empty((CELLS, (CELLS + 2 * AROUND) * DIRECTIONS), np.float32)
+    lines, count = np.empty((_MASS + 1, len(ends)), np.float32), 0
+    for i in range(len(ends)):
+        lines[_X, count], lines[_Y, count], lines[_MASS, count] = (
+            ends[i, 0, 0],
+            ends[i, 0, 1],
+            weights[i],
+        )
+        lines[_ACROSS, count] = ends[i, 1, 0] - ends[i, 0, 0]
+        lines[_DOWN, count] = ends[i, 1, 1] - ends[i, 0, 1]
+        count += weights[i] >= FAINTEST
+    brought, near = np.empty((_ANGLE + 1, count), np.float32), np.empty(count, np.bool_)
+    chosen = np.empty(count, np.int32)
     for window in range(len(maps)):
-        grid[:] = 0
-        _draw(ends, weights, maps[window], grid)
+        _bring_in(lines, count, maps[window], brought, near)
+        grid[:] = found = 0
+        for i in range(count):
+            chosen[np.uint32(found)] = i
+            found += near[i]
+        _draw(brought, chosen[:found], grid)
         plain = out[window, PLAIN]
         for row in range(CELLS):
             above, here, below = grid[row], grid[row + 1], grid[row + 2]
@@ -191,3 +234,13 @@ def _lay_out(ends: Floats, weights: Floats, maps: Floats, out: Floats) -> None:
                 power += values[i] * values[i]
             for i in range(SIZE):
                 values[i] /= np.sqrt(power)
+
+
+@step
+def cosines(one: Floats, other: Floats) -> tuple[np.float32, np.float32]:
+    """Of two (2, SIZE) layouts: plain, and sharp."""
+    plain = sharp = np.float32(0)
+    for i in range(SIZE):
+        plain += one[PLAIN, i] * other[PLAIN, i]
+        sharp += one[SHARP, i] * other[SHARP, i]
+    return plain, sharp

@@ -22,8 +22,13 @@ def ink_depth(rgb: Bytes) -> Floats:
     """How far each pixel's colour is from the sheet's, allowing for uneven light."""
     small = cv2.resize(rgb, (SURVEY_SIDE, SURVEY_SIDE), interpolation=cv2.INTER_NEAREST)
     shading = _shading(np.asarray(small), _sheet_colour(small.astype(np.float32)))
-    red, green, blue = cv2.split(cv2.absdiff(rgb, cv2.resize(shading, rgb.shape[1::-1])))
-    return np.maximum(np.maximum(red, green), blue).astype(np.float32)
+    return brightest(cv2.absdiff(rgb, cv2.resize(shading, rgb.shape[1::-1]))).astype(np.float32)
+
+
+def brightest(pixels: cv2.typing.MatLike) -> Bytes:
+    """Each pixel's largest channel. numpy takes thirty times as long along that axis."""
+    red, green, blue = cv2.split(pixels)
+    return np.asarray(np.maximum(np.maximum(red, green), blue))
 
 
 def _sheet_colour(small: Floats) -> Floats:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Bytes, Floats, Mask, square
-from graphs.sketch.ink import SHEET_RANGE, ink_depth, ink_mask
+from graphs.sketch.ink import SHEET_RANGE, brightest, ink_depth, ink_mask
 
 SMOOTH_STEP = 10  # grey levels between pixels eight apart, under which the picture is smooth there
 LEAST_SMOOTH = 0.5  # share of a drawing that is smooth; most photos fail this quick test
@@ -97,5 +97,5 @@ def _is_lines_or_flat(rgb: Bytes, ink: Bytes) -> bool:
     core = cv2.erode(ink, square(7)) > 0
     if core.sum() < LEAST_CORE * ink.sum():
         return True
-    ripple = cv2.morphologyEx(cv2.medianBlur(rgb, 3), cv2.MORPH_GRADIENT, square(5)).max(axis=2)
+    ripple = brightest(cv2.morphologyEx(cv2.medianBlur(rgb, 3), cv2.MORPH_GRADIENT, square(5)))
     return bool((ripple[core] <= FLAT_RIPPLE).mean() > FLAT_INK)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Bytes, Mask, square
-from graphs.sketch.ink import SHEET_RANGE, ink_depth
+from graphs.sketch.ink import SHEET_RANGE, brightest, ink_depth
 from graphs.sketch.recognition import is_drawing
 
 LEAST_SHEET, MOST_SHEET = 0.3, 0.97  # of the frame, for a sheet on a desk
@@ -79,7 +79,7 @@ def _without_ruling(rgb: Bytes) -> Bytes | None:
     least, most = np.minimum.reduce(coarse), np.maximum.reduce(coarse)
     if ((least > PALE_LEVEL) & (most - least < PALE_CHROMA)).mean() < LEAST_PALE:
         return None
-    depth = ink_depth(rgb) / cv2.blur(rgb.max(axis=2), (41, 41)).clip(1)
+    depth = ink_depth(rgb) / cv2.blur(brightest(rgb), (41, 41)).clip(1)
     marked = depth > FAINTEST_RULE
     ruled = _rules(marked.astype(np.uint8))
     if ruled is None:

@@ -11,7 +11,7 @@ from itertools import pairwise
 import faiss
 import numpy as np
 
-from graphs.arrays import Bytes, Floats, Longs, Mask
+from graphs.arrays import Bytes, Floats, Longs, Mask, rising
 from graphs.compiled import kernel, step
 from index.vectors.codecs import FaissIndex
 
@@ -58,10 +58,7 @@ def scan(
                     distances,
                     ids,
                 )
-    # Sorting whole numbers that carry their place is several times quicker than an argsort.
-    keys = distances.view(np.int32).astype(np.int64) << 32 | np.arange(distances.shape[1])
-    keys.sort(axis=1)
-    order = (keys[:, :count] & 0xFFFFFFFF) + distances.shape[1] * np.arange(len(probes))[:, None]
+    order = rising(distances)[:, :count] + distances.shape[1] * np.arange(len(probes))[:, None]
     return distances.take(order), ids.take(order)
 
 

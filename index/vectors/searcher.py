@@ -9,9 +9,8 @@ import faiss
 import numpy as np
 
 from graphs.appearance.signatures import WORDS
-from graphs.arrays import Bytes, Floats, Longs, offsets
+from graphs.arrays import Bytes, Floats, Longs, offsets, rising
 from graphs.checksum import is_sound
-from graphs.contours.boundaries import boundary_probability
 from graphs.packing import unpack
 from graphs.scene import SceneGraph
 from index.parallel import Result, in_order
@@ -49,7 +48,7 @@ def _allowed_neighbours(
 def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
     none = np.full((probes, count), np.inf, np.float32), np.full((probes, count), -1)
     distances, ids = (np.hstack(column) for column in zip(*found, none, strict=True))
-    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+    order = rising(distances)[:, :count]
     return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
 
 
@@ -164,7 +163,7 @@ class Searcher:
                 )
                 found.append([distances, np.where(ids >= 0, ids + start, -1)])
         distances, ids = np.concatenate(found, axis=2)
-        order = np.argsort(np.where(ids >= 0, distances, 2**30), axis=1, kind="stable")[:, :count]
+        order = rising(np.where(ids >= 0, distances, np.inf).astype(np.float32))[:, :count]
         return np.take_along_axis(ids, order, 1)
 
     def signatures(self, name: str, pictures: Longs) -> Bytes:
@@ -195,14 +194,6 @@ class Searcher:
         """Unpack each picture's graph and work on it, both in the pool."""
         rows = self.packed(list(pictures))
         return in_order(pool, lambda row: work(row[0], unpack(row[1])), rows)
-
-    def boundary(self, picture: int, graph: SceneGraph) -> Floats:
-        """The `boundary_probability` of a picture's graph."""
-        number = int(self._starts.searchsorted(picture, "right")) - 1
-        place = self._parts[number].boundaries(picture - int(self._starts[number]))
-        if not place:
-            place[:] = [boundary_probability(graph)]
-        return place[0]
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
         split = self._split(pictures)

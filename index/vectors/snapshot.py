@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import faiss
@@ -23,10 +23,6 @@ from index.vectors.families import DETAIL, FAMILIES, Family, Rows
 from index.vectors.files import build_index, open_shard
 from index.vectors.inventory import TILE, DamagedShardError
 from index.vectors.shards import replay, synchronise
-
-Shelf = Callable[[int], list[Floats]]  # an id's place, which is empty or has one array
-
-REMEMBERED = 6000  # pictures whose boundaries are kept for the next stroke, at 5 KB each
 
 
 def _selector(allowed: Mask, total: int, tag_bits: int) -> Any:
@@ -47,7 +43,6 @@ class Snapshot:
     total: int  # pictures in the indexes, allowed or not
     model: Model | None  # whose embeddings they hold
     owners: Callable[[], Longs]  # by tile id, its picture or 0; the last stands for any later id
-    boundaries: Shelf  # by picture id, which is never given to another graph
     where: Condition = EVERYTHING  # the files and keys that may be hits
 
     def of_tiles(self) -> "Snapshot":
@@ -62,7 +57,6 @@ class Snapshot:
             total,
             None,
             self.owners,
-            lambda tile: self.boundaries(-tile),
         )
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
@@ -103,7 +97,6 @@ class Snapshots:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._turn = threading.Lock()
-        self._boundaries: Shelf = lru_cache(REMEMBERED)(lambda _: [])
         self._opened: dict[str, dict[str, FaissIndex]] = {}
         self._tails: dict[str, dict[int, Rows]] = {}
         self._latest: tuple[tuple[int, int], Snapshot] | None = None
@@ -158,7 +151,6 @@ class Snapshots:
             len(pictures) - 1,
             model,
             cache(self._owners),
-            self._boundaries,
         )
 
     def _owners(self) -> Longs:

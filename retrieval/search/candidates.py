@@ -45,7 +45,9 @@ class Candidates:
 
 def first_places(pictures: Longs) -> Longs:
     """Where each first appears, in order."""
-    return np.sort(np.unique(pictures, return_index=True)[1])
+    places, first = np.arange(len(pictures)), np.full(pictures.max(initial=0) + 1, len(pictures))
+    np.minimum.at(first, pictures, places)
+    return places[first[pictures] == places]
 
 
 def fused(rankings: list[Candidates]) -> Candidates:
@@ -54,12 +56,9 @@ def fused(rankings: list[Candidates]) -> Candidates:
         np.log((len(one.pictures) + RANK_OFFSET) / (np.arange(len(one.pictures)) + RANK_OFFSET))
         for one in rankings
     ]
-    pictures, member = np.unique(
-        np.concatenate([one.pictures for one in rankings]), return_inverse=True
-    )
-    return Candidates.ranked(
-        "", pictures, np.bincount(member, np.concatenate(gains)).astype(np.float32)
-    )
+    sums = np.bincount(np.concatenate([one.pictures for one in rankings]), np.concatenate(gains))
+    pictures = np.flatnonzero(sums)
+    return Candidates.ranked("", pictures, sums[pictures].astype(np.float32))
 
 
 def shortlist(*proposals: tuple[Candidates, int], only: list[int] | None = None) -> Shortlist:

@@ -33,7 +33,7 @@ from retrieval.search.sources import (
     ByAppearance,
     ask,
 )
-from retrieval.search.waves import WHOLE_PHOTO, propose
+from retrieval.search.waves import WHOLE_PHOTO, Proposal
 from retrieval.search.zooms import RECONSIDERED, WEAK_SUPPORT, with_zooms
 
 LEAST_RUNNER_UP = 1.0  # evidence
@@ -92,7 +92,7 @@ class SceneSearch(Search):
         self, searcher: Searcher, pool: Executor, embedding: Floats | None
     ) -> list[Scored]:
         count, own = self.options.top + 1, searcher.held_at(self.file)
-        proposed = propose(self.query, searcher, pool, count, embedding)
+        proposed = Proposal(self.query, searcher, pool, count, embedding)
 
         def supports() -> list[float]:
             return [support for picture, support in self.supports.items() if picture not in own]
@@ -111,9 +111,9 @@ class SceneSearch(Search):
             return {one.picture: one for one in compare_all(searcher, pool, pictures, relax, count)}
 
         if self.options.thorough:
-            scored = relax_all(sources := everything(searcher, proposed.sources), sources)
+            scored = relax_all(sources := everything(searcher, proposed.ask_the_rest()), sources)
         else:
-            scored = proposed.verified(relax_all, supports, count)
+            scored = proposed.verified(relax_all, supports)
         self._favour_copies(searcher, pool, scored, own)
         for candidates, _ in proposed.straight:
             _add_unverified(scored, candidates, max(count, RECONSIDERED))

@@ -49,7 +49,7 @@ class ShapeSearch(Search):
         if not placed:
             return Scored(picture, 0)
         clear = calibration.is_clear(placed.own)[0]
-        verified = bool(clear and calibration.beats_decoys(contours, placed.odds[0]))
+        verified = bool(clear and placed.odds[0] >= calibration.to_beat(contours))
         return placed_entry(calibration, picture, graph, placed, placed.odds.tolist(), verified)
 
     def prominence(self, scores: Floats) -> Floats:
@@ -64,7 +64,16 @@ class ShapeSearch(Search):
     def explore(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> ShapeRun:
         wholes, top = by_layout(self.query, searcher, pool), self.options.top
         keep = max(top + 1, 2 * SEARCHED_WHOLE)
-        run = ShapeRun(self.query, searcher, pool, embedding, wholes[SUBJECT], keep, self.watcher)
+        run = ShapeRun(
+            self.query,
+            Calibration(self.query),
+            searcher,
+            pool,
+            embedding,
+            wholes[SUBJECT],
+            keep,
+            self.watcher,
+        )
         run.glimpse([wholes[SUBJECT]])
         run.voted = voted = vote(self.query, searcher, pool)
         rankings = [voted, wholes[SUBJECT]]
@@ -77,12 +86,14 @@ class ShapeSearch(Search):
             run.verify(everything(searcher, first))
             return run
         run.verify(first)
+        if run.is_settled(top):
+            return run
         run.vote_again()
         count = max(FOLLOWED, -(-(top + 1 - len(first)) // LEAST_BATCHES))
         for done in range(1, MOST_BATCHES + 1):
             tried = np.array(list(run.contours))
             rankings = [ranking.without(tried) for ranking in (run.voted, *run.expand())]
             run.verify(batch := run.choose(rankings, count))
-            if done >= LEAST_BATCHES and not run.is_fruitful(batch):
+            if run.is_settled(top) or (done >= LEAST_BATCHES and not run.is_fruitful(batch)):
                 break
         return run

@@ -48,6 +48,7 @@ from retrieval.search.sources import (
 )
 
 FRUITFUL = 3.0  # log-odds over the median picture's: a batch with such a find is not the last
+FEWEST_SETTLED = 10  # hits that must be verified for a search to end early, however few are wanted
 GLIMPSED = 16  # pictures that are tried early, for someone who is waiting
 TRIED = 60  # pictures on which the drawing is tried as it is, to be adapted
 EXAMPLES = 24  # best finds whose looks are searched for, by query expansion,
@@ -92,6 +93,7 @@ class ShapeRun:
     """What one search has verified so far."""
 
     query: ShapeQuery
+    calibration: Calibration
     searcher: Searcher
     pool: Executor
     embedding: Floats | None
@@ -105,7 +107,9 @@ class ShapeRun:
     likeness: Likeness = field(default_factory=Likeness)
     compared: dict[Place, int] = field(default_factory=dict)  # each one's number in `likeness`
     glanced: dict[int, float] = field(default_factory=dict)
+    to_beat: dict[int, float] = field(default_factory=dict)  # the log-odds that decoys ask for
     adapted: Adapted | None = None
+    revised: dict[int, list[float]] | None = None  # `odds`, until more is verified
 
     def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
         """The pictures that are best in all the rankings together."""
@@ -120,7 +124,7 @@ class ShapeRun:
 
             def glance(picture: int, graph: SceneGraph) -> tuple[int, float]:
                 self.watcher.check()
-                ready[picture] = Contours.of(graph, self.searcher.boundary(picture, graph))
+                ready[picture] = Contours.of(graph)
                 return picture, self.query.glance(ready[picture], poses[picture])
 
             unseen = [picture for picture in posed if picture not in self.glanced]
@@ -164,19 +168,28 @@ class ShapeRun:
         least = np.median([*odds.values()] or [0]) + FRUITFUL
         return any(odds.get(picture, -np.inf) >= least for picture in batch)
 
+    def is_settled(self, top: int) -> bool:
+        """Whether the hits that were asked for are all verified. A model may yet reorder them."""
+        if self.embedding is not None or len(self.placed) <= (wanted := max(top, FEWEST_SETTLED)):
+            return False
+        odds = self.odds()
+        pictures, (before, after) = np.array(list(odds)), self.leading(odds)
+        leaders = best_first(after, wanted)
+        return bool(self.calibration.stands_out(before, after)[leaders].all()) and all(
+            self.pool.map(self._beats_decoys, pictures[leaders].tolist(), before[leaders].tolist())
+        )
+
     def verify(self, sources: Shortlist) -> None:
         def place(picture: int, graph: SceneGraph) -> tuple[int, Contours, Placements | None]:
             self.watcher.check()
-            contours = self.prepared.pop(picture, None) or Contours.of(
-                graph, self.searcher.boundary(picture, graph)
-            )
+            contours = self.prepared.pop(picture, None) or Contours.of(graph)
             return (
                 picture,
                 contours,
                 (self.adapted or self.query).place(contours, self.voted.poses.get(picture)),
             )
 
-        rows = self.searcher.map(self.pool, place, sources)
+        rows, self.revised = self.searcher.map(self.pool, place, sources), None
         for picture, contours, placed in heapq.nlargest(
             self.keep, rows, key=lambda row: row[2].odds[0] if row[2] else -math.inf
         ):
@@ -185,7 +198,7 @@ class ShapeRun:
                 self.placed[picture] = placed
         if self.watcher.eager:
             plain = {picture: placed.odds.tolist() for picture, placed in self.placed.items()}
-            self.watcher.show(self._entries(Calibration(self.query), plain, set()))
+            self.watcher.show(self._entries(plain, set()))
 
     def expand(self) -> list[Candidates]:
         """Query expansion: pictures that look like the best finds. It crosses over to photos."""
@@ -214,6 +227,11 @@ class ShapeRun:
 
     def odds(self) -> dict[int, list[float]]:
         """After feedback on each picture's best find, and on the best of their further finds."""
+        if self.revised is None:
+            self.revised = self._with_feedback()
+        return self.revised
+
+    def _with_feedback(self) -> dict[int, list[float]]:
         plain = {picture: placed.odds.tolist() for picture, placed in self.placed.items()}
         every = [(picture, i) for picture, odds in plain.items() for i in range(len(odds))]
         finds = heapq.nlargest(
@@ -238,37 +256,42 @@ class ShapeRun:
         return np.array(before, np.float32), np.array(list(map(max, odds.values())), np.float32)
 
     def scored(self, options: Options) -> list[Scored]:
-        odds, calibration = self.odds(), Calibration(self.query)
-        return self._entries(calibration, odds, self._verified(calibration, odds, options))
+        return self._entries(odds := self.odds(), self._verified(odds, options))
 
-    def _entries(
-        self, calibration: Calibration, odds: dict[int, list[float]], verified: set[int]
-    ) -> list[Scored]:
+    def _entries(self, odds: dict[int, list[float]], verified: set[int]) -> list[Scored]:
         scored = []
         for picture, contours in self.contours.items():
             entry = Scored(picture, 0)
             if placed := self.placed.get(picture):
                 entry = placed_entry(
-                    calibration, picture, contours.graph, placed, odds[picture], picture in verified
+                    self.calibration,
+                    picture,
+                    contours.graph,
+                    placed,
+                    odds[picture],
+                    picture in verified,
                 )
             scored.append(replace(entry, sources=self.sources[picture]))
         return scored
 
-    def _verified(
-        self, calibration: Calibration, odds: dict[int, list[float]], options: Options
-    ) -> set[int]:
+    def _verified(self, odds: dict[int, list[float]], options: Options) -> set[int]:
         """Decoys take time, so they are tried only on pictures that can become hits."""
         pictures, (before, after) = list(odds), self.leading(odds)
         order = best_first(after, len(after) if options.confident else options.top + 1)
-        likely = order[calibration.stands_out(before, after)[order]]
-        if not len(likely) or not calibration.decoys:
+        likely = order[self.calibration.stands_out(before, after)[order]]
+        if not len(likely) or not self.calibration.decoys:
             return {pictures[i] for i in likely}
 
         def check(i: int) -> tuple[int, bool]:
-            return pictures[i], calibration.beats_decoys(self.contours[pictures[i]], before[i])
+            return pictures[i], self._beats_decoys(pictures[i], before[i])
 
         passed = (picture for picture, beats in in_order(self.pool, check, likely) if beats)
         return set(islice(passed, options.top + 1))
+
+    def _beats_decoys(self, picture: int, odds: float) -> bool:
+        if picture not in self.to_beat:
+            self.to_beat[picture] = self.calibration.to_beat(self.contours[picture])
+        return odds >= self.to_beat[picture]
 
     def _alike(self, finds: list[Place]) -> Floats:
         def looks_at(place: Place) -> list[Floats]:

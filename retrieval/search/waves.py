@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ SMALLEST_POSE = 0.2  # of the query's size, for a structure's vote
 STRUCTURES_READ = 40_000  # so that their time does not grow with the collection
 REGION_NEIGHBOURS, REGION_LISTS = 60, 12
 ALL_LISTS_UP_TO = 5000  # pictures, past which fewer of those lists are read
+NEARLY = 0.8  # of a picture's likeness, that its mirror image needs to be tried at first
 FLIPPED = 1.3  # a mirror image that looks this much likelier gets as large a share
 
 
@@ -53,31 +54,61 @@ WHOLE_PHOTO = Quota()
 BOXED_PART = Quota(appearance=30, small=50, mirrored=8, neighbours=800)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Proposal:
-    straight: list[tuple[Candidates, int]]  # each source's, with its quota; appearance is first
-    mirrored: list[tuple[Candidates, int]]  # for the mirror image
-    hasty: bool  # a sure match may end the search early
+    """For `count` hits. `embedding` proposes further candidates.
 
-    @property
-    def sources(self) -> Shortlist:
+    The likeliest pictures by appearance often settle a search, so no other index is asked before
+    they have been tried.
+    """
+
+    query: PhotoQuery
+    searcher: Searcher
+    pool: Executor
+    count: int
+    embedding: Floats | None = None
+    # Each source's ranking with its quota, once it has been asked. Appearance is first.
+    straight: list[tuple[Candidates, int]] = field(default_factory=list)
+    mirrored: list[tuple[Candidates, int]] = field(default_factory=list)  # for the mirror image
+
+    def __post_init__(self) -> None:
+        self._quota = BOXED_PART if self.query.partial else WHOLE_PHOTO
+        ours, *turned_over = ask(self.searcher, self.pool, self._by_appearance(0))
+        self._flipped = any(
+            one.scores[:1].sum() >= FLIPPED * ours.scores[:1].sum() for one in turned_over
+        )
+        self.straight.append((ours, self._quota.appearance))
+        share = self._quota.appearance if self._flipped else self._quota.mirrored
+        self.mirrored += [(ranking, share) for ranking in turned_over]
+
+    def ask_the_rest(self) -> Shortlist:
+        """Returns the pictures that every source proposes. It is called once."""
+        query, quota = self.query, self._quota
+        others = _other_sources(query.graph, self.searcher, quota, self.embedding)
+        coarse = [self._by_appearance(1)] if len(query.sides[0].residuals) > 1 else []
+        rankings = ask(self.searcher, self.pool, *coarse, *(source for source, _ in others))
+        small, rest = rankings[: -len(others)], rankings[-len(others) :]
+        self.straight += [(ranking, quota.small) for ranking in small[:1]]
+        self.straight += zip(rest, (share for _, share in others), strict=True)
+        share = quota.small if self._flipped else quota.mirrored * quota.small // 16
+        self.mirrored += [(ranking, share) for ranking in small[1:]]
         return shortlist(*self.straight, *self.mirrored)
 
-    def verified(
-        self, relax: Relax, supports: Callable[[], Iterable[float]], count: int
-    ) -> dict[int, Scored]:
+    def verified(self, relax: Relax, supports: Callable[[], Iterable[float]]) -> dict[int, Scored]:
         """The likeliest; unless they settle it, the rest; then more while matches last."""
-        sources, (looks, quota), scored = self.sources, self.straight[0], dict[int, Scored]()
-        mirrored, turned = shortlist(*self.mirrored).keys(), set[int]()
-        if self.hasty:
+        (looks, quota), scored, turned = self.straight[0], dict[int, Scored](), set[int]()
+        if not self.query.partial and self.embedding is None:
             first, turned = self._likeliest()
-            scored = relax({one: sources[one] for one in sources if one in first}, turned)
+            scored = relax(dict.fromkeys(first, frozenset({looks.source})), turned)
             matches = {one for one in scored if scored[one].verified}
             if max(supports(), default=0) >= DECISIVE and matches <= set(looks.best(LEADERS)):
                 return scored
+        sources = self.ask_the_rest()
+        mirrored = shortlist(*self.mirrored).keys()
         rest = (one for one in sources if one not in scored or one in mirrored - turned)
+        scored = {one: replace(entry, sources=sources[one]) for one, entry in scored.items()}
         scored |= relax({one: sources[one] for one in rest}, mirrored)
-        for place in range(quota, count, FOLLOWED):
+        for place in range(quota, self.count, FOLLOWED):
             ranked = looks.best(place + FOLLOWED)
             if not any(
                 scored[one].verified
@@ -89,44 +120,24 @@ class Proposal:
             scored |= relax(dict.fromkeys(more, frozenset({looks.source})), ())
         return scored
 
-    def _likeliest(self) -> tuple[set[int], set[int]]:
-        """The best by appearance either way round, and each other source's best besides."""
+    def _by_appearance(self, probe: int) -> ByAppearance:
+        """For each side."""
+        residuals = np.array([side.residuals[probe] for side in self.query.sides])
+        neighbours = max(self.count, self._quota.neighbours)
+        return ByAppearance(residuals, self.query.view_weights, neighbours)
+
+    def _likeliest(self) -> tuple[list[int], set[int]]:
+        """The best by appearance either way round, and those that are to be tried mirrored."""
         looks = self.straight[0][0]
-        least, first = looks.scores[:FIRST_TRIED].min(initial=np.inf), set(looks.best(FIRST_TRIED))
-        turned = {
+        first, least = looks.best(FIRST_TRIED), looks.scores[:FIRST_TRIED].min(initial=np.inf)
+        ours = dict(zip(first, looks.scores.tolist(), strict=False))
+        turned = [
             picture
-            for ranking, quota in self.mirrored[:1]
-            for picture in ranking.best(int((ranking.scores[:quota] >= least).sum()))
-        }
-        for ranking, quota in self.straight[1:]:
-            first.update([one for one in ranking.best(quota) if one not in first][:1])
-        return first | turned, turned
-
-
-def propose(
-    query: PhotoQuery,
-    searcher: Searcher,
-    pool: Executor,
-    count: int,
-    embedding: Floats | None = None,
-) -> Proposal:
-    """For `count` hits. `embedding` proposes further candidates."""
-    quota = BOXED_PART if query.partial else WHOLE_PHOTO
-    others = _other_sources(query.graph, searcher, quota, embedding)
-    residuals, probes = (
-        np.concatenate([side.residuals for side in query.sides]),
-        len(query.sides[0].residuals),
-    )
-    looks = ByAppearance(residuals, query.view_weights, max(count, quota.neighbours))
-    rankings = ask(searcher, pool, looks, *(source for source, _ in others))
-    ours, turned_over = rankings[:probes], rankings[probes : len(residuals)]
-    shares = [quota.appearance, quota.small]
-    straight = list(zip(ours, shares, strict=False))
-    straight += zip(rankings[len(residuals) :], (share for _, share in others), strict=True)
-    if not turned_over or turned_over[0].scores[:1].sum() < FLIPPED * ours[0].scores[:1].sum():
-        shares = [quota.mirrored, quota.mirrored * quota.small // 16]
-    mirrored = list(zip(turned_over, shares, strict=False))
-    return Proposal(straight, mirrored, hasty=not query.partial and embedding is None)
+            for ranking, quota in self.mirrored
+            for picture, score in zip(ranking.best(quota), ranking.scores.tolist(), strict=False)
+            if score >= max(least, NEARLY * ours.get(picture, 0))
+        ]
+        return list(dict.fromkeys(first + turned)), set(turned)
 
 
 def _other_sources(

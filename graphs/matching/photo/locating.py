@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from graphs.arrays import Floats, Mask, square
+from graphs.arrays import Bytes, Floats, Mask
 from graphs.compiled import kernel
 from graphs.find import Find
 from graphs.fitting import centroid, fitted_map
@@ -98,16 +98,43 @@ def coincidence(query: SceneGraph, picture: SceneGraph, transform: Floats) -> fl
 
     This tells a cropped or rescaled copy from another view of the same thing.
     """
-    drawn, covered = np.zeros((2, picture.size[1], picture.size[0]), np.uint8)
-    ends = np.rint(transformed(query.segments.ends[query.segments.level < 3], transform))
-    cv2.polylines(drawn, ends.astype(np.int32), False, 1)
-    cv2.fillConvexPoly(
-        covered, np.rint(transformed(corners(query.frame), transform)).astype(np.int32), 1
-    )
-    drawn = cv2.dilate(drawn, square(3))
-    x, y = picture.segments.midpoints[picture.segments.level == 0].astype(np.int32).T
-    places = y * picture.size[0] + x
-    inside = covered.take(places, mode="clip") > 0
-    chance = min(np.count_nonzero(drawn) / (np.count_nonzero(covered) + 1), 0.9)
-    share = np.count_nonzero(drawn.take(places[inside], mode="clip")) / (inside.sum() + 5)
+    drawn = np.zeros((picture.size[1] + 2, picture.size[0] + 2), np.bool_)
+    _trace(query.segments.ends, query.segments.level, transform, drawn)
+    covered = np.zeros(picture.size[::-1], np.uint8)
+    frame = np.rint(transformed(corners(query.frame), transform)).astype(np.int32)
+    cv2.fillConvexPoly(covered, frame, 1)
+    chance = min(np.count_nonzero(drawn[1:-1, 1:-1]) / (np.count_nonzero(covered) + 1), 0.9)
+    share = _share_on(picture.segments.ends, picture.segments.level, covered, drawn)
     return float(max((share - chance) / (1 - chance), 0))
+
+
+@kernel
+def _trace(ends: Floats, level: Bytes, transform: Floats, drawn: Mask) -> None:
+    """Draw the three finest levels three pixels wide, on a sheet with a spare pixel all round."""
+    height, width = drawn.shape[0] - 2, drawn.shape[1] - 2
+    (a, b, shift_x), (c, d, shift_y) = transform[0], transform[1]
+    for i in range(len(ends)):
+        if level[i] > 2:
+            break
+        x = np.rint(a * ends[i, 0, 0] + b * ends[i, 0, 1] + shift_x)
+        y = np.rint(c * ends[i, 0, 0] + d * ends[i, 0, 1] + shift_y)
+        across = np.rint(a * ends[i, 1, 0] + b * ends[i, 1, 1] + shift_x) - x
+        down = np.rint(c * ends[i, 1, 0] + d * ends[i, 1, 1] + shift_y) - y
+        steps = min(max(abs(across), abs(down), 1), 8 * (width + height))
+        for j in range(int(steps) + 1):
+            column, row = np.rint(x + j * across / steps), np.rint(y + j * down / steps)
+            if 0 <= column < width and 0 <= row < height:
+                for beside in range(9):
+                    drawn[np.uint32(row + beside // 3), np.uint32(column + beside % 3)] = True
+
+
+@kernel
+def _share_on(ends: Floats, level: Bytes, covered: Bytes, drawn: Mask) -> float:
+    """Of the finest segments that are covered, the share whose midpoints are drawn on."""
+    inside = on = 0
+    for i in range(len(ends)):
+        x = min(int(ends[i, 0, 0] + ends[i, 1, 0]) // 2, covered.shape[1] - 1)
+        y = min(int(ends[i, 0, 1] + ends[i, 1, 1]) // 2, covered.shape[0] - 1)
+        if not level[i] and covered[y, x]:
+            inside, on = inside + 1, on + drawn[y + 1, x + 1]
+    return on / (inside + 5)

@@ -9,7 +9,6 @@ import numpy as np
 
 from graphs.appearance.descriptors import decode, distance_table, mirror_descriptors, project
 from graphs.appearance.palette import grey_share
-from graphs.appearance.patches import mirror_patches
 from graphs.appearance.signatures import signature_residuals, vlad
 from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
@@ -111,12 +110,11 @@ class PhotoQuery:
         lab = to_lab(rgb)
         segments, patches = contour_nodes(_on_ground(lab, margin), QUERY_LEVELS)
         segments.ends[:] -= margin
-        descriptors = project(patches)
-        looks = appearance_of(descriptors, lab)
+        versions = [project(patches, mirrored) for mirrored in (False, True)[: 1 + mirror]]
+        residuals, plate = _residuals(segments, versions, probes=2), Plate.of(rgb)
+        looks = appearance_of(versions[0], residuals[0][0], lab)
         graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, regions())
-        versions = [descriptors, project(mirror_patches(patches))] if mirror else [descriptors]
-        plate = Plate.of(rgb)
-        return cls(graph, _sides(graph, versions, probes=2), plate, partial)
+        return cls(graph, _sides(graph, versions, residuals), plate, partial)
 
     @classmethod
     def from_graph(
@@ -128,11 +126,9 @@ class PhotoQuery:
         """
         descriptors = decode(graph.appearance.codes)
         versions = [descriptors, mirror_descriptors(descriptors)] if mirror else [descriptors]
-        sides = _sides(graph, versions, probes=1)
-        if not cut:
-            exact = signature_residuals(graph.appearance.signatures)[None]
-            sides[0] = replace(sides[0], residuals=exact)
-        return cls(graph, sides, plate, cut)
+        stored = [] if cut else [signature_residuals(graph.appearance.signatures)[None]]
+        residuals = stored + _residuals(graph.segments, versions[len(stored) :], probes=1)
+        return cls(graph, _sides(graph, versions, residuals), plate, cut)
 
     def without(self, marks: Floats) -> "PhotoQuery":
         """The same, blind to what lies at these (n, 2) points."""
@@ -141,8 +137,8 @@ class PhotoQuery:
         clear = distances_to(graph.regions.axis.mean(axis=1), marks) > PATCH_REACH
         graph = replace(graph.with_nodes(kept), regions=graph.regions[clear])
         versions = [side.descriptors[:, kept] for side in self.sides]
-        sides = _sides(graph, versions, len(self.sides[0].residuals))
-        blind = PhotoQuery(graph, sides, self.plate, self.partial)
+        residuals = _residuals(graph.segments, versions, len(self.sides[0].residuals))
+        blind = PhotoQuery(graph, _sides(graph, versions, residuals), self.plate, self.partial)
         blind.marks = np.concatenate([self.marks, marks])
         return blind
 
@@ -192,16 +188,18 @@ def _on_ground(pixels: Bytes, margin: int) -> Bytes:
     return np.asarray(cv2.copyMakeBorder(pixels, *[margin] * 4, cv2.BORDER_CONSTANT, value=colour))
 
 
-def _sides(graph: SceneGraph, versions: list[Floats], probes: int) -> list[Side]:
+def _residuals(segments: Segments, versions: list[Floats], probes: int) -> list[Floats]:
     """`versions` are the descriptors, and perhaps those of the mirror image."""
-    coarse, sides = graph.segments.level[graph.segments.described] >= COARSE_FROM, []
+    fine = int(np.count_nonzero(segments.level[segments.described] < COARSE_FROM))
+    return [vlad(descriptors, (0, fine)[:probes]) for descriptors in versions]
+
+
+def _sides(graph: SceneGraph, versions: list[Floats], residuals: list[Floats]) -> list[Side]:
+    sides = []
     for mirrored, descriptors in enumerate(versions):
         nodes, regions = node_table(graph.segments), graph.regions
         if mirrored:
             nodes[[X, NORMAL_X]] *= -1
             regions = replace(regions, axis=regions.axis * np.array([-1, 1], np.float32))
-        parts = [descriptors, descriptors[:, coarse]][:probes]
-        sides.append(
-            Side(bool(mirrored), nodes, regions, descriptors, np.array(list(map(vlad, parts))))
-        )
+        sides.append(Side(bool(mirrored), nodes, regions, descriptors, residuals[mirrored]))
     return sides

@@ -1,11 +1,12 @@
 """Laying an outline on a picture's contours, in order, rewarding it for staying on one chain."""
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from graphs.arrays import Floats, Ints, Longs, Mask, best_first
-from graphs.compiled import kernel, step
+from graphs.arrays import Floats, Ints, Longs, Mask
+from graphs.compiled import kernel, shared, step
 from graphs.matching.shape.labels import (
     ACROSS,
     GAIN,
@@ -34,8 +35,7 @@ STRETCH = 10  # points that share a list of the segments about them
 WARP_DAMPING = 0.4  # matched points' worth of staying put
 
 
-@dataclass(frozen=True, slots=True)
-class Alignments:
+class Alignments(NamedTuple):
     """Several poses of one outline in one picture, in working pixels."""
 
     transforms: Floats  # (poses, 2, 3): affine maps from the outline
@@ -46,31 +46,28 @@ class Alignments:
     scores: Floats  # (poses, rounds): gains less costs, for each point
     rivals: Floats  # (poses,): how many labels a point had to choose from in the first round
 
-    @property
-    def sizes(self) -> Floats:
-        """(poses,): the outline's size in the picture."""
-        return sizes_of(self.transforms)
 
-    def fits(self, turn: int) -> Floats:
-        """(poses,): that round's scores, allowing for small poses fitting by chance more often."""
-        return np.asarray(self.scores[:, turn] + SIZE_BONUS * np.log2(self.sizes + 1), np.float32)
-
-    @property
-    def boxes(self) -> Floats:
-        """(poses, 4)."""
-        points = np.ascontiguousarray(self.warped.swapaxes(1, 2))
-        return np.concatenate([points.min(axis=2), points.max(axis=2)], axis=1)
+@shared
+def size_of(pose: Floats) -> float:
+    """The outline's size in the picture."""
+    return math.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]) + 1e-6)
 
 
-def sizes_of(poses: Floats) -> Floats:
-    return np.sqrt(np.abs(poses[:, 0, 0] * poses[:, 1, 1] - poses[:, 0, 1] * poses[:, 1, 0]))
-
-
-def best_with_small(scores: Floats | Longs, small: Mask, count: int) -> Longs:
-    """The `count` best, with a share kept for small poses, which large ones would crowd out."""
-    order = best_first(scores, len(scores))
-    reserved = small[order] & (np.cumsum(small[order]) <= SMALL_SHARE * count)
-    return order[best_first(reserved * 1, count)]
+@kernel
+def best_with_small(scores: Floats, poses: Floats, small: float, count: int) -> Longs:
+    """The `count` best, with a share kept for poses under a size, which large ones crowd out."""
+    taken, chosen, found = np.zeros(len(scores), np.bool_), np.empty(len(scores), np.int64), 0
+    for largest, room in ((small, int(SMALL_SHARE * count)), (1e9, count)):
+        while found < room:
+            best = -1
+            for i in range(len(scores)):
+                if not taken[i] and (best < 0 or scores[i] > scores[best]):
+                    best = i if size_of(poses[i]) < largest else best
+            if best < 0:
+                break
+            taken[best], chosen[found] = True, best
+            found += 1
+    return chosen[:found]
 
 
 def warp_kernel(outline: Outline) -> Floats:
@@ -96,13 +93,8 @@ def align(
         scores=np.empty((len(poses), len(REACHES)), np.float32),
         rivals=np.empty(len(poses), np.float32),
     )
-    arrays = [getattr(found, name) for name in found.__slots__]
-    _align(outline.table, outline.follows, drag, edges, 0, *arrays)
-    best = best_with_small(found.fits(0)[sure:], found.sizes[sure:] < small, kept)
-    best = np.concatenate([np.arange(sure), sure + best])
-    arrays = [array.take(best, axis=0) for array in arrays]
-    _align(outline.table, outline.follows, drag, edges, 1, *arrays)
-    return Alignments(*arrays)
+    best = _align(outline.table, outline.follows, drag, edges, kept, small, sure, *found)
+    return Alignments._make([array.take(best, axis=0) for array in found])
 
 
 @step
@@ -179,27 +171,22 @@ def _refit(outline: Floats, targets: Floats, gain: Floats, transform: Floats) ->
 
 
 @step
-def _place(
-    outline: Floats,
-    transform: Floats,
-    drag: Floats,
-    targets: Floats,
-    gain: Floats,
-    pulls: Floats,
-    places: Floats,
-) -> None:
-    """Put each point under the map, then drag it as the matched points near it are displaced."""
-    for i in range(len(outline)):
+def _place(outline: Floats, transform: Floats, places: Floats) -> None:
+    for axis in range(2):
+        across, down, shift = transform[axis, 0], transform[axis, 1], transform[axis, 2]
+        for i in range(len(outline)):
+            places[i, axis] = across * outline[i, POINT_X] + down * outline[i, POINT_Y] + shift
+
+
+@step
+def _warp(drag: Floats, targets: Floats, gain: Floats, pulls: Floats, places: Floats) -> None:
+    """Drag each point as the matched points near it are displaced."""
+    for i in range(len(places)):
         for axis in range(2):
-            places[i, axis] = (
-                transform[axis, 0] * outline[i, POINT_X]
-                + transform[axis, 1] * outline[i, POINT_Y]
-                + transform[axis, 2]
-            )
             pulls[axis, i] = gain[i] * (targets[i, axis] - places[i, axis])
-    for i in range(len(outline)):
+    for i in range(len(places)):
         weight, pull_x, pull_y = np.float32(WARP_DAMPING), np.float32(0), np.float32(0)
-        for j in range(len(outline)):
+        for j in range(len(places)):
             weight += drag[i, j] * gain[j]
             pull_x, pull_y = pull_x + drag[i, j] * pulls[0, j], pull_y + drag[i, j] * pulls[1, j]
         places[i, 0] += pull_x / weight
@@ -212,7 +199,9 @@ def _align(
     follows: Mask,
     drag: Floats,
     edges: Floats,
-    turn: int,
+    kept: int,
+    small: float,
+    sure: int,
     transforms: Floats,
     warped: Floats,
     targets: Floats,
@@ -220,8 +209,8 @@ def _align(
     gain: Floats,
     scores: Floats,
     rivals: Floats,
-) -> None:
-    """One round. `outline` is an `Outline.table`."""
+) -> Longs:
+    """Returns the poses that had both rounds. `outline` is an `Outline.table`."""
     points = len(outline)
     room = edges.shape[1] + LANES
     near, nearer = (
@@ -239,38 +228,46 @@ def _align(
         np.empty((points, LABELS + 1), np.int32),
     )
     pulls, tangent = np.empty((2, points), np.float32), np.empty(2, np.float32)
-    for pose in range(len(transforms)):
-        transform, places = transforms[pose], warped[pose]
-        size = np.sqrt(
-            abs(transform[0, 0] * transform[1, 1] - transform[0, 1] * transform[1, 0]) + 1e-6
-        )
-        if not turn:
-            _place(outline, transform, drag, targets[pose], gain[pose], pulls, places)
-        reach = REACHES[turn] * size + 1
-        count = nearby(edges, places, size, reach, wanted, order, near)
-        labelled = fewer = 0
-        for i in range(points):
-            if not i % STRETCH:
-                mark_about(near, count, places[i : i + STRETCH], reach, wanted)
-                fewer = gather_marked(near, np.int64(INDEX + 1), wanted, count, order, nearer)
-            for axis in range(2):
-                tangent[axis] = (
-                    transform[axis, 0] * outline[i, TANGENT_X]
-                    + transform[axis, 1] * outline[i, TANGENT_Y]
-                )
-            length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
-            tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
-            chosen[i] = offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
-            labelled += chosen[i]
-        rivals[pose] = rivals[pose] if turn else labelled / points
-        scores[pose, turn] = _viterbi(labels, chosen, outline, follows, size, best, back)
-        for i in range(points):
-            matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
-            gain[pose, i] = labels[i, GAIN, label] if matched else 0
-            segment[pose, i] = np.int32(labels[i, SEGMENT, label]) if matched else -1
-            for axis in range(2):
-                targets[pose, i, axis] = places[i, axis] + (
-                    labels[i, SHIFT_X + axis, label] if matched else 0
-                )
-        _refit(outline, targets[pose], gain[pose], transform)
-        _place(outline, transform, drag, targets[pose], gain[pose], pulls, places)
+    due, fits = np.arange(len(transforms)), np.empty(len(transforms), np.float32)
+    for turn in range(len(REACHES)):
+        if turn:
+            best_fits = best_with_small(fits[sure:], transforms[sure:], small, kept)
+            due = due[: sure + len(best_fits)]
+            for i in range(len(best_fits)):
+                due[sure + i] = sure + best_fits[i]
+        for pose in due:
+            transform, places = transforms[pose], warped[pose]
+            size = size_of(transform)
+            if not turn:
+                _place(outline, transform, places)
+            reach = REACHES[turn] * size + 1
+            count = nearby(edges, places, size, reach, wanted, order, near)
+            labelled = fewer = 0
+            for i in range(points):
+                if not i % STRETCH:
+                    mark_about(near, count, places[i : i + STRETCH], reach, wanted)
+                    fewer = gather_marked(near, np.int64(INDEX + 1), wanted, count, order, nearer)
+                for axis in range(2):
+                    tangent[axis] = (
+                        transform[axis, 0] * outline[i, TANGENT_X]
+                        + transform[axis, 1] * outline[i, TANGENT_Y]
+                    )
+                length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
+                tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
+                chosen[i] = offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
+                labelled += chosen[i]
+            rivals[pose] = rivals[pose] if turn else labelled / points
+            scores[pose, turn] = _viterbi(labels, chosen, outline, follows, size, best, back)
+            for i in range(points):
+                matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
+                gain[pose, i] = labels[i, GAIN, label] if matched else 0
+                segment[pose, i] = np.int32(labels[i, SEGMENT, label]) if matched else -1
+                for axis in range(2):
+                    targets[pose, i, axis] = places[i, axis] + (
+                        labels[i, SHIFT_X + axis, label] if matched else 0
+                    )
+            _refit(outline, targets[pose], gain[pose], transform)
+            _place(outline, transform, places)
+            _warp(drag, targets[pose], gain[pose], pulls, places)
+            fits[pose] = scores[pose, turn] + SIZE_BONUS * np.log2(size_of(transform) + 1)
+    return due

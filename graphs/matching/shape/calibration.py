@@ -127,9 +127,13 @@ class Calibration:
         """Which fits are clear, and so far above the typical picture's that nothing else counts."""
         return self.is_clear(standing.odds) & (standing.odds >= standing.typical + TOWERING)
 
-    def beats_decoys(self, picture: Contours, odds: float) -> bool:
-        """A ball fits a heart upside down as well as it fits a heart. A heart does not."""
-        return sum(odds - _best_odds(decoy, picture) - margin for decoy, margin in self.decoys) >= 0
+    def to_beat(self, picture: Contours) -> float:
+        """The log-odds that a fit needs here, by the decoys.
+
+        A ball fits a heart upside down as well as it fits a heart. A heart does not.
+        """
+        asked = [_best_odds(decoy, picture) + margin for decoy, margin in self.decoys]
+        return sum(asked) / len(asked) if asked else -math.inf
 
     @cached_property
     def decoys(self) -> list[tuple[ShapeQuery, float]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphs.arrays import Bytes, Floats, Ints
+from graphs.arrays import Bytes, Floats, Ints, Longs
 from graphs.compiled import kernel, step
 from graphs.geometry import linear_map
 from graphs.matching.shape.edge_table import (
@@ -79,10 +79,8 @@ def find_poses(templates: Templates, edges: Floats, size: tuple[int, int], count
     peaks = _all_peaks(
         edges, angles + 2 * DIRECTIONS, templates.probes, templates.extent, cell, *size
     )
-    peaks = peaks[np.argsort(-peaks[:, _SCORE], kind="stable")]
-    peaks = peaks[: _distinct(peaks, count)]
-    linear = templates.linear[peaks[:, _VARIANT].astype(np.int64)] * peaks[:, _SIZE, None, None]
-    return np.concatenate([linear, peaks[:, _X : _Y + 1, None]], axis=2)
+    order = np.argsort(-peaks[:, _SCORE], kind="stable")
+    return _distinct_poses(peaks, order, templates.linear, count)
 
 
 @kernel
@@ -234,17 +232,24 @@ def _scan(
 
 
 @kernel
-def _distinct(peaks: Floats, count: int) -> int:
-    """Move to the front the best peaks that are not near a better one in place and size."""
-    kept = 0
-    for i in range(len(peaks)):
-        fresh = kept < count
-        for j in range(kept if fresh else 0):
-            size = max(peaks[i, _SIZE], peaks[j, _SIZE])
-            apart = (peaks[i, _X] - peaks[j, _X]) ** 2 + (peaks[i, _Y] - peaks[j, _Y]) ** 2
-            fresh &= apart + 0.5 * (peaks[i, _SIZE] - peaks[j, _SIZE]) ** 2 > (APART * size) ** 2
-        if fresh:
-            for column in range(5):
-                peaks[kept, column] = peaks[i, column]
+def _distinct_poses(peaks: Floats, order: Longs, linear: Floats, count: int) -> Floats:
+    """Of the best peaks that are not near a better one in place and size."""
+    poses, kept = np.empty((count, 2, 3), np.float32), 0
+    xs, ys, sizes = (
+        np.empty(count, np.float32),
+        np.empty(count, np.float32),
+        np.empty(count, np.float32),
+    )
+    for i in order:
+        x, y, size, near = peaks[i, _X], peaks[i, _Y], peaks[i, _SIZE], 0
+        for j in range(kept):
+            apart = (x - xs[j]) ** 2 + (y - ys[j]) ** 2 + np.float32(0.5) * (size - sizes[j]) ** 2
+            near += apart <= (np.float32(APART) * max(size, sizes[j])) ** 2
+        if not near and kept < count:
+            xs[kept], ys[kept], sizes[kept] = x, y, size
+            for axis in range(2):
+                for column in range(2):
+                    poses[kept, axis, column] = size * linear[int(peaks[i, _VARIANT]), axis, column]
+                poses[kept, axis, 2] = peaks[i, _X + axis]
             kept += 1
-    return kept
+    return poses[:kept]

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from graphs.arrays import Floats
+from graphs.arrays import Floats, Ints, Mask
+from graphs.compiled import kernel
 from graphs.contours.boundaries import boundary_probability
 from graphs.contours.layout import Lines
 from graphs.scene import SceneGraph
@@ -31,16 +32,27 @@ class Contours:
         return self.lines.wholes(self.graph.frame)
 
     @classmethod
-    def of(cls, graph: SceneGraph, boundary: Floats | None = None) -> Self:
-        """`boundary` is the graph's `boundary_probability`, if that is at hand."""
-        segments, boundary = (
-            graph.segments,
-            boundary_probability(graph) if boundary is None else boundary,
-        )
-        lengths = np.maximum(segments.lengths, 1)
-        along = segments.vectors.T / np.where(segments.light_right, lengths, -lengths)
-        chain_length = np.bincount(segments.chain, lengths)[segments.chain]
-        rows = [lengths / 2, boundary**BOUNDARY_POWER, segments.chain, chain_length, segments.level]
-        rows += [segments.strength, segments.contrast, boundary]
-        edges = np.array([*segments.midpoints.T, *along, *rows], np.float32)
+    def of(cls, graph: SceneGraph) -> Self:
+        segments, boundary = graph.segments, boundary_probability(graph)
+        edges = np.empty((BOUNDARY + 1, len(segments)), np.float32)
+        edges[CHAIN], edges[LEVEL], edges[BOUNDARY] = segments.chain, segments.level, boundary
+        edges[STRENGTH], edges[CONTRAST] = segments.strength, segments.contrast
+        _tabulate(segments.ends, segments.light_right, segments.chain, edges)
         return cls(graph, edges, Lines.of_picture(graph, boundary))
+
+
+@kernel
+def _tabulate(ends: Floats, light_right: Mask, chain: Ints, edges: Floats) -> None:
+    """Fill in the rows that are not copies."""
+    half, lengths = np.float32(0.5), np.zeros(len(ends), np.float32)  # by chain
+    for i in range(len(ends)):
+        across, down = ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1]
+        length = max(np.sqrt(across * across + down * down), np.float32(1))
+        signed = length if light_right[i] else -length
+        edges[X, i], edges[Y, i] = ends[i, 0, 0] + half * across, ends[i, 0, 1] + half * down
+        edges[ALONG_X, i], edges[ALONG_Y, i] = across / signed, down / signed
+        edges[HALF, i] = half * length
+        edges[WEIGHT, i] = edges[BOUNDARY, i] ** np.float32(BOUNDARY_POWER)
+        lengths[chain[i]] += length
+    for i in range(len(ends)):
+        edges[CHAIN_LENGTH, i] = lengths[chain[i]]

@@ -4,9 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from graphs.arrays import Floats, Ints, Longs, Mask
+from graphs.arrays import Floats, Ints, Mask
 from graphs.compiled import kernel, step
-from graphs.matching.shape.alignment import Alignments
+from graphs.matching.shape.alignment import Alignments, size_of
 from graphs.matching.shape.edge_table import (
     ALONG_X,
     ALONG_Y,
@@ -20,6 +20,7 @@ from graphs.matching.shape.edge_table import (
     X,
     Y,
 )
+from graphs.matching.shape.labels import extent_of
 from graphs.relaxation import relax
 from graphs.sketch.outline import (
     BEND,
@@ -37,6 +38,7 @@ RELAXATION_STEPS = 2
 NEIGHBOURS = 4  # points either way along a stroke that lend support
 SHIFT_TOLERANCE = 0.05  # of the size: neighbours displaced this differently lend none
 LARGE = 0.8  # of the frame: being larger still is no further evidence
+BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
 
 INNER_BAND = (0.04, 0.2)  # of the size: depths in the silhouette that are inside it, yet near
 OUTER_BAND = (-0.22, -0.06)  # ... and outside it
@@ -92,78 +94,102 @@ def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Float
 
     A neighbour supports a match if it lies on the same chain and is displaced the same way.
     """
-    support, strokes = np.empty_like(found.gain), np.cumsum(~outline.follows, dtype=np.int64)
-    shifts = (found.targets - found.warped) / (SHIFT_TOLERANCE * found.sizes[:, None, None])
-    _relax_poses(strokes, edges[CHAIN], found.segment, shifts, found.gain, support)
+    support = np.empty_like(found.gain)
+    _relax_poses(outline.follows, edges[CHAIN], found, support)
     return support
 
 
 def gather_evidence(
-    outline: Outline,
-    edges: Floats,
-    size: tuple[int, int],
-    found: Alignments,
-    boxes: Floats,
-    support: Floats,
-) -> Floats:
-    """(poses, len(Measure)). The layouts' columns are left at 0."""
-    out = np.zeros((len(boxes), len(Measure)), np.float32)
-    out[:, Measure.FIRST_FIT], out[:, Measure.LAST_FIT] = found.scores.T
-    out[:, Measure.RIVALS], out[:, Measure.SUPPORT] = found.rivals, support @ outline.weights
-    table, follows, transforms = outline.table, outline.follows, found.transforms
-    out[:, Measure.LENGTH] = np.log(table[0, SPACING] * len(table))
-    _judge_pose(transforms, boxes, size[0], size[1], out)
-    _judge_continuity(table, follows, edges[CHAIN], found.segment, found.gain, out)
-    _judge_segments(table, follows, edges, transforms, found.segment, out)
-    _judge_warp(table, transforms, found.warped, found.targets, found.segment, out)
-    _judge_surroundings(outline.silhouette, edges, transforms, out)
-    return out
+    outline: Outline, edges: Floats, size: tuple[int, int], found: Alignments, support: Floats
+) -> tuple[Floats, Floats]:
+    """(poses, len(Measure)), with the layouts' columns left at 0; and the (poses, 4) boxes."""
+    out = np.zeros((len(support), len(Measure)), np.float32)
+    boxes = np.empty((len(support), 4), np.float32)
+    _judge(
+        outline.table, outline.follows, outline.silhouette, edges, *size, found, support, boxes, out
+    )
+    return out, boxes
+
+
+@kernel
+def _judge(
+    outline: Floats, follows: Mask, silhouette: Floats, edges: Floats, width: int, height: int,
+    found: Alignments, support: Floats, boxes: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """`outline` is an `Outline.table`."""
+    for pose in range(len(out)):
+        row = out[pose]
+        row[Measure.FIRST_FIT], row[Measure.LAST_FIT] = found.scores[pose]
+        row[Measure.RIVALS] = found.rivals[pose]
+        row[Measure.LENGTH] = np.log(outline[0, SPACING] * len(outline))
+        for i in range(len(outline)):
+            row[Measure.SUPPORT] += support[pose, i] * outline[i, IMPORTANCE] / len(outline)
+    _judge_pose(found.transforms, found.warped, width, height, boxes, out)
+    _judge_continuity(outline, follows, edges[CHAIN], found.segment, found.gain, out)
+    _judge_segments(outline, follows, edges, found.transforms, found.segment, out)
+    _judge_warp(outline, found.transforms, found.warped, found.targets, found.segment, out)
+    _judge_surroundings(silhouette, edges, found.transforms, out)
 
 
 @step
-def _compatibility(stroke: Longs, chain: Floats, segment: Ints, shifts: Floats) -> Floats:
-    """(points, 2 * NEIGHBOURS + 1): between each point and those along from it."""
-    out = np.zeros((len(segment), 2 * NEIGHBOURS + 1), np.float32)
+def _compatibility(follows: Mask, chain: Floats, segment: Ints, shifts: Floats) -> Floats:
+    """(2 * NEIGHBOURS + 1, points): between each point and those along from it."""
+    out = np.zeros((2 * NEIGHBOURS + 1, len(segment)), np.float32)
     for i in range(len(segment)):
         for j in range(i + 1, min(i + NEIGHBOURS + 1, len(segment))):
+            if not follows[j]:
+                break
             one, other = segment[i], segment[j]
-            if min(one, other) >= 0 and stroke[i] == stroke[j] and chain[one] == chain[other]:
+            if min(one, other) >= 0 and chain[one] == chain[other]:
                 apart = (shifts[i, 0] - shifts[j, 0]) ** 2 + (shifts[i, 1] - shifts[j, 1]) ** 2
-                out[i, NEIGHBOURS + j - i] = out[j, NEIGHBOURS + i - j] = max(1 - apart, 0)
+                out[NEIGHBOURS + j - i, i] = out[NEIGHBOURS + i - j, j] = max(1 - apart, 0)
     return out
 
 
 @step
 def _gather(compatibility: Floats, probability: Floats) -> Floats:
     total = np.zeros(len(probability), np.float32)
-    for i in range(len(probability)):
-        for j in range(max(i - NEIGHBOURS, 0), min(i + NEIGHBOURS + 1, len(probability))):
-            total[i] += compatibility[i, NEIGHBOURS + j - i] * probability[j]
+    for way in range(2 * NEIGHBOURS + 1):
+        first = max(NEIGHBOURS - way, 0)
+        sums, weights = total[first:], compatibility[way, first:]
+        others = probability[max(way - NEIGHBOURS, 0) :]
+        for i in range(min(len(sums), len(others))):
+            sums[i] += weights[i] * others[i]
     return total
 
 
 @kernel
-def _relax_poses(
-    stroke: Longs, chain: Floats, segment: Ints, shifts: Floats, gain: Floats, out: Floats
-) -> None:
-    poses, points = gain.shape
-    for pose in range(poses):
-        compatibility = _compatibility(stroke, chain, segment[pose], shifts[pose])
-        level = relax(gain[pose], _gather, compatibility, RELAXATION_STEPS)
+def _relax_poses(follows: Mask, chain: Floats, found: Alignments, out: Floats) -> None:
+    points, shifts = len(follows), np.empty((len(follows), 2), np.float32)
+    for pose in range(len(out)):
+        gain, zoom = found.gain[pose], 1 / (SHIFT_TOLERANCE * size_of(found.transforms[pose]))
         for i in range(points):
-            level[i] = min(level[i] * points, 1) * gain[pose, i] / (2 * NEIGHBOURS)
+            for axis in range(2):
+                shifts[i, axis] = zoom * (
+                    found.targets[pose, i, axis] - found.warped[pose, i, axis]
+                )
+        compatibility = _compatibility(follows, chain, found.segment[pose], shifts)
+        level = relax(gain, _gather, compatibility, RELAXATION_STEPS)
+        for i in range(points):
+            level[i] = min(level[i] * points, 1) * gain[i] / (2 * NEIGHBOURS)
         for i, support in enumerate(_gather(compatibility, level)):
             out[pose, i] = support
 
 
-@kernel
-def _judge_pose(transforms: Floats, boxes: Floats, width: int, height: int, out: Floats) -> None:
+@step
+def _judge_pose(
+    transforms: Floats, warped: Floats, width: int, height: int, boxes: Floats, out: Floats
+) -> None:
     """Size, stretch, shear and hand. Where in the picture it lies says nothing."""
     for pose in range(len(transforms)):
-        linear, box = transforms[pose], boxes[pose]
+        linear, (x, y, wide, high) = transforms[pose], extent_of(warped[pose])
+        for axis, (middle, half, side) in enumerate(((x, wide, width), (y, high, height))):
+            reach = float(half) * (1 + 2 * BOX_MARGIN)
+            low, far = max(float(middle) - reach, -0.5), min(float(middle) + reach, side - 0.5)
+            boxes[pose, axis], boxes[pose, axis + 2] = low, max(far, low)
         across, down = np.hypot(linear[0, 0], linear[1, 0]), np.hypot(linear[0, 1], linear[1, 1])
         out[pose, Measure.SIZE] = np.log(
-            min(max((box[2] - box[0] + 1) / width, (box[3] - box[1] + 1) / height), LARGE)
+            min(max(float(2 * wide + 1) / width, float(2 * high + 1) / height), LARGE)
         )
         out[pose, Measure.STRETCH] = abs(np.log(across / down))
         out[pose, Measure.SHEAR] = abs(
@@ -182,11 +208,11 @@ def _matched(outline: Floats, chosen: Ints) -> float:
     return total
 
 
-@kernel
+@step
 def _judge_continuity(
     outline: Floats, follows: Mask, chain: Floats, segment: Ints, gain: Floats, out: Floats
 ) -> None:
-    """How much of the outline is matched, and how unbroken. `outline` is an `Outline.table`."""
+    """How much of the outline is matched, and how unbroken."""
     points, quarter = len(outline), len(outline) // 4
     for pose in range(len(segment)):
         chosen, gains, row = segment[pose], gain[pose], out[pose]
@@ -224,7 +250,7 @@ def _explained(outline: Floats, edges: Floats, chosen: Ints, used: Floats) -> fl
     return explained
 
 
-@kernel
+@step
 def _judge_segments(
     outline: Floats, follows: Mask, edges: Floats, transforms: Floats, segment: Ints, out: Floats
 ) -> None:
@@ -263,14 +289,14 @@ def _judge_segments(
         row[Measure.EXPLAINED] = _explained(outline, edges, chosen, used) / matched
 
 
-@kernel
+@step
 def _judge_warp(
     outline: Floats, transforms: Floats, warped: Floats, targets: Floats, segment: Ints, out: Floats
 ) -> None:
     """How far the outline had to bend, and how far it still misses."""
     for pose in range(len(transforms)):
         linear, row, residual, warp = transforms[pose], out[pose], 0.0, 0.0
-        size = _size_of(linear)
+        size = size_of(linear)
         for i in range(len(outline)):
             x, y, missed, moved = outline[i, POINT_X], outline[i, POINT_Y], 0.0, 0.0
             for axis in range(2):
@@ -302,11 +328,6 @@ def _depths(depth: Floats, linear: Floats, points: Floats, cells: Ints, out: Flo
 
 
 @step
-def _size_of(linear: Floats) -> float:
-    return np.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0])) + 1e-3
-
-
-@kernel
 def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: Floats) -> None:
     """How the other contours lie against the silhouette, whose signed distance is `depth`.
 
@@ -350,7 +371,7 @@ def _judge_surroundings(depth: Floats, edges: Floats, transforms: Floats, out: F
             inside, outside = sums[stop, 0] - sums[start, 0], sums[stop, 1] - sums[start, 1]
             crossing, start = crossing + min(inside, outside), stop
             enclosed += inside * (outside == 0)
-        size = _size_of(linear)
+        size = size_of(linear)
         row[Measure.CROSSING] = np.sqrt(crossing / size)
         row[Measure.INNER_EDGES] = np.sqrt(inner / size)
         row[Measure.OUTER_EDGES] = np.sqrt(outer / size)

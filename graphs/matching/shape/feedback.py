@@ -4,12 +4,11 @@ from functools import cache
 
 import numpy as np
 
-from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS, mirror_descriptors
+from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS, mirror_descriptors, mirror_map
 from graphs.arrays import Bytes, Floats, Mask, unit_rows
 from graphs.codebook import codebook
 from graphs.compiled import kernel
-from graphs.contours.layout import SHARP, Lines
-from graphs.geometry import onto_unit_square
+from graphs.contours.layout import SHARP, SUBJECT, Lines, mirror_layout
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.match import ShapeQuery
 
@@ -26,25 +25,37 @@ LEAD = 0.5  # ... and a lead by shape alone counts this much again, over the fin
 LEAD_RANK = 10
 FULL_STRENGTH_AT = 100  # finds: among fewer, the best are too large a share to learn from
 WORD_STEP = 8  # every so many of the codebook's words is used
+POOLED_POWER = 0.3  # of a word's summed residual: lower mutes detail that repeats
 LOOK_WEIGHTS = (1.0, 1.0, 0.6, 0.8, 1.3)  # in the order of `looks`
 
 
 def looks(query: ShapeQuery, picture: Contours, pose: Floats) -> list[Floats]:
-    """Of a find: its boundaries, all its contours, its picture's subject, and its nodes' views."""
-    graph, lines, mirrored = picture.graph, picture.lines, bool(np.linalg.det(pose[:, :2]) < 0)
-    inward = query.windows(pose[None])
-    subject = onto_unit_square(lines.subject()[[2, 1, 0, 3] if mirrored else [0, 1, 2, 3]])
-    own, whole = lines.layouts(np.array([inward[0], subject]))[:, SHARP]
-    every = Lines(lines.ends, lines.weights**0.25).layouts(inward)[0, SHARP]
+    """Of a find: its boundaries, all its contours, its picture's subject, and its nodes' views.
+
+    Each has length 1.
+    """
+    graph, lines = picture.graph, picture.lines
+    inward, mirrored = (
+        query.windows(pose[None]),
+        bool(pose[0, 0] * pose[1, 1] < pose[0, 1] * pose[1, 0]),
+    )
+    own, whole = lines.layouts(inward)[0, SHARP], picture.wholes[1][SUBJECT, SHARP]
+    every = Lines(lines.ends, np.sqrt(np.sqrt(lines.weights))).layouts(inward)[0, SHARP]
     words = _words(mirrored)
     sums = np.zeros((2, 4 * words.shape[1], DIMENSIONS), np.float32)
     _pool(
         graph.segments.ends, graph.segments.described, graph.appearance.codes,
-        codebook("code_centroids"), words, inward[0], sums,
+        _centroids(), words, inward[0], sums,
     )  # fmt: skip
-    sizes = np.einsum("vij,vij->vi", sums, sums)[..., None] ** 0.15
-    nodes = sizes * (mirror_descriptors(sums) if mirrored else unit_rows(sums))
-    return [own, every, whole, *nodes.reshape(2, -1)]
+    nodes = sums @ mirror_map() if mirrored else sums
+    _even_out(sums, nodes)
+    return [own, every, mirror_layout(whole) if mirrored else whole, *nodes.reshape(2, -1)]
+
+
+@cache
+def _centroids() -> Floats:
+    """(2, CODE_BYTES, 256, 8)."""
+    return np.ascontiguousarray(codebook("code_centroids").swapaxes(2, 3))
 
 
 @cache
@@ -57,12 +68,12 @@ class Likeness:
     """Of finds to each other. A search asks several times, each with a few more finds."""
 
     def __init__(self) -> None:
-        self._looks: list[list[Floats]] = [[] for _ in LOOK_WEIGHTS]  # in batches, of length 1
+        self._looks: list[list[Floats]] = [[] for _ in LOOK_WEIGHTS]  # in batches
         self._products = [np.zeros((0, 0), np.float32) for _ in LOOK_WEIGHTS]
 
     def add(self, part: int, fresh: Floats) -> None:
         """One of the `looks` of some more finds. Threads may each add a part."""
-        self._looks[part].append(fresh := unit_rows(fresh))
+        self._looks[part].append(fresh)
         rows = np.hstack([fresh @ batch.T for batch in self._looks[part]])
         known = self._products[part]
         self._products[part] = np.block([[known, rows[:, : len(known)].T], [rows]])
@@ -133,7 +144,7 @@ def _pool(
         for view in range(2):
             for part in range(CODE_BYTES):
                 for j in range(8):
-                    descriptor[8 * part + j] = centroids[view, part, j, codes[view, node, part]]
+                    descriptor[8 * part + j] = centroids[view, part, codes[view, node, part], j]
             nearest, best = 0, np.float32(-9)
             for word in range(words.shape[1]):
                 product = np.float32(0)
@@ -145,3 +156,21 @@ def _pool(
                 for j in range(DIMENSIONS):
                     residual = descriptor[j] - best * words[view, nearest, j]
                     sums[view, 4 * nearest + corner, j] += share * residual
+
+
+@kernel
+def _even_out(sums: Floats, out: Floats) -> None:
+    """Give each row of `out` a low power of its length in `sums`, and each view length 1."""
+    scales = np.empty(sums.shape[1], np.float32)
+    for view in range(2):
+        total = np.float32(1e-18)
+        for row in range(len(scales)):
+            before = after = np.float32(1e-18)
+            for j in range(DIMENSIONS):
+                before += sums[view, row, j] * sums[view, row, j]
+                after += out[view, row, j] * out[view, row, j]
+            length = before ** np.float32(POOLED_POWER / 2) * (before > 1e-17)
+            scales[row], total = length / np.sqrt(after), total + length * length
+        for row in range(len(scales)):
+            for j in range(DIMENSIONS):
+                out[view, row, j] *= scales[row] / np.sqrt(total)

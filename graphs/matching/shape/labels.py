@@ -29,7 +29,7 @@ INDEX = CHAIN + 1  # the row after those that are copied from the edge table
 
 
 @step
-def _bounds(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+def extent_of(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     """The middle of their box, and half its width and height."""
     left = top = np.float32(1e9)
     right = bottom = np.float32(-1e9)
@@ -48,7 +48,7 @@ def _bounds(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.floa
 @step
 def mark_about(table: Floats, count: int, places: Floats, reach: float, wanted: Mask) -> None:
     """Mark those of a table's first segments that may be within reach of these places."""
-    x, y, wide, high = _bounds(places)
+    x, y, wide, high = extent_of(places)
     wide, high = wide + np.float32(reach), high + np.float32(reach)
     xs, ys, along_x, along_y, halves = (
         table[X],

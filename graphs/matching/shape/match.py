@@ -1,21 +1,14 @@
 """Finding an outline in one scene graph: poses, alignment, evidence, and distinct boxes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from graphs.arrays import Floats, Ints
 from graphs.compiled import kernel
-from graphs.contours.layout import SUBJECT
+from graphs.contours.layout import PLAIN, SHARP, SUBJECT, cosines
 from graphs.find import Find
-from graphs.geometry import intersection
-from graphs.matching.shape.alignment import (
-    Alignments,
-    align,
-    best_with_small,
-    sizes_of,
-    warp_kernel,
-)
+from graphs.matching.shape.alignment import Alignments, align, best_with_small, size_of, warp_kernel
 from graphs.matching.shape.chamfer import find_poses, make_templates
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.evidence import Measure, drawing_support, gather_evidence
@@ -30,9 +23,10 @@ MORE_POSES = 32  # ... and further, in a picture that shows the outline
 JUDGED = 7  # of the first poses, the best fits that are refined and judged
 SCANNED_POSES = 120  # poses from which those are chosen
 SMALL = 0.25  # of the picture's long side: poses under this have places of their own
-BOX_MARGIN = 0.06  # of each side: the matched contour is often the inner of two
 PROMISING = -1.5  # log-odds from which a picture may show the outline again, and smaller
 ALL_OWNED = 0.85  # ... unless that find leaves hardly a boundary over
+
+_RANKS = -np.arange(SCANNED_POSES + 1, dtype=np.float32)
 
 
 class ShapeQuery:
@@ -64,42 +58,35 @@ class ShapeQuery:
         small = SMALL * max(graph.size) / self.templates.long_side
         wholes = self.views.wholes(picture)
         for count, judged, sure in ((first, first_judged, 2), (MORE_POSES, 2 * JUDGED, 0)):
-            chosen = best_with_small(-np.arange(len(poses)), sizes_of(poses) < small, count)
-            if len(tried := np.concatenate([wholes.poses[:sure], poses[chosen]])):
+            chosen = best_with_small(_RANKS[: len(poses)], poses, small, count)
+            if len(tried := np.concatenate([wholes.poses[:sure], poses.take(chosen, axis=0)])):
                 found = align(self.outline, self._drag, edges, tried, judged, small, sure)
                 yield self._judged(picture, found, wholes.likeness[:sure])
             poses = np.delete(poses, chosen, axis=0)
 
     def glance(self, picture: Contours, pose: Floats) -> float:
         """The log-odds at one pose."""
-        found = align(self.outline, self._drag, picture.edges, pose[None], 0, 0, 1)
-        return float(self._judged(picture, found, []).odds[0])
+        found = align(self.outline, self._drag, picture.edges, pose[None], 0, 0.0, 1)
+        return float(self._judged(picture, found, np.zeros((0, 2), np.float32)).odds[0])
 
     def at(self, picture: Contours, poses: Floats) -> Placements:
         """At the two whole poses, and then at these. The picture must have a segment."""
         wholes = self.views.wholes(picture)
         tried = np.concatenate([wholes.poses, poses])
-        found = align(self.outline, self._drag, picture.edges, tried, 0, 0, len(tried))
+        found = align(self.outline, self._drag, picture.edges, tried, 0, 0.0, len(tried))
         return self._judged(picture, found, wholes.likeness)
 
     def windows(self, poses: Floats) -> Floats:
         """(n, 2, 3): from where each pose puts the drawing onto the unit square."""
         return _undone_then(poses, self.views.maps[SUBJECT][0])
 
-    def _judged(self, picture: Contours, found: Alignments, wholes: Iterable[Floats]) -> Placements:
+    def _judged(self, picture: Contours, found: Alignments, wholes: Floats) -> Placements:
         """`wholes` has the likeness of those first poses that are whole ones."""
-        graph, edges, lines = picture.graph, picture.edges, picture.lines
-        support, boxes = drawing_support(self.outline, edges, found), found.boxes
-        evidence = gather_evidence(self.outline, edges, graph.size, found, boxes, support)
-        layouts = lines.layouts(self.windows(found.transforms))
-        cosines = np.einsum("ikj,kj->ik", layouts, self._layout)
-        evidence[:, [Measure.PLAIN_LAYOUT, Measure.SHARP_LAYOUT]] = cosines
-        for row, first, likeness in zip(
-            evidence, (Measure.AS_FRAME, Measure.AS_SUBJECT), wholes, strict=False
-        ):
-            row[first : first + 3] = 1, *likeness
-        margin = np.float32(BOX_MARGIN) * (boxes[:, 2:] - boxes[:, :2])
-        boxes = intersection(boxes + np.hstack([-margin, margin]), graph.frame)
+        outline, edges = self.outline, picture.edges
+        support = drawing_support(outline, edges, found)
+        evidence, boxes = gather_evidence(outline, edges, picture.graph.size, found, support)
+        layouts = picture.lines.layouts(self.windows(found.transforms))
+        _compare_layouts(layouts, self._layout, wholes, evidence)
         odds = fitted("evidence")(evidence)
         return Placements(
             found.transforms,
@@ -133,7 +120,7 @@ class ShapeQuery:
         linear = pose[:, :2] / np.float32(outline.size)
         transform = np.column_stack([linear, pose[:, 2] - linear @ outline.centre])
         pairs = np.stack([source, placed.targets[i, matched]], axis=1)
-        spacing = sizes_of(pose[None])[0] * outline.table[0, SPACING]
+        spacing = size_of(pose) * outline.table[0, SPACING]
         contours = _covered(graph.segments.ends, placed.segment[i, matched], pairs[:, 1], spacing)
         return Find(
             score, verified, placed.boxes[i], transform, pairs, contours, float(matched.mean())
@@ -167,3 +154,12 @@ def _undone_then(poses: Floats, then: Floats) -> Floats:
             maps[i, row, 0], maps[i, row, 1] = across, down
             maps[i, row, 2] = then[row, 2] - across * x - down * y
     return maps
+
+
+@kernel
+def _compare_layouts(layouts: Floats, ours: Floats, wholes: Floats, evidence: Floats) -> None:
+    for pose, row in enumerate(evidence):
+        row[Measure.PLAIN_LAYOUT], row[Measure.SHARP_LAYOUT] = cosines(layouts[pose], ours)
+        if pose < len(wholes):
+            first = Measure.AS_SUBJECT.value if pose else Measure.AS_FRAME.value
+            row[first], row[first + 1], row[first + 2] = 1, wholes[pose, PLAIN], wholes[pose, SHARP]

@@ -1,6 +1,6 @@
 """Poses of an outline in one picture, and which of them are distinct finds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -42,7 +42,8 @@ class Placements:
 def distinct(tried: Placements) -> Placements:
     """Drop poses that a better one mostly covers, and let them vote on its box."""
     kept, voted = _distinct(tried.boxes, tried.odds, best_first(tried.odds, len(tried)))
-    return replace(tried[kept], boxes=voted)
+    (placed := tried[kept]).boxes[:] = voted
+    return placed
 
 
 @kernel

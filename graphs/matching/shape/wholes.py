@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.contours.layout import Lines
-from graphs.geometry import chained, inverse, onto_unit_square
+from graphs.compiled import kernel
+from graphs.contours.layout import PLAIN, SHARP, Lines, cosines
+from graphs.geometry import onto_unit_square
 from graphs.matching.shape.edge_table import Contours
 from graphs.sketch.outline import Outline
 
@@ -38,12 +39,27 @@ class Views:
         self.layouts = list(map(lines.layouts, self.maps))
 
     def wholes(self, picture: Contours) -> Wholes:
-        poses, likeness = [], []
-        for maps, ours, theirs, layout in zip(
-            self.maps, self.layouts, *picture.wholes, strict=True
-        ):
-            cosines = np.einsum("ikj,kj->ik", ours, layout)
-            best = (cosines.sum(axis=1) - 2 * MIRROR_HANDICAP * (maps[:, 0, 0] < 0)).argmax()
-            poses.append(chained(maps[best], inverse(theirs)))
-            likeness.append(cosines[best])
-        return Wholes(np.array(poses), np.array(likeness))
+        found = Wholes(np.empty((2, 2, 3), np.float32), np.empty((2, 2), np.float32))
+        _lay_on(tuple(self.maps), tuple(self.layouts), *picture.wholes, found.poses, found.likeness)
+        return found
+
+
+@kernel
+def _lay_on(
+    maps: tuple[Floats, ...], layouts: tuple[Floats, ...], their_maps: Floats, theirs: Floats,
+    poses: Floats, likeness: Floats,
+) -> None:  # fmt: skip
+    """Of each kind, the view that is likest the picture's. No map here turns or shears."""
+    for kind in range(2):
+        best, top, onto = 0, -9.0, their_maps[kind]
+        for view in range(len(maps[kind])):
+            plain, sharp = cosines(layouts[kind][view], theirs[kind])
+            score = plain + sharp - 2 * MIRROR_HANDICAP * (maps[kind][view, 0, 0] < 0)
+            if score > top or not view:
+                best, top, likeness[kind, PLAIN], likeness[kind, SHARP] = view, score, plain, sharp
+        for axis in range(2):
+            for column in range(3):
+                shift = onto[axis, 2] * (column == 2)
+                poses[kind, axis, column] = (maps[kind][best, axis, column] - shift) / onto[
+                    axis, axis
+                ]
