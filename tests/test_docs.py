@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 import cli as commands
 import retrieval
@@ -14,7 +13,7 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
-COMMANDS = typer.main.get_command(commands.app).commands
+COMMANDS = commands.app.commands
 
 
 def blocks(page):

@@ -1,14 +1,14 @@
 """Commands that say what a collection holds: info, list and sql."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import argument, option
 
 from retrieval.commands.common import (
-    Db,
-    Json,
     command,
+    db_option,
+    json_option,
     open_collection,
     print_record,
     print_rows,
@@ -18,11 +18,13 @@ from retrieval.commands.common import (
 from retrieval.display.terminal import say
 from retrieval.options import SCOPE
 
-commands = typer.Typer()
+commands: list[click.Command] = []
 
 
 @command(commands, "info")
-def info(db: Db = None, json: Json = False) -> None:
+@db_option
+@json_option
+def info(db: str | None, json: bool) -> None:
     """Show a collection's counts, folders, model and size."""
     with open_collection(db) as collection:
         record = collection.info()
@@ -34,18 +36,12 @@ def info(db: Db = None, json: Json = False) -> None:
     print_record(record, json)
 
 
-@command(commands, "list --after 2024-06 --near 48.858,2.294,5", name="list")
-@search_options(*SCOPE)
+@command(commands, "list --after 2024-06 --near 48.858,2.294,5")
+@db_option
+@option("--failed", is_flag=True, help="List the files that could not be read, and why.")
 @prints()
-def list_pictures(
-    db: Db = None,
-    failed: Annotated[
-        bool, Option("--failed", help="List the files that could not be read, and why.")
-    ] = False,
-    *,
-    form: str,
-    options: dict[str, Any],
-) -> None:
+@search_options(*SCOPE)
+def list_pictures(db: str | None, failed: bool, form: str, options: dict[str, Any]) -> None:
     """List the pictures in a collection."""
     with open_collection(db) as collection:
         rows = collection.list(failed=failed, **options)
@@ -54,24 +50,18 @@ def list_pictures(
 
 
 @command(commands, 'sql "SELECT path, width FROM pictures LIMIT 5"')
+@argument(
+    "query",
+    help="A SELECT over pictures, regions, links, segments, adjacency or structures.",
+    metavar="SQL",
+)
+@db_option
+@option(
+    "--picture", metavar="PATH", help="Whose segments, adjacency and structures the query sees."
+)
+@option("--page", type=int, metavar="N", help="Which page of that file.")
 @prints("json", "csv")
-def sql(
-    query: Annotated[
-        str,
-        Argument(
-            metavar="SQL",
-            help="A SELECT over pictures, regions, links, segments, adjacency or structures.",
-        ),
-    ],
-    db: Db = None,
-    picture: Annotated[
-        str | None,
-        Option(metavar="PATH", help="Whose segments, adjacency and structures the query sees."),
-    ] = None,
-    page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
-    *,
-    form: str,
-) -> None:
+def sql(query: str, db: str | None, picture: str | None, page: int | None, form: str) -> None:
     """Run a read-only SQL query."""
     with open_collection(db) as collection:
         print_rows(collection.sql(query, picture=picture, page=page), form)

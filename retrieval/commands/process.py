@@ -1,5 +1,6 @@
 """Settings of the command line's own process, which a library must not make for its caller."""
 
+import gc
 import io
 import os
 import signal
@@ -7,9 +8,11 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
+INTERRUPTED = 130  # the status
 GRACE_SECONDS = 1.5  # after Ctrl-C, for a command to end by itself
 
 
@@ -42,7 +45,18 @@ def _watch_for_ctrl_c() -> socket.socket:
         time.sleep(GRACE_SECONDS)
         if sys.stderr.isatty():
             os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
-        os._exit(130)
+        os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
     return told
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For brief work. Importing numba makes many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,61 +1,60 @@
 """Commands that search: search, match, eval and graph."""
 
 import shlex
+import sys
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import argument, option
 
 import retrieval
 from index.machine import without_scipy_linalg
 from retrieval.commands.common import (
     DB_HELP,
-    Json,
-    ModelOption,
-    Report,
     command,
     home_path,
+    json_option,
+    model_option,
     open_collection,
     open_for_indexing,
     print_record,
     print_results,
     prints,
+    report_option,
     run_index,
     search_options,
 )
+from retrieval.commands.process import without_garbage_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
 from retrieval.options import NO_READER, OPTIONS, Options
-from retrieval.results import Results
 
-commands = typer.Typer()
+commands: list[click.Command] = []
 
 
 @command(commands, "search sketch.png --in ~/Pictures --report hits.html")
-@search_options(*OPTIONS)
+@argument("queries", nargs=-1, help="Photos or drawings.", metavar="[QUERY]...")
+@option("--db", multiple=True, metavar="DIR", help=DB_HELP + " Repeat it to search several as one.")
+@option(
+    "--in",
+    "inside",
+    multiple=True,
+    metavar="FOLDER",
+    help="Index this folder first, and search only there. May be repeated.",
+)
+@report_option
 @prints()
+@search_options(*OPTIONS)
 def search(
-    queries: Annotated[
-        list[str] | None, Argument(metavar="[QUERY]...", help="Photos or drawings.")
-    ] = None,
-    db: Annotated[
-        list[str] | None,
-        Option("--db", metavar="DIR", help=DB_HELP + " Repeat it to search several as one."),
-    ] = None,
-    inside: Annotated[
-        list[str] | None,
-        Option(
-            "--in",
-            metavar="FOLDER",
-            help="Index this folder first, and search only there. May be repeated.",
-        ),
-    ] = None,
-    report: Report = None,
-    *,
+    queries: tuple[str, ...],
+    db: tuple[str, ...],
+    inside: tuple[str, ...],
+    report: Path | None,
     form: str,
     options: dict[str, Any],
 ) -> None:
@@ -66,7 +65,7 @@ def search(
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
     if queries:
-        _start_decoder()
+        _start_early()
     elif chosen.words is None:
         raise retrieval.InputError("Give a photo or a drawing to search with, or --words.")
     sources: Sequence[str | None] = queries or [None]
@@ -82,6 +81,8 @@ def search(
         say(str(error))
 
     with ExitStack() as stack:
+        if len(sources) == 1 and not (inside or chosen.thorough):
+            stack.enter_context(without_garbage_collection())
         if chosen.method != "contours":
             stack.enter_context(without_scipy_linalg())
         folders: Sequence[str | None] = db or [None]
@@ -103,14 +104,19 @@ def search(
             found += len(results)
         if report and kept:
             write_report(report, report_html(kept))
-    raise typer.Exit(2 if failures else int(chosen.confident and not found))
+    sys.exit(2 if failures else int(chosen.confident and not found))
 
 
-def _start_decoder() -> None:
-    """Before the heavy imports, so that it starts beside them."""
+def _start_early() -> None:
+    """What can go on beside the heavy imports: the decoder's start, and OpenCV's Lab tables."""
     from index.isolation import prestart
 
     prestart()
+    import numpy as np
+
+    from graphs.working import to_lab
+
+    threading.Thread(target=to_lab, args=[np.zeros((1, 1, 3), np.uint8)]).start()
 
 
 def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
@@ -124,7 +130,7 @@ def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
     prepare(queries[0], options)
 
 
-def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | None:
+def _scope(inside: Sequence[str], under: Sequence[str] | None) -> Sequence[str] | None:
     """With both --in and --under, the pictures that are in both."""
     if not inside or not under:
         return inside or under or None
@@ -135,22 +141,18 @@ def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | Non
 
 
 @command(commands, "match sketch.png photo.jpg --picture match.png")
-@search_options("mode", "box", "page", "method", "levels", "mirror", "any_rotation")
+@argument("query", help="A photo or a drawing.", metavar="A")
+@argument("target", help="The picture to look in.", metavar="B")
+@option("--picture", type=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG.")
 @prints("json")
+@search_options("mode", "box", "page", "method", "levels", "mirror", "any_rotation")
 def match(
-    query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
-    target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
-    picture: Annotated[
-        Path | None,
-        Option(parser=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG."),
-    ] = None,
-    *,
-    form: str,
-    options: dict[str, Any],
+    query: str, target: str, picture: Path | None, form: str, options: dict[str, Any]
 ) -> None:
     """Look for one picture in another. No collection is needed."""
-    _start_decoder()
+    _start_early()
     from retrieval.display.report import results_html
+    from retrieval.results import Results
 
     hit = retrieval.match(query, target, **options)
     if picture:
@@ -162,23 +164,14 @@ def match(
     print_results(Results([hit], asked, asked.notes(), results_html), form)
 
 
-@command(commands, "eval benchmark.json", name="eval")
+@command(commands, "eval benchmark.json")
+@argument("manifest", help="A manifest, or a folder whose subfolders are the groups.")
+@option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one.")
+@model_option
+@json_option
 @search_options("mode", "method", "levels", "mirror", "any_rotation", "thorough")
 def evaluate(
-    manifest: Annotated[
-        str,
-        Argument(
-            metavar="MANIFEST", help="A manifest, or a folder whose subfolders are the groups."
-        ),
-    ],
-    db: Annotated[
-        str | None,
-        Option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one."),
-    ] = None,
-    model: ModelOption = None,
-    json: Json = False,
-    *,
-    options: dict[str, Any],
+    manifest: str, db: str | None, model: str | None, json: bool, options: dict[str, Any]
 ) -> None:
     """Measure mAP, top-1, normalised rank and found rate against known answers."""
     with progress_bar() as progress:
@@ -187,21 +180,20 @@ def evaluate(
 
 
 @command(commands, "graph photo.jpg --out photo-graph.svg")
-def graph(
-    image: Annotated[str, Argument(metavar="IMAGE")],
-    out: Annotated[
-        Path,
-        Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json, .svg or .png."),
-    ],
-    db: Annotated[
-        str | None,
-        Option(
-            "--db",
-            metavar="DIR",
-            help="Take the graph that this collection stores for IMAGE, a path or a key.",
-        ),
-    ] = None,
-) -> None:
+@argument("image")
+@option(
+    "--out",
+    required=True,
+    type=home_path,
+    metavar="FILE",
+    help="Ends in .graphml, .json, .svg or .png.",
+)
+@option(
+    "--db",
+    metavar="DIR",
+    help="Take the graph that this collection stores for IMAGE, a path or a key.",
+)
+def graph(image: str, out: Path, db: str | None) -> None:
     """Export or draw a picture's segments, structures and regions."""
     from retrieval.collection import picture_at
     from retrieval.display.export import write_graph

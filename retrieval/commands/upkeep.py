@@ -1,20 +1,22 @@
 """Commands that keep a collection sound: check, rebuild and backup."""
 
-from typing import Annotated
+import sys
 
-import typer
-from typer import Argument
+import click
+from click import argument
 
 import retrieval
-from retrieval.commands.common import Db, Json, command, open_collection
+from retrieval.commands.common import command, db_option, json_option, open_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import print_json, printable, say
 
-commands = typer.Typer()
+commands: list[click.Command] = []
 
 
 @command(commands, "check")
-def check(db: Db = None, json: Json = False) -> None:
+@db_option
+@json_option
+def check(db: str | None, json: bool) -> None:
     """Read everything that is stored and report damage, with status 1."""
     try:
         with open_collection(db) as collection, progress_bar() as progress:
@@ -25,11 +27,12 @@ def check(db: Db = None, json: Json = False) -> None:
         print_json([{"sound": not problems, "problems": problems}])
     else:
         print("\n".join(map(printable, problems)) or "The collection is sound.")
-    raise typer.Exit(int(bool(problems)))
+    sys.exit(int(bool(problems)))
 
 
 @command(commands, "rebuild")
-def rebuild(db: Db = None) -> None:
+@db_option
+def rebuild(db: str | None) -> None:
     """Derive the faiss indexes again from SQLite. The originals are not needed."""
     with open_collection(db) as collection, progress_bar() as progress:
         collection.rebuild(progress)
@@ -37,9 +40,9 @@ def rebuild(db: Db = None) -> None:
 
 
 @command(commands, "backup /media/spare/photos.contourdb")
-def backup(
-    target: Annotated[str, Argument(metavar="DIR", help="A new or empty folder.")], db: Db = None
-) -> None:
+@argument("target", help="A new or empty folder.", metavar="DIR")
+@db_option
+def backup(target: str, db: str | None) -> None:
     """Copy a collection as it stands at one moment, even while it is in use."""
     with open_collection(db) as collection, progress_bar() as progress:
         collection.backup(target, progress)
