@@ -57,7 +57,7 @@ def run_parts(description: str | None, *parts: Callable[[Bench], None]) -> None:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    return sorted(folder.rglob("*.jpg"))
+    return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
 
 
 def stored_graphs(
@@ -88,3 +88,10 @@ def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
     for row in rows:
         line(row)
     print()
+
+
+def columns(names: Iterable[str], column: Callable[[str], dict[str, object]]) -> None:
+    """A table with a column for each name, and a row for each key that any has."""
+    found = {name: column(name) for name in names}
+    keys = dict.fromkeys(key for cells in found.values() for key in cells)
+    table(["", *found], ([key, *(cells.get(key, "") for cells in found.values())] for key in keys))

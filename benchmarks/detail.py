@@ -9,11 +9,11 @@ import random
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import product
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageChops, ImageOps
+from PIL import Image, ImageChops
 
 from benchmarks import made
 from benchmarks.common import Bench, pictures_in, run_parts, table
@@ -21,7 +21,7 @@ from graphs.geometry import box_overlap
 from retrieval import Collection
 
 PAGE, MARK_SHARE, OTHER_PAGES = (1700, 2200), 0.05, 60
-PHOTO, PIECE, CROP_SHARE, PHOTOS = (4000, 3000), 500, 0.15, 40
+CROP_SHARE, PHOTOS = 0.15, 40
 
 Case = tuple[Image.Image, set[str], list[int]]  # a query, the files that show it, and its box there
 
@@ -52,16 +52,13 @@ def _photos(bench: Bench, folder: Path) -> list[Case]:
         path for name in ("holidays", "distractors") for path in pictures_in(bench.data / name)
     ]
     dice.shuffle(pieces)
+    spare = pictures_in(bench.data / "ukbench")
+    supply = chain(reversed(pieces), iter(lambda: dice.choice(spare), None))
     for number in range(PHOTOS):
-        photo = Image.new("RGB", PHOTO)
-        for corner in product(*(range(0, side, PIECE) for side in PHOTO)):
-            piece = Image.open(
-                pieces.pop() if pieces else dice.choice(pictures_in(bench.data / "ukbench"))
-            )
-            photo.paste(ImageOps.fit(piece.convert("RGB"), (PIECE, PIECE)), corner)
+        photo = made.mosaic(supply)
         photo.save(path := folder / f"{number}.jpg", quality=88)
-        wide, high = (round(CROP_SHARE * side) for side in PHOTO)
-        x, y = dice.randrange(PHOTO[0] - wide), dice.randrange(PHOTO[1] - high)
+        wide, high = (round(CROP_SHARE * side) for side in photo.size)
+        x, y = dice.randrange(photo.width - wide), dice.randrange(photo.height - high)
         cases.append((photo.crop(box := [x, y, x + wide, y + high]), {str(path)}, box))
     return cases
 

@@ -74,14 +74,7 @@ def dinov2(bench: Bench) -> None:
 
 
 def _crowded(bench: Bench) -> Path:
-    """The large collection, with the model."""
-    if not (db := bench.work / f"large-{WORDS_MODEL}").exists():
-        with Collection(large_collection(bench, CROWD), create=False) as plain:
-            plain.backup(db)
-    with Collection(db) as collection:
-        # Naming one folder keeps out the pictures that were made for a larger collection.
-        collection.index(*bench.manifest("ethz").folders, model=WORDS_MODEL)
-    return db
+    return large_collection(bench, f"{CROWD}-{WORDS_MODEL}")
 
 
 def crowd(bench: Bench) -> None:

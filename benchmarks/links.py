@@ -8,7 +8,7 @@ import random
 import shutil
 import tempfile
 from collections import Counter
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,10 +17,19 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import made
-from benchmarks.common import BY_TOP_1, PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
-from benchmarks.large import SIZES, large_collection
-from benchmarks.timing import contourdb, median_ms, seconds
+from benchmarks.common import (
+    BY_TOP_1,
+    PHOTO_MANIFESTS,
+    Bench,
+    columns,
+    pictures_in,
+    run_parts,
+    table,
+)
+from benchmarks.large import chosen_collections, large_collection
+from benchmarks.timing import contourdb, median_ms, seconds, served
 from examples.camera import closures
+from index.kinds import KINDS
 from retrieval import Collection, evaluate
 
 CHANGES = ("Mirrored", "Cropped", "Stretched", "Grey")
@@ -129,47 +138,40 @@ def write_video(path: str, frames: list[Path]) -> None:
 
 
 def scale(bench: Bench) -> None:
-    """Linking and confirming duplicates, beside the indexing of 2,000 of the pictures."""
+    """Commands are in seconds, with their peak MB. The first `groups` links and confirms."""
+    made = sorted((bench.work / "made").iterdir())[:2]
 
-    def row(size: int) -> list[object]:
-        db = bench.work / f"linked-{size}"
-        shutil.rmtree(db, ignore_errors=True)
-        shutil.copytree(large_collection(bench, size), db)
-        with tempfile.TemporaryDirectory() as sample:
-            indexing = contourdb(
-                "index", *sorted((bench.work / "made").iterdir())[:2], "--db", sample, "--json"
-            )
-        with Collection(db) as collection:
+    def column(name: str) -> dict[str, object]:
+        shutil.rmtree(db := bench.work / f"linked-{name}", ignore_errors=True)
+        shutil.copytree(large_collection(bench, name), db)
+        with tempfile.TemporaryDirectory() as scratch, Collection(db) as collection:
+            indexing = contourdb("index", *made, "--db", f"{scratch}/sample", "--json")
+            linking = contourdb("groups", "--db", db)
+            pace, size = indexing.seconds / indexing.json["added"], len(collection)
             paths = random.Random(0).sample([row["path"] for row in collection.list()], 101)
-            linking = contourdb("related", paths[0], "--db", db)
-            routes = list(pairwise(paths))
-            return [
-                f"{size:,}",
-                round(2 * collection.info()["links"] / size, 1),
-                round(1000 * linking.seconds / size, 1),
-                round(linking.seconds / size / (indexing.seconds / indexing.json["added"]), 2),
-                round(linking.memory_mb),
-                round(median_ms(lambda path: collection.related(path, 2), paths), 1),
-                round(median_ms(lambda ends: collection.route(*ends), routes), 1),
-                round(
-                    1000
-                    * max(seconds(lambda ends=ends: collection.route(*ends)) for ends in routes)
-                ),
+            routes = [seconds(partial(collection.route, *ends)) for ends in pairwise(paths)]
+            related = median_ms(lambda path: collection.related(path, 2), paths)
+            figures = {
+                "`groups`, at first": linking,
+                "... ms a picture": f"{1000 * linking.seconds / size:.1f}",
+                "... times the indexing": f"{linking.seconds / size / pace:.1f}",
+                "Links each": f"{2 * collection.info()['links'] / size:.1f}",
+                "`groups` again": contourdb("groups", "--db", db),
+                "`related`": contourdb("related", paths[0], "--db", db),
+                "`network`": contourdb("network", "--out", f"{scratch}/all.graphml", "--db", db),
+                "`compare`, 1,000 with 1,000": contourdb("compare", *made, "--db", db),
+                "Python: `related`, 2 hops, ms": f"{related:.1f}",
+                "Python: `route`, ms": f"{1000 * np.median(routes):.1f}",
+                "... at most": round(1000 * max(routes)),
+            }
+        with served(db) as (client, _):
+            took = [
+                seconds(lambda kind=kind: client.get(f"/groups?kind={kind}").raise_for_status())
+                for kind in KINDS
             ]
+        return figures | {"Page: each kind of group": ", ".join(f"{one:.2f}" for one in took)}
 
-    table(
-        [
-            "Pictures",
-            "Links each",
-            "ms a picture",
-            "Times indexing",
-            "Peak MB",
-            "related, 2 hops, ms",
-            "route, ms",
-            "Slowest route, ms",
-        ],
-        map(row, SIZES[1:]),
-    )
+    columns([name for name in chosen_collections(bench) if name.isdigit()], column)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import io
 import random
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
@@ -12,6 +14,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 Change = Callable[[Image.Image, random.Random], Image.Image]
 
 PAGE = (1240, 1754)  # A4 at 150 dpi
+CAMERA, PIECE = (4000, 3000), 500
 
 
 @cache
@@ -25,6 +28,14 @@ def _words(dice: random.Random, count: int) -> str:
     return " ".join(
         "".join(one.choices(string.ascii_lowercase, k=one.randint(2, 9))) for one in spellers
     )
+
+
+def mosaic(pieces: Iterator[Path]) -> Image.Image:
+    """12 megapixels of real detail."""
+    photo = Image.new("RGB", CAMERA)
+    for corner in product(*(range(0, side, PIECE) for side in CAMERA)):
+        photo.paste(ImageOps.fit(Image.open(next(pieces)).convert("RGB"), (PIECE, PIECE)), corner)
+    return photo
 
 
 def text_page(dice: random.Random, size: int = 24, columns: int = 1) -> Image.Image:

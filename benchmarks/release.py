@@ -8,13 +8,15 @@ import os
 import shutil
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.common import Bench, run_parts, table
-from benchmarks.large import large_collection
-from benchmarks.timing import Run, process
+from benchmarks.large import large_collection, real_folders
+from benchmarks.timing import Run, contourdb, process
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from retrieval import Collection
@@ -27,13 +29,24 @@ WARM = """
 import json, statistics, sys, time
 from retrieval import Collection
 collection, times = Collection(sys.argv[1]), []
-for query in sys.argv[2:]:
+for query in sys.argv[3:]:
     began = time.perf_counter()
-    collection.search(query)
+    collection.search(query, int(sys.argv[2]))
     times.append(time.perf_counter() - began)
 print(json.dumps(statistics.median(times[1:])))
 """
 Side = Callable[..., Run]  # runs Python with these arguments
+
+
+def _side(bench: Bench, tree: str | Path) -> Side:
+    settings = (
+        "-C",
+        tree,
+        "-u",
+        "PYTHONDONTWRITEBYTECODE",
+        f"PYTHONPYCACHEPREFIX={bench.work}/bytecode",
+    )
+    return partial(process, "env", *settings, sys.executable)
 
 
 def _compared(
@@ -42,17 +55,7 @@ def _compared(
     """`seconds` gets a side, and a folder of that side's own."""
 
     def turn(name: str, tree: str | Path) -> float:
-        settings = (
-            "-C",
-            tree,
-            "-u",
-            "PYTHONDONTWRITEBYTECODE",
-            f"PYTHONPYCACHEPREFIX={bench.work}/bytecode",
-        )
-        return seconds(
-            lambda *arguments: process("env", *settings, sys.executable, *arguments),
-            bench.work / name,
-        )
+        return seconds(_side(bench, tree), bench.work / name)
 
     trees = {"today": Path(__file__).parent.parent, "release": os.environ["RELEASE"]}
     turns = [[turn(*side) for side in trees.items()] for _ in range(rounds)]
@@ -65,13 +68,13 @@ def side_by_side(bench: Bench) -> None:
     manifests = bench.manifest("ukbench"), bench.manifest("ethz-crowded")
     folders = sorted({folder for manifest in manifests for folder in manifest.folders})
     photos, drawings = ([path for path, _ in manifest.queries[:41]] for manifest in manifests)
-    doodle = bench.manifest("doodles").queries[0][0]
+    doodle, *doodles = (path for path, _ in bench.manifest("doodles").queries[::4])
 
     def command(*arguments: object) -> Callable[[Side, Path], float]:
         return lambda side, db: side("-m", "cli", *arguments, "--db", db).seconds
 
-    def warm(*queries: str) -> Callable[[Side, Path], float]:
-        return lambda side, db: side("-c", WARM, db, *queries).json
+    def warm(top: int, *queries: str) -> Callable[[Side, Path], float]:
+        return lambda side, db: side("-c", WARM, db, top, *queries).json
 
     def indexing(side: Side, db: Path) -> float:
         shutil.rmtree(db, ignore_errors=True)
@@ -84,13 +87,36 @@ def side_by_side(bench: Bench) -> None:
         "`list`": (command("list"), 7),
         "`sql`": (command("sql", "SELECT count(*) FROM pictures"), 7),
         "A whole `search` process": (command("search", photos[1]), 7),
-        "A warm photo query": (warm(*photos), ROUNDS),
-        "A warm drawing query": (warm(doodle, *drawings), ROUNDS),
+        "A warm photo query": (warm(10, *photos), ROUNDS),
+        "A warm drawing query": (warm(10, doodle, *drawings), ROUNDS),
+        "... for the best 24": (warm(24, doodle, *drawings), ROUNDS),
+        "A warm query by rough doodle": (warm(10, doodle, *doodles), ROUNDS),
     }
     table(
         ["Work", "Today, ms", "Release, ms", "Times as fast"],
         (_compared(bench, label, *how) for label, how in work.items()),
     )
+
+
+def migration(bench: Bench) -> None:
+    """The 100,000 pictures as the release stores them. Seconds, and the peak MB."""
+    photo, drawing = (bench.manifest(name).queries[0][0] for name in ("ukbench", "ethz"))
+    release, old = _side(bench, os.environ["RELEASE"]), bench.work / "release-100000"
+    release("-m", "cli", "index", bench.work / "made", *real_folders(bench), "--db", old)
+    steps = {
+        "`info`, as it is": ["info"],
+        "`search` by photo, as it is": ["search", photo],
+        "The first `index`": ["index"],
+        "`search` by drawing": ["search", drawing],
+        "`rebuild`": ["rebuild"],
+        "`search` by drawing again": ["search", drawing],
+    }
+    with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
+        db = shutil.copytree(old, f"{scratch}/copy")
+        table(
+            ["Step", "Seconds (MB)"],
+            ([row, contourdb(*step, "--db", db)] for row, step in steps.items()),
+        )
 
 
 def first_hits(bench: Bench) -> None:
@@ -115,4 +141,4 @@ def _answer_times(searches: Searches, drawing: str) -> list[float]:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, side_by_side, first_hits)
+    run_parts(__doc__, side_by_side, migration, first_hits)

@@ -1,18 +1,13 @@
-"""Time, memory, size and accuracy at 1,000, 10,000 and 100,000 pictures, and past that for faiss.
+"""Searches' time and accuracy at 1,000, 10,000 and 100,000 pictures, and past that for faiss.
 
 Run `benchmarks.large` first.
 """
 
-import os
-import re
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -20,10 +15,10 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.common import Bench, pictures_in, run_parts, table
-from benchmarks.large import SIZES, large_collection, real_folders
+from benchmarks.common import Bench, columns, run_parts, table
+from benchmarks.large import SIZES, chosen_collections, large_collection
 from benchmarks.speed import camera_files
-from benchmarks.timing import contourdb, median_ms, seconds
+from benchmarks.timing import median_ms, memory_mb, seconds, served
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from index.parallel import threads
@@ -31,6 +26,7 @@ from index.vectors.families import GRAPH
 from index.vectors.searcher import Searcher
 from index.vectors.snapshot import Snapshot
 from retrieval import Collection, Strokes
+from retrieval.collection import reads_words
 from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
 from retrieval.query import prepare
@@ -38,13 +34,6 @@ from retrieval.search.shape_run import vote
 from retrieval.search.waves import Proposal
 
 CLIENTS, LOAD_SECONDS = 8, 60
-
-
-def _by_size(columns: list[dict[str, Any]]) -> None:
-    table(
-        ["", *(f"{size:,}" for size in SIZES)],
-        ([name, *(column.get(name, "") for column in columns)] for name in columns[1]),
-    )
 
 
 def _queries(bench: Bench) -> tuple[list[str], list[Any]]:
@@ -56,136 +45,84 @@ def _queries(bench: Bench) -> tuple[list[str], list[Any]]:
     return photos, drawings
 
 
-@contextmanager
-def _served(db: Path) -> Iterator[tuple[httpx.Client, int]]:
-    command = [sys.executable, "-m", "cli", "serve", "--port", "0", "--db", str(db)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            address = next(
-                found[0]
-                for line in server.stderr or []
-                if (found := re.search(r"http://\S+", line))
-            )
-            with httpx.Client(base_url=address + "api", timeout=60, trust_env=False) as client:
-                yield client, server.pid
-        finally:
-            server.kill()
-
-
 def _draw(client: httpx.Client, strokes: Any) -> None:
     client.post("/search/drawing", json={"strokes": strokes}).raise_for_status()
 
 
 def searching(bench: Bench) -> None:
-    """Median milliseconds for the best 24."""
+    """Median milliseconds for the best 10 from Python, and for the best 24 from the page."""
     (photos, drawings), large = _queries(bench), camera_files(bench)[:5]
+    strangers = [path for path, _ in bench.manifest("holidays").queries[:20]]
 
-    def column(size: int) -> dict[str, Any]:
-        with Collection(db := large_collection(bench, size), create=False) as collection:
+    def column(name: str) -> dict[str, object]:
+        with Collection(db := large_collection(bench, name), create=False) as collection:
 
-            def api(queries: list[Any], **options: Any) -> int:
-                return round(
-                    median_ms(lambda query: collection.search(query, 24, **options), queries)
-                )
+            def api(queries: Iterable[Any], **options: Any) -> float:
+                return median_ms(lambda query: collection.search(query, **options), queries)
 
             figures = {
-                "API: photo": api(photos),
-                "API: 12-megapixel photo": api(large),
-                "API: part of a photo": api(photos, box=(130, 100, 510, 380)),
-                "API: `--method regions`": api(photos[:5], method="regions"),
-                "API: drawing": api(drawings),
-                "API: drawing, `--any-rotation`": api(drawings[:3], any_rotation=True),
-                "API: `--method contours`": api(drawings[:1], method="contours"),
+                "Photo": api(photos),
+                "12-megapixel photo": api(large),
+                "Part of a photo": api(photos, box=(130, 100, 510, 380)),
+                "Photo with no match": api(strangers),
+                "`--method regions`": api(photos[:5], method="regions"),
+                "Drawing": api(drawings),
+                "Drawing, `--any-rotation`": api(drawings[:3], any_rotation=True),
+                "`--method contours`": api(drawings[:1], method="contours"),
             }
-        with _served(db) as (client, _):
-            figures["Page: photo"] = round(
-                median_ms(
-                    lambda path: client.post(
-                        "/search/photo", content=Path(path).read_bytes()
-                    ).raise_for_status(),
-                    photos,
-                )
-            )
-            figures["Page: drawing"] = round(
-                median_ms(lambda strokes: _draw(client, strokes), drawings)
-            )
-        runs = [
-            contourdb("search", path, "--db", db, "--top", 24)
-            for path in (photos[0], bench.manifest("ethz").queries[0][0])
-        ]
-        figures |= {
-            f"CLI: {kind}": round(1000 * run.seconds)
-            for kind, run in zip(("photo", "drawing"), runs, strict=True)
-        }
-        return figures | {"CLI: peak MB": round(max(run.memory_mb for run in runs))}
+            if reads_words(collection):
+                figures["Words"] = api([None] * 5, words="a red bicycle")
+                figures["Words and drawing"] = api(drawings[:3], words="a bottle")
+        with served(db) as (client, process):
+            figures |= _page(client, photos, drawings)
+            figures["The server's MB"] = memory_mb(process)
+        return {row: f"{value:,.0f}" for row, value in figures.items()}
 
-    _by_size(list(map(column, SIZES)))
+    columns(chosen_collections(bench), column)
 
 
-def _bare_walk(folders: list[Path]) -> None:
-    for folder in folders:
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                os.stat(os.path.join(parent, name))
+def _page(client: httpx.Client, photos: list[str], drawings: list[Any]) -> dict[str, float]:
+    """The requests that its views make. `benchmarks.links scale` has those on the links."""
 
+    def get(path: str) -> None:
+        client.get(path).raise_for_status()
 
-def upkeep(bench: Bench) -> None:
-    """Seconds through the command line. The collections are left as they were."""
-    fresh = bench.data / "holidays"
+    def by_photo(path: str) -> Any:
+        return (
+            client.post("/search/photo", content=Path(path).read_bytes()).raise_for_status().json()
+        )
 
-    def column(size: int) -> dict[str, Any]:
-        db = large_collection(bench, size)
-        with Collection(db, create=False) as collection:
-            collection.search(pictures_in(fresh)[0])
-            rate = len(pictures_in(fresh)) / seconds(lambda: collection.index(fresh))
-            collection.remove(fresh)
-            thumbnails = sum(path.stat().st_size for path in pictures_in(db / "thumbnails"))
-            figures = {
-                "Indexing 400 more, pictures a second": round(rate),
-                "Stored KB a picture": f"{collection.info()['stored_bytes'] / size / 1000:.1f}",
-                "Thumbnail KB": f"{thumbnails / size / 1000:.1f}",
-            }
-            if size == SIZES[-1]:  # the folders hold just this collection's files
-                folders = [bench.work / "made", *real_folders(bench, size)]
-                figures["Re-index, API"] = (
-                    f"{median_ms(lambda _: collection.index(), range(3)) / 1000:.2f}"
-                )
-                figures["Re-index, CLI"] = f"{contourdb('index', '--db', db).seconds:.2f}"
-                figures["A bare walk"] = f"{median_ms(_bare_walk, [folders] * 3) / 1000:.2f}"
-        figures["`check`"] = f"{contourdb('check', '--db', db).seconds:.1f}"
-        if size < SIZES[-1]:
-            with tempfile.TemporaryDirectory(dir=bench.work) as copy:
-                for command in (["merge", db], ["rebuild"], ["groups"]):
-                    figures[f"`{command[0]}`"] = f"{contourdb(*command, '--db', copy).seconds:.1f}"
-        return figures
-
-    columns = list(map(column, SIZES))
-    columns[1] = columns[1] | {name: "" for name in columns[2] if name not in columns[1]}
-    _by_size(columns)
+    figures = {
+        "Page: photo": median_ms(by_photo, photos),
+        "Page: drawing": median_ms(partial(_draw, client), drawings),
+        "Page: Browse, at first": 1000 * seconds(lambda: get("/pictures")),
+        "Page: Browse, further on": median_ms(get, [f"/pictures?start={at}00" for at in range(9)]),
+        "Page: a filter": median_ms(get, [f"/pictures?name={text}" for text in range(10, 15)]),
+    }
+    search = by_photo(photos[0])["search"]
+    rows = client.get("/pictures?start=800&count=9").json()["pictures"]
+    return figures | {
+        "Page: a hit's contours": median_ms(
+            get, [f"/searches/{search}/hits/{n}" for n in (1, 2, 3)]
+        ),
+        "Page: a picture": median_ms(get, [f"/pictures/{row['id']}/image" for row in rows]),
+    }
 
 
 def accuracy(bench: Bench) -> None:
-    def column(size: int) -> dict[str, Any]:
-        figures = {}
+    def column(size: str) -> dict[str, object]:
+        figures: dict[str, object] = {}
         with Collection(large_collection(bench, size), create=False) as collection:
-            for name in ("ukbench", "ethz") if real_folders(bench, size) else ():
+            for name in ("ukbench", "ethz"):
                 paths, answers = zip(*bench.manifest(name).queries, strict=True)
                 rows = [
-                    measure(hits, right, size)
+                    measure(hits, right, int(size))
                     for hits, right in zip(collection.search_many(paths, TOP), answers, strict=True)
                 ]
                 figures[f"{name} mAP"] = float(np.mean([row["mAP"] for row in rows]))
         return figures
 
-    _by_size(list(map(column, SIZES)))
-
-
-def _resident_mb(process: int) -> int:
-    return (
-        int(Path(f"/proc/{process}/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGE_SIZE")
-        // 10**6
-    )
+    columns(map(str, SIZES[1:]), column)
 
 
 def page_load(bench: Bench) -> None:
@@ -193,7 +130,7 @@ def page_load(bench: Bench) -> None:
     photos, drawings = _queries(bench)
     with Collection(bench.work / "groups") as collection:
         collection.index(*bench.manifest("ukbench").folders)
-        with _served(collection.path) as (client, process):
+        with served(collection.path) as (client, process):
             rounds = [
                 [
                     median_ms(lambda strokes: collection.search(Strokes(strokes), 24), drawings),
@@ -214,7 +151,7 @@ def page_load(bench: Bench) -> None:
                         .json()
                     )
                     client.get(f"/pictures/{found['hits'][0]['id']}/image").raise_for_status()
-                    memory.append(_resident_mb(process))
+                    memory.append(memory_mb(process))
 
             with ThreadPoolExecutor(CLIENTS) as clients:
                 list(clients.map(use, range(CLIENTS)))
@@ -264,4 +201,4 @@ def _copied(snapshot: Snapshot) -> Snapshot:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, searching, upkeep, accuracy, page_load, million)
+    run_parts(__doc__, searching, accuracy, page_load, million)

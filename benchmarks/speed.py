@@ -15,8 +15,10 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.common import (
+    BY_TOP_1,
     DRAWING_MANIFESTS,
     LEARNED_MODEL,
+    OTHER_MANIFESTS,
     PHOTO_MANIFESTS,
     Bench,
     pictures_in,
@@ -32,12 +34,11 @@ from index.learned.models import identified, load_encoder
 from index.machine import cores
 from index.parallel import threads
 from retrieval import Collection
-from retrieval.evaluation import average_precision
+from retrieval.evaluation import TOP, Answers, average_precision
 from retrieval.options import Options
 from retrieval.query import prepare
 
 ROUNDS = 3  # the two sides take turns, and each side's median is reported
-SCANNED = 24  # pictures on which OpenFDCM is timed
 
 
 def peer(tool: str, pictures: list[Any], queries: list[Any], **job: object) -> Run:
@@ -65,21 +66,21 @@ def indexing(bench: Bench) -> None:
         ours, theirs = np.median(rounds, axis=0)
         rows.append([folder.name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.1f}"])
     table(["Files", "contourdb", "DINOv2-small", "Ratio"], rows)
-    folder = bench.data / "ukbench"
-    one, every = np.median(
-        [[index_rate(folder, workers=1), index_rate(folder)] for _ in range(ROUNDS)], axis=0
-    )
-    table(
-        ["One core", f"{cores()} cores", "Ratio", "With the model"],
-        [
-            [
-                f"{one:.0f}",
-                f"{every:.0f}",
-                f"{every / one:.2f}",
-                f"{index_rate(folder, model=LEARNED_MODEL):.0f}",
-            ]
-        ],
-    )
+    table(["With DINOv2-small"], [[round(index_rate(bench.data / "ukbench", model=LEARNED_MODEL))]])
+
+
+def two_cores(bench: Bench) -> None:
+    """Pictures a second, of a whole `index` that is held to one core and of one that has two."""
+    folders, allowed = bench.manifest("ukbench").folders, sorted(os.sched_getaffinity(0))
+
+    def rate(count: int) -> float:
+        held = "taskset", "-c", ",".join(map(str, allowed[:count])), sys.executable, "-m", "cli"
+        with tempfile.TemporaryDirectory() as db:
+            run = process(*held, "index", *folders, "--db", db, "--json")
+        return run.json["added"] / run.seconds
+
+    one, two = np.median([[rate(1), rate(2)] for _ in range(ROUNDS)], axis=0)
+    table(["One core", "Two", "Ratio"], [[round(one), round(two), f"{two / one:.2f}"]])
 
 
 def camera_files(bench: Bench) -> list[Path]:
@@ -151,7 +152,7 @@ def photo_query(bench: Bench) -> None:
 
 
 def drawing_query(bench: Bench) -> None:
-    """On ethz-crowded. OpenFDCM is timed on a sample, with its distance maps already built."""
+    """On ethz-crowded. OpenFDCM is not charged for building its distance maps."""
     manifest, lines = bench.manifest("ethz-crowded"), {}
     queries = [path for path, _ in manifest.queries]
     with bench.collection("ethz-crowded") as collection:
@@ -159,24 +160,27 @@ def drawing_query(bench: Bench) -> None:
         ours = median_ms(
             lambda query: collection.search(query, under=manifest.folders), queries * ROUNDS
         )
-    sample = list(graphs)[:: len(graphs) // SCANNED]
-    for path in sample:
-        segments = graphs[path][0].segments
-        segments = segments[segments.level == 0]
+    for path, (graph, _) in graphs.items():
+        segments = graph.segments[graph.segments.level == 0]
         lines[path] = segments.ends[best_first(segments.lengths, 300)].reshape(-1, 4).tolist()
     for path in queries:
         outline = prepare(path, Options()).outline
         assert outline is not None
         lines[path] = (outline.segments(200, 2).ends / 200).reshape(-1, 4).tolist()
-    theirs = (
-        statistics.median(peer("fdcm", sample, queries, lines=lines).json["query_s"])
-        * len(graphs)
-        / len(sample)
-    )
+    found = peer("fdcm", [path for path in graphs if lines[path]], queries, lines=lines).json
+    theirs = statistics.median(found["query_s"])
+    precisions = [
+        average_precision(_ranks(ranking, answers), len(answers))
+        for ranking, (_, answers) in zip(found["rankings"], manifest.queries, strict=True)
+    ]
     table(
-        ["contourdb, ms", "OpenFDCM, s", "Ratio"],
-        [[round(ours), f"{theirs:.1f}", round(1000 * theirs / ours)]],
+        ["contourdb, ms", "OpenFDCM, s", "Ratio", "OpenFDCM's mAP"],
+        [[round(ours), f"{theirs:.1f}", round(1000 * theirs / ours), float(np.mean(precisions))]],
     )
+
+
+def _ranks(ranking: list[str], answers: Answers) -> list[int]:
+    return [rank for rank, path in enumerate(ranking[:TOP]) if path in answers]
 
 
 def embedding(bench: Bench, name: str = LEARNED_MODEL) -> None:
@@ -205,8 +209,9 @@ def embedding(bench: Bench, name: str = LEARNED_MODEL) -> None:
 
 
 def peer_accuracy(bench: Bench) -> None:
-    """mAP, or top-1 for the gardens; then what each peer costs."""
-    manifests = {name: bench.manifest(name) for name in (*PHOTO_MANIFESTS, *DRAWING_MANIFESTS)}
+    """mAP or top-1; then what each peer costs."""
+    names = (*PHOTO_MANIFESTS, *DRAWING_MANIFESTS, *OTHER_MANIFESTS)
+    manifests = {name: bench.manifest(name) for name in names}
     inside = {
         name: {str(path) for folder in manifest.folders for path in pictures_in(Path(folder))}
         for name, manifest in manifests.items()
@@ -234,11 +239,9 @@ def peer_accuracy(bench: Bench) -> None:
         )
         result, figures = run.json, {name: [] for name in manifests}
         for (name, _, answers), ranking in zip(asked, result["rankings"], strict=True):
-            ranks = [rank for rank, path in enumerate(ranking) if path in answers]
+            ranks = _ranks(ranking, answers)
             figures[name].append(
-                ranks[:1] == [0]
-                if name.startswith("gardens")
-                else average_precision(ranks, len(answers))
+                ranks[:1] == [0] if name in BY_TOP_1 else average_precision(ranks, len(answers))
             )
         costs = (
             len(pictures) / result["index_s"],
@@ -250,7 +253,7 @@ def peer_accuracy(bench: Bench) -> None:
 
     table(
         ["Peer", *manifests, "Pictures/s", "Query ms", "Bytes", "MB"],
-        map(row, ("dinov2", "sift", "phash")),
+        map(row, ("dinov2", "siglip2-centred", "sift", "phash")),
     )
 
 
@@ -277,5 +280,13 @@ def first_run(bench: Bench) -> None:
 
 if __name__ == "__main__":
     run_parts(
-        __doc__, indexing, camera, photo_query, drawing_query, embedding, peer_accuracy, first_run
+        __doc__,
+        indexing,
+        two_cores,
+        camera,
+        photo_query,
+        drawing_query,
+        embedding,
+        peer_accuracy,
+        first_run,
     )

@@ -2,22 +2,36 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx
+import psutil
+
 Item = TypeVar("Item")
+
+SAMPLE_SECONDS = 0.1
+SAMPLING_SHARE = 0.02  # of a core, at most
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
     seconds: float
-    memory_mb: float  # peak resident, mapped files included
+    memory_mb: float  # the peak of all its processes together, mapped files included
     output: bytes
+
+    def __str__(self) -> str:
+        digits = (self.seconds < 1) + (self.seconds < 100)
+        return f"{self.seconds:,.{digits}f} ({self.memory_mb:,.0f})"
 
     @property
     def json(self) -> Any:
@@ -33,13 +47,31 @@ def process(*command: object, stdin: str = "") -> Run:
         stderr=subprocess.DEVNULL,
     ) as child:
         assert child.stdin and child.stdout
+        ended, samples = threading.Event(), [0.0]
+        threading.Thread(target=_sample_memory, args=[child.pid, ended, samples]).start()
         child.stdin.write(stdin.encode())
         child.stdin.close()
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
+        ended.set()
     if status:
         raise RuntimeError(f"{command} failed")
-    return Run(time.perf_counter() - began, usage.ru_maxrss / 1000, output)
+    return Run(time.perf_counter() - began, max(usage.ru_maxrss / 1000, *samples), output)
+
+
+def memory_mb(process: int) -> float:
+    """Of a process and its workers. A page that they share counts once."""
+    parent = psutil.Process(process)
+    return sum(one.memory_full_info().pss for one in (parent, *parent.children(True))) / 1e6
+
+
+def _sample_memory(process: int, ended: threading.Event, samples: list[float]) -> None:
+    pause = SAMPLE_SECONDS
+    while not ended.wait(pause):
+        began = time.thread_time()
+        with suppress(psutil.Error):
+            samples.append(memory_mb(process))
+        pause = max(SAMPLE_SECONDS, (time.thread_time() - began) / SAMPLING_SHARE)
 
 
 def contourdb(*arguments: object) -> Run:
@@ -57,3 +89,20 @@ def median_ms(work: Callable[[Item], object], items: Iterable[Item]) -> float:
     items = list(items)
     work(items[0])
     return 1000 * statistics.median(seconds(lambda item=item: work(item)) for item in items)  # type: ignore[misc]
+
+
+@contextmanager
+def served(db: Path) -> Iterator[tuple[httpx.Client, int]]:
+    """A client of the JSON API, and the server's process."""
+    command = [sys.executable, "-m", "cli", "serve", "--port", "0", "--db", str(db)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(
+                found[0]
+                for line in server.stderr or []
+                if (found := re.search(r"http://\S+", line))
+            )
+            with httpx.Client(base_url=address + "api", timeout=600, trust_env=False) as client:
+                yield client, server.pid
+        finally:
+            server.kill()

@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import caching, event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -64,3 +64,13 @@ def step(function: Callable[..., R]) -> Callable[..., R]:
 def shared(function: Callable[P, R]) -> Callable[P, R]:
     """Leave a function as it is for Python, and let kernels take in its body."""
     return cast(Callable[P, R], register_jitable(inline="always")(function))
+
+
+def _pointer(context: Any, address: Any) -> tuple[Any, Callable[..., Any]]:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], target.get_value_type(signature.return_type))
+
+    return numba.types.voidptr(address), build
+
+
+pointer = intrinsic(_pointer)  # in a kernel: an address, as `numba.carray` takes it

@@ -11,7 +11,7 @@ from graphs.contours.tracing import split_chains
 from graphs.polylines import spread_evenly
 from graphs.scene import Segments
 
-MOST_STRUCTURES = 300  # a picture; each takes 16 bytes
+MOST_STRUCTURES = 150  # a picture; each takes 16 bytes, and twice as many find no more
 CURVE_POINTS = 8
 MOST_CHAINS = 100
 BOUNDARY_POWER = 1.5  # how much a likelier boundary is preferred

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from graphs.arrays import Floats, Longs
 from graphs.compiled import kernel, step
+from graphs.contours.pyramid import sixteenths
 from graphs.polylines import spread_evenly
 from graphs.scene import CURVATURE_POINTS, HALF_TURN
 
@@ -87,5 +88,5 @@ def _describe(borders: Floats, starts: Longs, angles: NDArray[np.int8], centres:
         _chords(ring, spacing, np.int64(1), on)
         for i in range(CURVATURE_POINTS):
             sin = back[1, i] * on[0, i] - back[0, i] * on[1, i]
-            angle = np.arctan2(sin, -back[0, i] * on[0, i] - back[1, i] * on[1, i])
-            angles[region, i] = np.rint(angle * np.float32(HALF_TURN / np.pi))
+            angle = sixteenths(-back[0, i] * on[0, i] - back[1, i] * on[1, i], abs(sin))
+            angles[region, i] = np.rint(np.copysign(angle, sin) * np.float32(HALF_TURN / 8))

@@ -17,8 +17,8 @@ from graphs.regions.skeleton import medial_axes
 from graphs.scene import AXIS_POINTS, Regions
 from graphs.working import resized, to_lab
 
-SCALE = 0.5  # of the working size: larger finds thinner things, more slowly
-MOST_REGIONS = 32  # kept for each picture; each takes about 330 bytes
+SCALE = 0.4  # of the working size: larger finds thinner things, more slowly
+MOST_REGIONS = 24  # kept for each picture; each takes about 160 bytes
 SMALLEST_AREA = 1.5 * SHORTEST  # pixels
 BESIDE = 1.5  # pixels past a border at which the surroundings are sampled
 BORDER_DEGREE = 7  # of the polynomial that a long border is smoothed to: higher follows more bends

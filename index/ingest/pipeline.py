@@ -20,6 +20,7 @@ from index.vectors.families import GRAPH, Rows
 from index.vectors.shards import NEW_SHARD, synchronise
 
 MANY_FILES = 100  # new files for which workers repay their loading of the compiled code
+AHEAD = 10  # jobs in hand for each analyst, which keep it busy through a commit
 MOST_PAGES_NAMED = 3
 
 
@@ -48,7 +49,7 @@ def ingest(
                 lambda job: analysts if isinstance(job.source, bytes) else pool,
                 partial(analyse_job, model, apart),
                 writer.by_page(_first_copies(files)),
-                4 * slots,
+                AHEAD * slots,
             )
         )
     return writer.ready

@@ -204,6 +204,11 @@ class Pictures(Tables):
         else:
             self._put_thumbnail(held.digest, record)
 
+    def repack(self, picture: int, packed: bytes) -> None:
+        """The same graph, from which the same index entries derive."""
+        with self._db.transaction() as db:
+            db.execute("UPDATE graphs SET data = ? WHERE id = ?", [packed, picture])
+
     def drop_unheld(self, digests: set[bytes | None] | None = None) -> int:
         """Delete the pictures, of these or of all, that no file's row names. Returns how many."""
         rows = self._db.rows(

@@ -2,9 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
+from graphs.contours.boundaries import boundary_probability
+from graphs.packing import DamagedGraphError, pack, unpack
 from index.errors import DamageError
-from index.progress import Progress
+from index.ingest.batches import store_each
+from index.parallel import in_order, threads
+from index.progress import Progress, counting
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.families import FAMILIES, Family
@@ -54,6 +60,26 @@ def _shard_problem(store: Store, family: Family, shard: Shard) -> str | None:
 def rebuild(store: Store, progress: Progress) -> None:
     """Derive every faiss file again from SQLite, a shard at a time."""
     with store.writing(progress):
+        _store_boundaries(store, progress)
         for family in FAMILIES:
             derive_again(store, family, store.shards.of(family.name), progress)
         synchronise(store, progress=progress)
+
+
+def _store_boundaries(store: Store, progress: Progress) -> None:
+    """A graph from format 1 lacks them, and each search by drawing works them out again."""
+
+    def repacked(row: tuple[int, bytes]) -> tuple[int, bytes | None]:
+        with suppress(DamagedGraphError):  # `check` names it
+            if (graph := unpack(row[1])).boundary is None and len(graph.segments):
+                return row[0], pack(replace(graph, boundary=boundary_probability(graph)))
+        return row[0], None
+
+    pictures = store.pictures.held()
+    with threads() as pool:
+        store_each(
+            store,
+            in_order(pool, repacked, store.pictures.packed(pictures)),
+            lambda row: store.pictures.repack(row[0], row[1]) if row[1] else None,
+            counting(progress, "Reading graphs", len(pictures)),
+        )

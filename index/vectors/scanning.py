@@ -6,24 +6,36 @@ heap's place. Pictures that are out of scope are passed over, with no bitmap of 
 """
 
 from collections.abc import Iterable
-from itertools import pairwise
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import faiss
 import numpy as np
+from numba import carray
+from numpy.typing import NDArray
 
-from graphs.arrays import Bytes, Floats, Longs, Mask, rising
-from graphs.compiled import kernel, step
+from graphs.arrays import Floats, Longs, Mask, rising
+from graphs.compiled import kernel, pointer, step
 from index.vectors.codecs import FaissIndex
 
-Source = tuple[
-    FaissIndex, Mask, int
-]  # an index, its allowed pictures, and what is added to its ids
+Source = tuple[FaissIndex, Mask, int]  # with its allowed pictures, and what is added to its ids
 
 DIMENSIONS = 16
 BLOCK = 512  # codes that are decoded at a time
 RUN = 32  # distances that are passed over at once if none is within the bound
 BINS = 64  # of the distances, when a bound is tightened
 FARTHEST = 4.0  # squared: no two unit vectors are farther apart
+
+_known_places: WeakKeyDictionary[FaissIndex, Longs] = WeakKeyDictionary()
+
+
+class Visits(NamedTuple):
+    """The lists that are read, each with a run of the probes that read it."""
+
+    lists: Longs
+    starts: Longs  # (lists + 1,)
+    askers: Longs
+    residuals: Floats  # each asker, less that list's centre
 
 
 def scan(
@@ -34,78 +46,86 @@ def scan(
     ids = np.full(distances.shape, -1)
     bounds, filled = np.full(len(probes), FARTHEST, np.float32), np.zeros(len(probes), np.int64)
     visits = None
-    for index, allowed, added in sources:
+    for index, allowed, added in sources if len(probes) else ():
         visits = _visits(index, probes, lists) if visits is None else visits
-        inverted = index.invlists
         low, span = faiss.vector_to_array(index.sq.trained).reshape(2, DIMENSIONS)
         grid = np.array([low + span / 30, span / 15])  # a code stands for the middle of its step
-        for number, askers, residuals in visits:
-            if size := inverted.list_size(number):
-                codes = faiss.rev_swig_ptr(inverted.get_codes(number), size * DIMENSIONS // 2)
-                theirs = faiss.rev_swig_ptr(inverted.get_ids(number), size)
-                _scan_list(
-                    codes,
-                    theirs,
-                    allowed,
-                    shift,
-                    added,
-                    grid,
-                    askers,
-                    residuals,
-                    count,
-                    bounds,
-                    filled,
-                    distances,
-                    ids,
-                )
+        places = _places(index, visits.lists)
+        _scan_lists(
+            places, visits, allowed, shift, added, grid, count, bounds, filled, distances, ids
+        )
     order = rising(distances)[:, :count] + distances.shape[1] * np.arange(len(probes))[:, None]
     return distances.take(order), ids.take(order)
 
 
-def _visits(index: FaissIndex, probes: Floats, lists: int) -> list[tuple[int, Longs, Floats]]:
-    """Each list that is read, with the probes that read it, and those less its centre."""
-    if not len(probes):
-        return []
+def _visits(index: FaissIndex, probes: Floats, lists: int) -> Visits:
     homes = index.quantizer.search(probes, lists)[1].ravel()
     order = np.argsort(homes, kind="stable")
     numbers, starts = np.unique(homes[order], return_index=True)
     askers = order // lists
     residuals = probes[askers] - index.quantizer.reconstruct_batch(homes[order])
-    spans = pairwise([*starts.tolist(), len(order)])
-    return [
-        (number, askers[a:b], residuals[a:b])
-        for number, (a, b) in zip(numbers.tolist(), spans, strict=True)
-    ]
+    return Visits(numbers, np.append(starts, len(order)), askers, residuals)
+
+
+def _places(index: FaissIndex, lists: Longs) -> Longs:
+    """(n, 3): each list's length, and the addresses of its codes and ids, which never move."""
+    if (known := _known_places.get(index)) is None:
+        known = _known_places.setdefault(index, np.full((index.nlist, 3), -1))
+    inverted = index.invlists
+    for number in lists[(known[lists] < 0).any(axis=1)].tolist():
+        size = inverted.list_size(number)
+        known[number] = (
+            (size, int(inverted.get_codes(number)), int(inverted.get_ids(number))) if size else 0
+        )
+    return known[lists]
 
 
 @kernel
-def _scan_list(
-    codes: Bytes, theirs: Longs, allowed: Mask, shift: int, added: int, grid: Floats, askers: Longs,
-    residuals: Floats, count: int, bounds: Floats, filled: Longs, distances: Floats, ids: Longs,
+def _scan_lists(
+    places: Longs, visits: Visits, allowed: Mask, shift: int, added: int, grid: Floats, count: int,
+    bounds: Floats, filled: Longs, distances: Floats, ids: Longs,
 ) -> None:  # fmt: skip
     decoded, gaps = np.empty((DIMENSIONS, BLOCK), np.float32), np.empty(BLOCK, np.float32)
     words, kept = np.empty((2, BLOCK), np.uint32), np.empty(BLOCK, np.int64)
-    halves = codes.view(np.uint32)
-    for start in range(0, len(theirs), BLOCK):
-        size = 0
-        for i in range(start, min(start + BLOCK, len(theirs))):
-            words[0, size], words[1, size] = halves[2 * i], halves[2 * i + 1]
-            kept[size] = theirs[i] + added
-            size += allowed[min(theirs[i] >> shift, len(allowed) - 1)]
+    for visit in range(len(places)):
+        halves = carray(pointer(places[visit, 1]), 2 * places[visit, 0], np.uint32)
+        theirs = carray(pointer(places[visit, 2]), places[visit, 0], np.int64)
+        for start in range(0, len(theirs), BLOCK):
+            size = 0
+            for i in range(start, min(start + BLOCK, len(theirs))):
+                words[0, size], words[1, size] = halves[2 * i], halves[2 * i + 1]
+                kept[size] = theirs[i] + added
+                size += allowed[min(theirs[i] >> shift, len(allowed) - 1)]
+            _decode(words, size, grid, decoded)
+            for asker in range(visits.starts[visit], visits.starts[visit + 1]):
+                probe = visits.askers[asker]
+                _measure(decoded, visits.residuals[asker], gaps[:size])
+                bounds[probe], filled[probe] = _keep(
+                    gaps[:size],
+                    kept,
+                    count,
+                    bounds[probe],
+                    filled[probe],
+                    distances[probe],
+                    ids[probe],
+                )
+
+
+@step
+def _decode(words: NDArray[np.uint32], size: int, grid: Floats, decoded: Floats) -> None:
+    for axis in range(DIMENSIONS):
+        word, row, bits = words[axis // 8], decoded[axis], np.uint32(4 * (axis % 8))
+        for j in range(size):
+            row[j] = grid[0, axis] + grid[1, axis] * np.float32(np.int32(word[j] >> bits & 15))
+
+
+@step
+def _measure(decoded: Floats, residual: Floats, gaps: Floats) -> None:
+    for j in range(len(gaps)):
+        gap = np.float32(0)
         for axis in range(DIMENSIONS):
-            word, row, bits = words[axis // 8], decoded[axis], np.uint32(4 * (axis % 8))
-            for j in range(size):
-                row[j] = grid[0, axis] + grid[1, axis] * np.float32(np.int32(word[j] >> bits & 15))
-        for asker in range(len(askers)):
-            probe, residual = askers[asker], residuals[asker]
-            for j in range(size):
-                gap = np.float32(0)
-                for axis in range(DIMENSIONS):
-                    gap += (decoded[axis, j] - residual[axis]) * (decoded[axis, j] - residual[axis])
-                gaps[j] = gap
-            bounds[probe], filled[probe] = _keep(
-                gaps[:size], kept, count, bounds[probe], filled[probe], distances[probe], ids[probe]
-            )
+            gap += (decoded[axis, j] - residual[axis]) * (decoded[axis, j] - residual[axis])
+        gaps[j] = gap
 
 
 @step

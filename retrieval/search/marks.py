@@ -73,7 +73,10 @@ class Mark:
         """A picture's standing by the plain match, with what the views add."""
         return self._scored(entry, self._sight(entry.picture, graph))
 
-    def improve(self, searcher: Searcher, pool: Executor, scored: dict[int, Scored]) -> None:
+    def improve(
+        self, searcher: Searcher, pool: Executor, scored: dict[int, Scored], count: int
+    ) -> None:
+        """`count` hits are wanted."""
         structures = by_structures(
             self._graph, MARK_PROBES, MARK_NEIGHBOURS, MARK_LISTS, SMALLEST_MARK
         )
@@ -88,7 +91,8 @@ class Mark:
                     best = Sighting(support, False, best.refuted, example.view, graph)
             return picture, best
 
-        if examples := self._examples(seen):
+        enough = sum(one.verified for one in seen.values()) >= count
+        if not enough and (examples := self._examples(seen)):
             views = [example.view for example in examples]
             sources |= _propose(searcher, pool, EXAMPLE_CANDIDATES, sources, views)
             seen |= dict(searcher.map(pool, follow, sources))

@@ -133,7 +133,9 @@ class SceneSearch(Search):
             return
         others = {picture: entry for picture, entry in scored.items() if picture not in own}
         if is_mark(self.query):
-            Mark(self.query.graph, rgb, self.thumbnail, pool).improve(searcher, pool, scored)
+            Mark(self.query.graph, rgb, self.thumbnail, pool).improve(
+                searcher, pool, scored, self.options.top + 1
+            )
         elif not self.options.confident and all(
             self.supports.get(one, 0) < WEAK_SUPPORT for one in others
         ):

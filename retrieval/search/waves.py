@@ -24,7 +24,7 @@ from retrieval.search.sources import (
 
 Relax = Callable[[Shortlist, Container[int]], dict[int, Scored]]  # on the latter, mirrored too
 
-FIRST_TRIED = 12  # by appearance. The search ends there if the matches are all among
+FIRST_TRIED = 10  # by appearance. The search ends there if the matches are all among
 LEADERS = 6  # ... so many of them,
 DECISIVE = 15.0  # ... and one has this support
 FOLLOWED, FOLLOW_WINDOW = 32, 8  # more are verified while one of the last few was

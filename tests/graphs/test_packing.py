@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from graphs.contours.boundaries import boundary_probability
 from graphs.contours.segments import from_steps
 from graphs.extract import extract
 from graphs.packing import DamagedGraphError, pack, unpack
@@ -25,9 +26,11 @@ def test_any_segments_come_back_exactly(seed, count):
         np.sort(random.integers(0, 6, count, np.uint8)),
         *random.random((2, count)) > 0.5,
     )
-    back = unpack(pack(replace(GRAPH, segments=segments))).segments
+    boundary = from_steps(random.integers(0, 64, count, np.uint8))
+    back = unpack(pack(replace(GRAPH, segments=segments, boundary=boundary)))
+    assert np.array_equal(boundary_probability(back), boundary)
     for field in fields(Segments):
-        assert np.array_equal(getattr(back, field.name), getattr(segments, field.name)), field.name
+        assert np.array_equal(getattr(back.segments, field.name), getattr(segments, field.name))
 
 
 def test_a_real_graph_packs_to_the_same_bytes_again():
@@ -36,6 +39,13 @@ def test_a_real_graph_packs_to_the_same_bytes_again():
     assert np.array_equal(back.regions.curvature, GRAPH.regions.curvature)
     assert np.array_equal(back.appearance.codes, GRAPH.appearance.codes)
     assert back.regions.length == pytest.approx(GRAPH.regions.length, rel=1e-3)
+
+
+def test_a_graph_that_was_packed_without_boundaries_gives_the_same_ones():
+    back = unpack(pack(replace(GRAPH, boundary=None)))
+    assert back.boundary is None
+    assert np.array_equal(back.appearance.palette, GRAPH.appearance.palette)
+    assert np.array_equal(boundary_probability(back), GRAPH.boundary)
 
 
 @given(st.data())

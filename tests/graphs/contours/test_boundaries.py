@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphs.contours.boundaries import boundary_probability
-from graphs.contours.layout import PLAIN, Lines
+from graphs.contours.layout import PLAIN, SHARP, Lines, mirror_layout
 from graphs.extract import extract
 from graphs.geometry import chained, inverse, linear_map, onto_unit_square, transformed
 from graphs.scene import SceneGraph, Segments
@@ -37,3 +37,11 @@ def test_a_layout_goes_with_its_window_under_any_affine_map(seed, hand, stretch,
         1
     ) == pytest.approx(1, abs=0.01)
     assert Lines(ends[:6], weights).layouts(window[None])[0, PLAIN] @ ours[PLAIN] < 0.95
+
+
+@given(st.integers(0, 999))
+def test_a_layout_can_be_mirrored_without_its_lines(seed):
+    ends = np.random.default_rng(seed).uniform(0, 100, (12, 2, 2)).astype(np.float32)
+    windows = np.array([onto_unit_square(np.float32([x, 0, 100 - x, 100])) for x in (10, 90)])
+    straight, mirrored = Lines(ends, np.ones(12, np.float32)).layouts(windows)[:, SHARP]
+    assert mirror_layout(straight) @ mirrored == pytest.approx(1, abs=1e-3)

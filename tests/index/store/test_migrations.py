@@ -5,9 +5,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from graphs.contours.boundaries import boundary_probability
+from graphs.packing import pack
 from index.learned import models
 from index.learned.models import identified, load_encoder
 from index.store import database
@@ -139,3 +143,14 @@ def test_another_codebook_is_refused(old, empty, monkeypatch):
     for folder in (old, empty.path):
         with pytest.raises(CollectionError, match="another codebook"):
             Collection(folder)
+
+
+def test_rebuild_stores_the_boundaries_that_old_graphs_lack(old, no_model):
+    with Collection(old) as collection:
+        pictures = collection._store.pictures
+        before = list(map(pictures.graph, pictures.held()))
+        collection.rebuild()
+        assert collection.check() == []
+        for was, now in zip(before, map(pictures.graph, pictures.held()), strict=True):
+            assert np.array_equal(now.boundary, boundary_probability(was))
+            assert pack(replace(now, boundary=was.boundary)) == pack(was)

@@ -13,6 +13,7 @@ from retrieval.demo import THINGS, render, scene, sketch
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search import shape as shape_search
+from retrieval.search.shape_run import ShapeRun
 from tests.tools import encoded, outline_points, overlap, thing_svg, with_thing
 
 GROUND = render(scene(7)[0]).crop((0, 330, 640, 480)).resize((640, 480))
@@ -121,12 +122,26 @@ def test_a_large_collection_is_searched_by_votes_within_a_budget(scenes, demo, m
     }.items():
         monkeypatch.setattr(shape_search, name, value)
     monkeypatch.setattr("retrieval.search.shape_run.GLANCED_FROM", 0)
+    monkeypatch.setattr("retrieval.search.shape_run.FEWEST_SETTLED", 99)
     tried, place = [], ShapeQuery.place
     monkeypatch.setattr(ShapeQuery, "place", lambda *given: tried.append(1) or place(*given))
     hits = scenes.search(demo.drawing("swan"), 8)
     assert len(tried) == 28
     assert all(hit.path in demo.showing("swan") and "structures" in hit.sources for hit in hits)
     assert len(scenes.search(demo.drawing("swan"), 100, thorough=True)) == 60
+
+
+def test_a_search_ends_once_the_hits_that_were_asked_for_are_verified(scenes, demo, monkeypatch):
+    for name, value in {"SEARCHED_WHOLE": 10, "VOTED": 22, "FOLLOWED": 3, "WHOLE": 0}.items():
+        monkeypatch.setattr(shape_search, name, value)
+    monkeypatch.setattr("retrieval.search.shape_run.FEWEST_SETTLED", 1)
+    tried, verify = [], ShapeRun.verify
+    monkeypatch.setattr(ShapeRun, "verify", lambda *given: tried.append(1) or verify(*given))
+    hits = scenes.search(demo.drawing("swan"), 3)
+    assert len(tried) == 1
+    assert [hit.confident and hit.path in demo.showing("swan") for hit in hits] == [True] * 3
+    scenes.search(demo.drawing("swan"), len(demo.showing("swan")) + 1)
+    assert len(tried) >= 4
 
 
 def test_one_true_picture_among_many_is_first(scenes, demo):
