@@ -178,12 +178,18 @@ class Searcher:
 
     def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
         for part, start, ids in self._split(pictures):
-            for picture, data in part.store.pictures.packed(ids):
+            for picture, data in self._read(part, ids):
                 if is_sound(data):
                     yield picture + start, data
                 else:
-                    part.store.layout.suspect([picture])
-                    self.damage[picture + start] = part.store.pictures.describe(picture, "graph")
+                    self._damaged(part, picture, start)
+
+    def _read(self, part: Snapshot, ids: Longs) -> Iterator[tuple[int, bytes]]:
+        return part.store.pictures.packed(ids)
+
+    def _damaged(self, part: Snapshot, picture: int, start: int) -> None:
+        part.store.layout.suspect([picture])
+        self.damage[picture + start] = part.store.pictures.describe(picture, "graph")
 
     def graphs(self, pictures: Ids) -> Iterator[tuple[int, SceneGraph]]:
         return ((picture, unpack(data)) for picture, data in self.packed(pictures))
@@ -258,13 +264,11 @@ class TileSearcher(Searcher):
             for tile in np.flatnonzero(part.owners() == held.picture).tolist()
         }
 
-    def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
-        for part, start, ids in self._split(pictures):
-            for tile, data in part.store.tiles.packed(ids):
-                if is_sound(data):
-                    yield tile + start, data
-                else:
-                    part.store.layout.suspect([int(part.owners()[tile])])
+    def _read(self, part: Snapshot, ids: Longs) -> Iterator[tuple[int, bytes]]:
+        return part.store.tiles.packed(ids)
+
+    def _damaged(self, part: Snapshot, picture: int, start: int) -> None:
+        part.store.layout.suspect([int(part.owners()[picture])])
 
     def thumbnail(self, picture: int) -> bytes | None:
         plates = (

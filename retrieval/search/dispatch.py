@@ -136,7 +136,7 @@ def _by_picture(
     )
     scored, tiles = search.run(searcher, pool, probe), searcher.tiles()
     if best and tiles.count:
-        close = search_for(query, pool, tiles.thumbnail).run(tiles, pool, None)
+        close = search.for_tiles(tiles).run(tiles, pool, None)
         scored = with_tiles(scored, close, tiles)
     # A photo that is too bare to match is too bare to mean anything.
     if meaning and (query.outline or not search.notes()):

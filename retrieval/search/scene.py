@@ -4,6 +4,7 @@ from collections.abc import Callable, Container
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -63,6 +64,9 @@ class SceneSearch(Search):
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
         scored = self._past_overlays(lambda search: search._attempt(searcher, pool, embedding))
         return [one for one in scored if one.verified or one.score >= BARE_COPY or not self.notes()]
+
+    def for_tiles(self, tiles: Searcher) -> Self:
+        return replace(self, thumbnail=tiles.thumbnail)
 
     def prominence(self, scores: Floats) -> Floats:
         evidence = evidence_of(scores)

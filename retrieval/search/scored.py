@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -81,6 +81,10 @@ class Search(ABC):
     @abstractmethod
     def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
         """The best pictures of a collection. `embedding` proposes further candidates."""
+
+    def for_tiles(self, tiles: Searcher) -> Self:
+        """The same, to be run among these."""
+        return self
 
     def prominence(self, scores: Floats) -> Floats:
         """How far each of a run's scores stands out, for weighing them against a model's."""

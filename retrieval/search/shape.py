@@ -1,7 +1,8 @@
 """Search by drawing: the structure index orders the work, alignment verifies, feedback re-ranks."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -51,6 +52,9 @@ class ShapeSearch(Search):
         clear = calibration.is_clear(placed.own)[0]
         verified = bool(clear and placed.odds[0] >= calibration.to_beat(contours))
         return placed_entry(calibration, picture, graph, placed, placed.odds.tolist(), verified)
+
+    def for_tiles(self, tiles: Searcher) -> Self:
+        return replace(self, watcher=PATIENT)
 
     def prominence(self, scores: Floats) -> Floats:
         return odds_of(scores) - runner_up(odds_of(scores))
