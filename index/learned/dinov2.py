@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from graphs.arrays import Bytes, Floats, unit_rows
+from graphs.arrays import Bytes, Floats
 from index.learned.encoder import Architecture, patches_of
-from index.learned.runtime import open_session
+from index.learned.runtime import Tower
 
 WIDTH = 384  # of a token
 PATCH = 14  # pixels
@@ -24,21 +24,20 @@ class Dinov2:
     def __init__(self, weights: Path) -> None:
         from safetensors import safe_open
 
-        self._session = open_session(weights, "dinov2")
+        self._tower = Tower(weights, "dinov2")
         with safe_open(weights, "numpy") as tensors:
             positions = tensors.get_tensor("embeddings.position_embeddings")
         self._positions = positions[0, 1:].astype(np.float32)
         self._grid_positions = lru_cache(64)(self._resampled_positions)
 
-    def embed(self, rgb: Bytes) -> Floats:
-        """The unit embedding of (h, w, 3) RGB pixels."""
+    def embed(self, rgb: Bytes, alone: bool = False) -> Floats:
         pixels = model_input(rgb)
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         feed = {
             "patches": patches_of(pixels, PATCH),
             "positions": self._grid_positions(rows, columns),
         }
-        return unit_rows(self._session.run(None, feed)[0].ravel())
+        return self._tower(feed, alone)
 
     def _resampled_positions(self, rows: int, columns: int) -> Floats:
         side = round(len(self._positions) ** 0.5)

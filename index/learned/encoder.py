@@ -9,12 +9,15 @@ from graphs.arrays import Bytes, Floats
 
 
 class Encoder(Protocol):
-    """Safe to share between threads; each call runs on one core, or on the GPU."""
+    """Safe to share between threads."""
 
     name: str  # of its architecture
 
-    def embed(self, rgb: Bytes) -> Floats:
-        """The unit embedding of (h, w, 3) RGB pixels. It may be of any length."""
+    def embed(self, rgb: Bytes, alone: bool = False) -> Floats:
+        """The unit embedding of (h, w, 3) RGB pixels. It may be of any length.
+
+        It takes one core, or several if it is `alone`.
+        """
 
 
 @runtime_checkable

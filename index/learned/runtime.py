@@ -2,16 +2,21 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
+from graphs.arrays import Floats, unit_rows
 from index.errors import InputError
+from index.machine import cores
 from index.paths import stamp_of
 
 GRAPH_VERSION = 2  # part of a cached file's name: raise it when any builder changes
+MOST_THREADS = 4  # for one call
 NO_EXTRA = 'The model needs the learned extra: pip install ".[learned]" in the project'
 
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
@@ -28,7 +33,21 @@ def runtime() -> Any:
     return onnxruntime
 
 
-def open_session(weights: Path, tower: str, threads: int = 1) -> Any:
+class Tower:
+    """One network. A session is opened when it is first used, since most processes use one."""
+
+    def __init__(self, weights: Path, name: str) -> None:
+        runtime()  # so that it is missed now, if at all
+        self._open, self._opening = cache(partial(_open_session, weights, name)), threading.Lock()
+
+    def __call__(self, feed: dict[str, Floats], alone: bool) -> Floats:
+        """Its unit output. A call that is `alone` takes several cores, which slows a crowd."""
+        with self._opening:
+            session = self._open(min(cores(), MOST_THREADS) if alone else 1)
+        return unit_rows(session.run(None, feed)[0].ravel())
+
+
+def _open_session(weights: Path, tower: str, threads: int) -> Any:
     """`tower` names its builder in `towers`. It is quantised, unless there is a GPU."""
     onnxruntime = runtime()
     gpus = [kind for kind in _GPU_PROVIDERS if kind in onnxruntime.get_available_providers()]
@@ -53,11 +72,11 @@ def cached(weights: Path, name: str, make: Callable[[], bytes]) -> Path:
     digest = hashlib.sha256(key.encode()).hexdigest()[:16]
     path = platformdirs.user_cache_path("contourdb") / f"{digest}-{name}"
     if not path.exists():
-        content, partial = make(), path.with_suffix(f".{os.getpid()}.part")
+        content, draft = make(), path.with_suffix(f".{os.getpid()}.part")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
+            draft.write_bytes(content)
+            draft.replace(path)
         except OSError as error:
             raise InputError(
                 f"Cannot cache the model in {path.parent}: {error.strerror}."

@@ -14,6 +14,7 @@ from graphs.sketch.redrawing import redrawn
 from graphs.sketch.strokes import find_strokes
 from index.learned.encoder import Encoder
 from index.learned.spaces import FOLDER, probe_of
+from index.parallel import Inline
 from index.vectors.searcher import Searcher
 from retrieval.query import Query
 from retrieval.search.scored import Scored, Search, doubted, rescored, score_of_odds
@@ -41,7 +42,9 @@ def embed_query(encoder: Encoder, query: Query, pool: Executor) -> Floats:
     if query.outline is not None:
         inked = query.as_photo is not None and not query.unclear
         views.append(redrawn((inked and find_strokes(rgb)) or query.outline.strokes))
-    return np.mean(list(pool.map(encoder.embed, views)), axis=0)
+    return np.mean(
+        [encoder.embed(view, alone=not isinstance(pool, Inline)) for view in views], axis=0
+    )
 
 
 @dataclass(slots=True)

@@ -55,6 +55,7 @@ class SceneSearch(Search):
     thumbnail: Callable[[int], bytes | None]  # of a picture
     rgb: Bytes | None = None  # the query's pixels, for further passes
     file: bytes | None = None  # ... and its file, which will be no hit
+    zooms: bool = True  # tiles are close views already
     supports: dict[int, float] = field(default_factory=dict)  # by picture, as they are found
     overlays: list[Floats] = field(default_factory=list)  # points of the query, as they are found
 
@@ -66,7 +67,7 @@ class SceneSearch(Search):
         return [one for one in scored if one.verified or one.score >= BARE_COPY or not self.notes()]
 
     def for_tiles(self, tiles: Searcher) -> Self:
-        return replace(self, thumbnail=tiles.thumbnail)
+        return replace(self, thumbnail=tiles.thumbnail, zooms=False)
 
     def prominence(self, scores: Floats) -> Floats:
         evidence = evidence_of(scores)
@@ -140,8 +141,10 @@ class SceneSearch(Search):
             Mark(self.query.graph, rgb, self.thumbnail, pool).improve(
                 searcher, pool, scored, self.options.top + 1
             )
-        elif not self.options.confident and all(
-            self.supports.get(one, 0) < WEAK_SUPPORT for one in others
+        elif (
+            self.zooms
+            and not self.options.confident
+            and all(self.supports.get(one, 0) < WEAK_SUPPORT for one in others)
         ):
             scored |= with_zooms(self.query, rgb, searcher, pool, others, own)
 

@@ -79,7 +79,7 @@ class ShapeSearch(Search):
             self.watcher,
         )
         run.glimpse([wholes[SUBJECT]])
-        run.voted = voted = vote(self.query, searcher, pool)
+        run.voted = voted = vote(self.query, searcher, pool, first=True)
         rankings = [voted, wholes[SUBJECT]]
         if embedding is not None:
             rankings += ask(searcher, pool, ByEmbedding(embedding, LOOKALIKES))

@@ -62,24 +62,33 @@ MOST_GLANCED = 700
 # For 2,000, 10,000 and 100,000 pictures: more neighbours raise recall, and longer lists hold more.
 VOTES_PER_PROBE = (400, 1800, 4000)
 LISTS = (4, 3, 2)
+FIRST_CROWD = (
+    10_000  # pictures: the first batch often settles it, and takes no more effort past this
+)
 SMALLEST_VOTE = 35  # working pixels along the outline's long side
 RERANKED = 400  # finds that feedback re-ranks
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 Place = tuple[int, int]  # a picture, and which of its placements
 
 
-def vote(query: ShapeQuery, searcher: Searcher, pool: Executor) -> Candidates:
+def vote(query: ShapeQuery, searcher: Searcher, pool: Executor, first: bool = False) -> Candidates:
     """Pictures in the order of the structure index's votes."""
-    outline, scale = query.outline, np.log10(searcher.count)
+    outline = query.outline
     probes = outline_probes(outline, query.mirror, query.any_rotation)
     votes, lists = (
-        round(np.interp(scale, (3.3, 4, 5), steps)) for steps in (VOTES_PER_PROBE, LISTS)
+        round(np.interp(np.log10(count), (3.3, 4, 5), steps))
+        for count, steps in ((_crowd(searcher, first), VOTES_PER_PROBE), (searcher.count, LISTS))
     )
     return ask(
         searcher,
         pool,
         ByStructures(lambda _: probes, votes, lists, SMALLEST_VOTE / outline.extent.max()),
     )[0]
+
+
+def _crowd(searcher: Searcher, first: bool) -> int:
+    """The number of pictures by which a batch's effort goes."""
+    return min(searcher.count, FIRST_CROWD) if first else searcher.count
 
 
 def by_layout(query: ShapeQuery, searcher: Searcher, pool: Executor) -> list[Candidates]:
@@ -114,9 +123,8 @@ class ShapeRun:
     def choose(self, rankings: list[Candidates], count: int) -> Shortlist:
         """The pictures that are best in all the rankings together."""
         poses, ready = self.voted.poses, dict[int, Contours]()
-        glances = int(
-            np.clip(GLANCED_SHARE * (self.searcher.count - GLANCED_FROM), 0, MOST_GLANCED)
-        )
+        crowd = _crowd(self.searcher, first=not self.contours)
+        glances = int(np.clip(GLANCED_SHARE * (crowd - GLANCED_FROM), 0, MOST_GLANCED))
         if glances:
             posed = [
                 picture for picture in fused(rankings).best(count + glances) if picture in poses

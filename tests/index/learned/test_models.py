@@ -21,7 +21,7 @@ class Projection:
     def __init__(self, weights):
         self.map = safetensors.load_file(weights)["map"]
 
-    def embed(self, rgb):
+    def embed(self, rgb, alone=False):
         small = cv2.resize(rgb, (4, 4), interpolation=cv2.INTER_AREA).ravel() - np.float32(128)
         return unit_rows(small @ self.map)
 
