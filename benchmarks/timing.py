@@ -1,7 +1,6 @@
 """Timing whole processes and warm calls."""
 
 import json
-import os
 import re
 import statistics
 import subprocess
@@ -19,7 +18,7 @@ import psutil
 
 Item = TypeVar("Item")
 
-SAMPLE_SECONDS = 0.1
+SAMPLE_SECONDS = 0.02
 SAMPLING_SHARE = 0.02  # of a core, at most
 
 
@@ -52,26 +51,32 @@ def process(*command: object, stdin: str = "") -> Run:
         child.stdin.write(stdin.encode())
         child.stdin.close()
         output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
+        status = child.wait()
         ended.set()
     if status:
         raise RuntimeError(f"{command} failed")
-    return Run(time.perf_counter() - began, max(usage.ru_maxrss / 1000, *samples), output)
+    return Run(time.perf_counter() - began, max(samples), output)
 
 
 def memory_mb(process: int) -> float:
-    """Of a process and its workers. A page that they share counts once."""
+    """A process's resident pages, and those that its workers have of their own."""
     parent = psutil.Process(process)
-    return sum(one.memory_full_info().pss for one in (parent, *parent.children(True))) / 1e6
+    return (parent.memory_info().rss + _workers_bytes(parent)) / 1e6
+
+
+def _workers_bytes(parent: psutil.Process) -> int:
+    return sum(one.memory_full_info().uss for one in parent.children(recursive=True))
 
 
 def _sample_memory(process: int, ended: threading.Event, samples: list[float]) -> None:
-    pause = SAMPLE_SECONDS
-    while not ended.wait(pause):
-        began = time.thread_time()
+    """As `memory_mb`. Workers are slow to measure, and are measured less often."""
+    parent, workers, due = psutil.Process(process), 0, 0.0
+    while not ended.wait(SAMPLE_SECONDS):
         with suppress(psutil.Error):
-            samples.append(memory_mb(process))
-        pause = max(SAMPLE_SECONDS, (time.thread_time() - began) / SAMPLING_SHARE)
+            if time.monotonic() > due:
+                began, workers = time.thread_time(), _workers_bytes(parent)
+                due = time.monotonic() + (time.thread_time() - began) / SAMPLING_SHARE
+            samples.append((parent.memory_info().rss + workers) / 1e6)
 
 
 def contourdb(*arguments: object) -> Run:

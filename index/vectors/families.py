@@ -1,9 +1,9 @@
 """The faiss indexes, and what each holds of a picture."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from graphs.packing import unpack
 from graphs.regions.distance import index_form
 from graphs.scene import SceneGraph
 from index.store.embeddings import embedding_vector
-from index.store.store import Store
 from index.vectors.codecs import (
     EMBEDDINGS,
     LAYOUTS,
@@ -45,7 +44,7 @@ class Family:
     """Indexes that are derived together from one table. The first has one row for each picture."""
 
     name: str
-    load: Callable[[Store, int, bytes], Any]  # from a picture's id and its stored data
+    load: Callable[[bytes], Any]  # from its stored data
     indexes: list[Index]
 
     def tagged(self, loaded: Any) -> Rows:
@@ -67,13 +66,14 @@ class Derived:
 
     graph: SceneGraph
 
-    @cached_property
-    def boundary(self) -> Floats:
-        return boundary_probability(self.graph)
+    @classmethod
+    def of(cls, packed: bytes) -> Self:
+        graph = unpack(packed)
+        return cls(replace(graph, boundary=boundary_probability(graph)))
 
     @cached_property
     def wholes(self) -> Floats:
-        lines = Lines.of_picture(self.graph, self.boundary)
+        lines = Lines.of_picture(self.graph, boundary_probability(self.graph))
         return layout_index_form(lines.wholes(self.graph.frame)[1])
 
 
@@ -87,7 +87,7 @@ def _whole(kind: int, of: Derived) -> Entries:
 
 
 def _structures(of: Derived) -> Entries:
-    curves = indexed_curves(of.graph.segments, of.boundary)
+    curves = indexed_curves(of.graph.segments, boundary_probability(of.graph))
     # faiss takes six times as long to find the lists.
     lists = nearest_centres(curves.descriptors, codebook("structure_centres"))
     return Entries(curves.tags, STRUCTURES.encode(curves.descriptors, lists))
@@ -111,15 +111,15 @@ _CONTENTS: dict[str, tuple[SignatureCodec | InvertedCodec, Callable[[Any], Entri
 }
 
 
-def _family(name: str, load: Callable[[Store, int, bytes], Any]) -> Family:
+def _family(name: str, load: Callable[[bytes], Any]) -> Family:
     return Family(
         name, load, [Index(one, *_CONTENTS[one.removeprefix(TILE)]) for one in INDEXES[name]]
     )
 
 
-GRAPH = _family("graph", lambda store, picture, data: Derived(store.pictures.unpack(picture, data)))
-MODEL = _family("model", lambda store, picture, data: embedding_vector(data))
-DETAIL = _family("detail", lambda store, tile, data: Derived(unpack(data)))
+GRAPH = _family("graph", Derived.of)
+MODEL = _family("model", embedding_vector)
+DETAIL = _family("detail", Derived.of)
 FAMILIES = (GRAPH, MODEL, DETAIL)
 
 

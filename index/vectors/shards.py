@@ -1,42 +1,60 @@
 """Keeping the immutable faiss shards up with SQLite: deriving, repairing and merging them."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from graphs.arrays import Longs
 from graphs.packing import DamagedGraphError
-from index.errors import DamageError
+from index.isolation import isolated, rest
 from index.parallel import in_order, threads
 from index.progress import Progress, quiet
 from index.store.shards import Shard
 from index.store.store import Store
 from index.vectors.codecs import Entries
-from index.vectors.families import DETAIL, FAMILIES, GRAPH, Family, Index, Rows
+from index.vectors.families import DETAIL, FAMILIES, GRAPH, MODEL, Family, Index, Rows
 from index.vectors.files import is_damaged, open_index, sweep, write_shard
 
 NEW_SHARD = 512  # pictures: while indexing, searches replay up to this many from SQLite
 SMALL_SHARDS = 2048  # pictures: shards that together hold no more are always merged
 LARGEST_SHARD = 32768  # pictures: this bounds the memory that a merge takes
 
+MANY = 1500  # rows, for which worker processes repay their start: threads queue for the GIL
+BATCH, SECONDS = 32, 600  # rows that one takes at a time, and the time past which it hangs
+
+Stored = tuple[int, int, bytes]  # a row, its picture, and its data
+
 
 def replay(store: Store, family: Family, ids: list[int]) -> dict[int, Rows]:
-    """Derive the entries of these rows from SQLite alone."""
+    """Derive the entries of these rows from SQLite alone. `check` names those that are damaged."""
 
-    def derive(stored: tuple[int, int, bytes]) -> tuple[int, Rows | None]:
-        row, picture, data = stored
-        try:
-            return row, family.with_picture(
-                family.tagged(family.load(store, picture, data)), picture
-            )
-        except (DamageError, DamagedGraphError):  # `check` names it; the rest can be searched
-            return row, None
+    def derive(batch: list[Stored]) -> list[tuple[int, int, Rows | None]]:
+        work = partial(_entries, family.name, batch)
+        return isolated(work, SECONDS) if len(ids) >= MANY and family is not MODEL else work()
 
     if not ids:
         return {}
+    stored = store.shards.source_rows(family.name, ids)
+    batches = iter(lambda: list(islice(stored, BATCH)), [])
     with threads() as pool:
-        derived = in_order(pool, derive, store.shards.source_rows(family.name, ids))
-        return {row: rows for row, rows in derived if rows}
+        derived = [one for batch in in_order(pool, derive, batches) for one in batch]
+    if family is GRAPH:
+        store.layout.suspect(picture for _, picture, rows in derived if not rows)
+    return {row: rows for row, _, rows in derived if rows}
+
+
+def _entries(name: str, batch: list[Stored]) -> list[tuple[int, int, Rows | None]]:
+    (family,) = (one for one in FAMILIES if one.name == name)
+
+    def derive(picture: int, data: bytes) -> Rows | None:
+        with suppress(DamagedGraphError):
+            return family.with_picture(family.tagged(family.load(data)), picture)
+        return None
+
+    return [(row, picture, derive(picture, data)) for row, picture, data in batch]
 
 
 def synchronise(
@@ -55,6 +73,8 @@ def synchronise(
             store.pictures.forget_ids(dropped)
         store.pictures.empty_trash()
         sweep(store)
+    if not ready:
+        rest()
 
 
 def _repair(store: Store, family: Family, thinned: bool, progress: Progress) -> None:

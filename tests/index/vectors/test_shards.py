@@ -9,6 +9,7 @@ import pytest
 from graphs.codebook import codebook
 from graphs.regions.distance import index_form
 from index.ingest import adding
+from index.isolation import isolated
 from index.vectors import inventory, shards
 from index.vectors.codecs import REGIONS, STRUCTURES
 from index.vectors.families import GRAPH
@@ -107,3 +108,20 @@ def test_a_narrow_search_gets_every_region_of_its_pictures_however_far_they_are(
     _, ids = narrow.nearest("regions", index_form(graphs[first].regions), count, lists)
     assert count > 8
     assert (np.sort(ids) == (second << REGIONS.shift) + np.arange(count)).all()
+
+
+def test_workers_derive_the_same_files_as_threads(empty, folder, monkeypatch):
+    def files():
+        return {
+            path.name.partition(".")[2]: path.read_bytes() for path in empty.path.glob("faiss/*")
+        }
+
+    empty.index(folder)
+    before, asked = files(), []
+    monkeypatch.setattr("index.vectors.shards.MANY", 1)
+    monkeypatch.setattr(
+        "index.vectors.shards.isolated", lambda *given: asked.append(1) or isolated(*given)
+    )
+    empty.rebuild()
+    assert asked
+    assert files() == before
