@@ -128,19 +128,11 @@ def _bring_in(lines: Floats, count: int, inward: Floats, brought: Floats, near: 
         left, top = a * lines[_X, i] + b * lines[_Y, i] + c, d * lines[_X, i] + e * lines[_Y, i] + f
         wide = a * lines[_ACROSS, i] + b * lines[_DOWN, i]
         high = d * lines[_ACROSS, i] + e * lines[_DOWN, i]
-        brought[_X, i], brought[_Y, i], brought[_ACROSS, i], brought[_DOWN, i] = (
-            left,
-            top,
-            wide,
-            high,
-        )
+        brought[_X, i], brought[_Y, i] = left, top
+        brought[_ACROSS, i], brought[_DOWN, i] = wide, high
     for i in range(count):
-        left, top, wide, high = (
-            brought[_X, i],
-            brought[_Y, i],
-            brought[_ACROSS, i],
-            brought[_DOWN, i],
-        )
+        left, top = brought[_X, i], brought[_Y, i]
+        wide, high = brought[_ACROSS, i], brought[_DOWN, i]
         low = min(max(left, left + wide), max(top, top + high))
         near[i] = (low >= 0) & (max(min(left, left + wide), min(top, top + high)) <= side + one)
     for i in range(count):
@@ -203,11 +195,8 @@ def _lay_out(ends: Floats, weights: Floats, maps: Floats, out: Floats) -> None:
     around = np.empty((CELLS, (CELLS + 2 * AROUND) * DIRECTIONS), np.float32)
     lines, count = np.empty((_MASS + 1, len(ends)), np.float32), 0
     for i in range(len(ends)):
-        lines[_X, count], lines[_Y, count], lines[_MASS, count] = (
-            ends[i, 0, 0],
-            ends[i, 0, 1],
-            weights[i],
-        )
+        lines[_X, count], lines[_Y, count] = ends[i, 0, 0], ends[i, 0, 1]
+        lines[_MASS, count] = weights[i]
         lines[_ACROSS, count] = ends[i, 1, 0] - ends[i, 0, 0]
         lines[_DOWN, count] = ends[i, 1, 1] - ends[i, 0, 1]
         count += weights[i] >= FAINTEST

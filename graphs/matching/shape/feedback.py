@@ -35,10 +35,8 @@ def looks(query: ShapeQuery, picture: Contours, pose: Floats) -> list[Floats]:
     Each has length 1.
     """
     graph, lines = picture.graph, picture.lines
-    inward, mirrored = (
-        query.windows(pose[None]),
-        bool(pose[0, 0] * pose[1, 1] < pose[0, 1] * pose[1, 0]),
-    )
+    inward = query.windows(pose[None])
+    mirrored = bool(pose[0, 0] * pose[1, 1] < pose[0, 1] * pose[1, 0])
     own, whole = lines.layouts(inward)[0, SHARP], picture.wholes[1][SUBJECT, SHARP]
     every = Lines(lines.ends, np.sqrt(np.sqrt(lines.weights))).layouts(inward)[0, SHARP]
     words = _words(mirrored)
