@@ -30,7 +30,6 @@ SHARED_MEMORY = 400_000_000  # bytes that a task may take beside others
 MOST_MEMORY = 1_400_000_000  # ... and alone, so that with both processes it stays under 2 GB
 LONGER_ALONE = 5  # times its seconds
 LONGER_BY_CLOCK = 20  # times its seconds of processor time, for a task that only waits
-PIPE_BYTES = 2**20
 POLL_SECONDS = 0.02
 MOST_LANES = 32  # one process cannot store pictures faster than these analyse them
 NO_WORKER = "Cannot start the process that reads pictures"
@@ -110,7 +109,6 @@ class _Lane:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output,
-                pipesize=PIPE_BYTES,
                 cwd=os.path.abspath(os.sep),  # else it would keep a drive from being ejected
                 env=os.environ | _ENVIRONMENT | {"PYTHONPATH": path},
                 start_new_session=True,  # Ctrl-C is the parent's to answer
