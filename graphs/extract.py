@@ -1,7 +1,5 @@
 """Pixels to scene graph."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from graphs.appearance.descriptors import encode, project
@@ -9,7 +7,7 @@ from graphs.appearance.palette import palette
 from graphs.appearance.patches import PATCH_SIZE, describe_patches
 from graphs.appearance.signatures import vlad
 from graphs.arrays import Bytes, Floats
-from graphs.contours.boundaries import boundary_probability
+from graphs.contours.boundaries import with_boundaries
 from graphs.contours.pyramid import build_pyramid
 from graphs.contours.segments import find_segments
 from graphs.regions.detect import find_regions
@@ -40,5 +38,5 @@ def extract(rgb: Bytes) -> SceneGraph:
     segments, patches = contour_nodes(lab)
     descriptors = project(patches)
     looks = appearance_of(descriptors, vlad(descriptors)[0], lab)
-    graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, find_regions(rgb))
-    return replace(graph, boundary=boundary_probability(graph))
+    size = rgb.shape[1], rgb.shape[0]
+    return with_boundaries(SceneGraph(size, segments, looks, find_regions(rgb)))

@@ -5,6 +5,8 @@ each segment is judged again by the belief in its neighbours, along its chain, a
 gaps and on other levels. `benchmarks/fit_boundaries.py` fits both steps.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -36,6 +38,11 @@ def boundary_probability(graph: SceneGraph) -> Floats:
     first = fitted("boundary-guess")(guess_measures(graph, own))
     belief = _belief(fitted("boundary-relaxed")(relaxed_measures(graph, own, first)))
     return from_steps(np.maximum(to_steps(belief), 1))
+
+
+def with_boundaries(graph: SceneGraph) -> SceneGraph:
+    """The same, holding its `boundary_probability`."""
+    return replace(graph, boundary=boundary_probability(graph))
 
 
 def _belief(odds: Floats) -> Floats:

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
-from graphs.contours.boundaries import boundary_probability
+from graphs.contours.boundaries import with_boundaries
 from graphs.packing import DamagedGraphError, pack, unpack
 from index.errors import DamageError
 from index.ingest.batches import store_each
@@ -72,7 +71,7 @@ def _store_boundaries(store: Store, progress: Progress) -> None:
     def repacked(row: tuple[int, bytes]) -> tuple[int, bytes | None]:
         with suppress(DamagedGraphError):  # `check` names it
             if (graph := unpack(row[1])).boundary is None and len(graph.segments):
-                return row[0], pack(replace(graph, boundary=boundary_probability(graph)))
+                return row[0], pack(with_boundaries(graph))
         return row[0], None
 
     pictures = store.pictures.held()

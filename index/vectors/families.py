@@ -1,7 +1,7 @@
 """The faiss indexes, and what each holds of a picture."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS, nearest_centres
 from graphs.arrays import Floats
 from graphs.codebook import codebook
-from graphs.contours.boundaries import boundary_probability
+from graphs.contours.boundaries import boundary_probability, with_boundaries
 from graphs.contours.curves import indexed_curves
 from graphs.contours.layout import WHOLES, Lines, layout_index_form
 from graphs.packing import unpack
@@ -68,8 +68,7 @@ class Derived:
 
     @classmethod
     def of(cls, packed: bytes) -> Self:
-        graph = unpack(packed)
-        return cls(replace(graph, boundary=boundary_probability(graph)))
+        return cls(with_boundaries(unpack(packed)))
 
     @cached_property
     def wholes(self) -> Floats:

@@ -27,7 +27,7 @@ from retrieval.search.sources import (
 )
 
 # Past SEARCHED_WHOLE, pictures are verified in order of their votes, and then in an order that
-# adds their likeness to the best finds so far. Each costs about 3 ms on one core.
+# adds their likeness to the best finds so far. Each costs about 2 ms on one core.
 VOTED = 100
 WHOLE = 12  # ... besides those whose frames, and whose subjects, are likest the drawing
 FOLLOWED = 60  # in each further batch
