@@ -14,7 +14,7 @@ from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Ints
 from graphs.checksum import CHECKSUM_BYTES, is_sound, with_checksum
 from graphs.compiled import kernel
-from graphs.contours.segments import from_steps, to_steps
+from graphs.contours.segments import BOUNDARY_STEPS, from_steps, to_steps
 from graphs.scene import AXIS_POINTS, CURVATURE_POINTS, Appearance, Regions, SceneGraph, Segments
 
 _HEADER = struct.Struct("<6H")  # width, height, segments, nodes, regions, deflated length
@@ -23,6 +23,7 @@ _PLANES = 11
 _PALETTE_BYTES = 256
 _NEW_CHAIN, _LIGHT_RIGHT, _DESCRIBED = 8, 16, 32  # flag bits; the level is in the three below
 _FROM_STEPS = from_steps(np.arange(256, dtype=np.uint8))
+_BOUNDARY_FROM_STEPS = from_steps(np.arange(256, dtype=np.uint8), BOUNDARY_STEPS)
 _REGION = np.dtype(
     [
         ("centre", "<f2", 2),
@@ -44,7 +45,7 @@ class DamagedGraphError(ValueError):
 def pack(graph: SceneGraph) -> bytes:
     looks = graph.appearance
     loose = _pack_segments(graph.segments) + _pack_regions(graph.regions) + looks.palette.tobytes()
-    loose += b"" if graph.boundary is None else to_steps(graph.boundary).tobytes()
+    loose += b"" if graph.boundary is None else to_steps(graph.boundary, BOUNDARY_STEPS).tobytes()
     deflater = zlib.compressobj(strategy=zlib.Z_RLE, memLevel=4)  # small blocks suit each plane
     deflated = deflater.compress(loose) + deflater.flush()
     counts = len(graph.segments), looks.codes.shape[1], len(graph.regions), len(deflated)
@@ -64,7 +65,7 @@ def unpack(data: bytes) -> SceneGraph:
     planes, loose = loose[: _PLANES * segments], loose[_PLANES * segments :]
     records, loose = loose[: _REGION.itemsize * regions], loose[_REGION.itemsize * regions :]
     palette, steps = loose[:_PALETTE_BYTES], loose[_PALETTE_BYTES:]
-    boundary = _FROM_STEPS.take(steps) if len(steps) else None
+    boundary = _BOUNDARY_FROM_STEPS.take(steps) if len(steps) else None
     rest = np.frombuffer(body, np.uint8, offset=start).copy()
     codes, signatures = rest[: 2 * nodes * CODE_BYTES], rest[2 * nodes * CODE_BYTES :]
     looks = Appearance(

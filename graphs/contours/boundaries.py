@@ -14,7 +14,7 @@ from graphs.appearance.descriptors import CODE_BYTES, DIMENSIONS
 from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.codebook import codebook
 from graphs.compiled import kernel, step
-from graphs.contours.segments import from_steps, to_steps
+from graphs.contours.segments import BOUNDARY_STEPS, from_steps, to_steps
 from graphs.perceptron import fitted
 from graphs.scene import SceneGraph
 
@@ -37,7 +37,7 @@ def boundary_probability(graph: SceneGraph) -> Floats:
     own = own_measures(graph)
     first = fitted("boundary-guess")(guess_measures(graph, own))
     belief = _belief(fitted("boundary-relaxed")(relaxed_measures(graph, own, first)))
-    return from_steps(np.maximum(to_steps(belief), 1))
+    return from_steps(np.maximum(to_steps(belief, BOUNDARY_STEPS), 1), BOUNDARY_STEPS)
 
 
 def with_boundaries(graph: SceneGraph) -> SceneGraph:

@@ -18,6 +18,7 @@ TEXTURE_WEIGHT = 4.0  # of a difference in gradient energy, against one in colou
 LONG_NODE = 20  # pixels past which length makes a segment no better a carrier of appearance
 CHROMA_WEIGHT = 3  # of a difference in Lab's a or b, against one in lightness
 STEPS = 63  # strength and contrast are kept as square roots in this many steps
+BOUNDARY_STEPS = 255  # ... and the boundary probability: fewer cost drawings accuracy
 
 # By level: segments that carry appearance, and segments kept for the sake of whole outlines.
 NODES = (260, 260, 160, 80, 60, 40)
@@ -57,13 +58,13 @@ def find_segments(level: Level, depth: int) -> Segments:
     )
 
 
-def to_steps(values: Floats) -> NDArray[np.uint8]:
+def to_steps(values: Floats, most: int = STEPS) -> NDArray[np.uint8]:
     """Values from 0 to 1 as stored."""
-    return np.rint(np.sqrt(np.minimum(values, 1)) * STEPS).astype(np.uint8)
+    return np.rint(np.sqrt(np.minimum(values, 1)) * most).astype(np.uint8)
 
 
-def from_steps(steps: NDArray[np.uint8]) -> Floats:
-    return np.square(steps.astype(np.float32) / np.float32(STEPS))
+def from_steps(steps: NDArray[np.uint8], most: int = STEPS) -> Floats:
+    return np.square(steps.astype(np.float32) / np.float32(most))
 
 
 def _top(scores: Floats, count: int) -> Mask:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphs.contours.boundaries import boundary_probability
-from graphs.contours.segments import from_steps
+from graphs.contours.segments import BOUNDARY_STEPS, from_steps
 from graphs.extract import extract
 from graphs.packing import DamagedGraphError, pack, unpack
 from graphs.scene import Segments
@@ -26,7 +26,7 @@ def test_any_segments_come_back_exactly(seed, count):
         np.sort(random.integers(0, 6, count, np.uint8)),
         *random.random((2, count)) > 0.5,
     )
-    boundary = from_steps(random.integers(0, 64, count, np.uint8))
+    boundary = from_steps(random.integers(0, 256, count, np.uint8), BOUNDARY_STEPS)
     back = unpack(pack(replace(GRAPH, segments=segments, boundary=boundary)))
     assert np.array_equal(boundary_probability(back), boundary)
     for field in fields(Segments):
