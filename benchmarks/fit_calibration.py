@@ -178,7 +178,8 @@ def held_out(queries: list[Judged]) -> None:
 def main() -> None:
     bench = arguments(__doc__)
     chance = fit_chance(bench)
-    with mock.patch.object(calibration, "calibration_weights", return_value=(chance, None)):
+    unfitted = chance, np.zeros(len(Standing._fields))
+    with mock.patch.object(calibration, "calibration_weights", return_value=unfitted):
         queries = [query for name in FITTED_ON for query in gather(bench, name)]
     held_out(queries)
     fitted = {"chance": (Traits, chance), "standing": (Standing, fit_standing(queries))}

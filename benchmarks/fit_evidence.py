@@ -5,8 +5,9 @@ particular picture, and each fold is searched with a score that was fitted on th
 """
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,7 @@ from graphs.perceptron import Perceptron
 from index.parallel import Inline, threads
 from retrieval import Collection
 from retrieval.collection import searcher_of
-from retrieval.evaluation import TOP, Answers, measure
+from retrieval.evaluation import TOP, Answers, Manifest, measure
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.scope import Scope
@@ -100,6 +101,10 @@ def gather(bench: Bench, name: str) -> list[Examples]:
         return list(pool.map(examples, range(len(manifest.queries))))
 
 
+def all_examples(bench: Bench) -> list[Examples]:
+    return [query for name in FITTED_ON for query in gather(bench, name)]
+
+
 def _slope(queries: list[Examples], odds: Floats) -> Floats:
     """Of a loss that ranks each true thing's best pose above its query's false ones."""
     counts = [len(poses) for query in queries for poses in (query.true, query.false)]
@@ -141,6 +146,18 @@ def held_out_fits(queries: list[Examples]) -> dict[str, Perceptron]:
     return {label: fits[fold] for label, fold in folds.items()}
 
 
+def scoring_with(score: Perceptron) -> AbstractContextManager[object]:
+    """In place of the shipped one, in every thread."""
+    return mock.patch.object(shape_match, "fitted", return_value=score)
+
+
+def by_label(manifest: Manifest) -> dict[str, list[tuple[str, Answers]]]:
+    asked = defaultdict(list)
+    for number, query in enumerate(manifest.queries):
+        asked[label_of(query[1], number)].append(query)
+    return asked
+
+
 def held_out(
     bench: Bench, fits: dict[str, Perceptron], name: str, db: Path | None = None
 ) -> list[object]:
@@ -149,12 +166,8 @@ def held_out(
     with Collection(db) if db else bench.collection(name) as collection:
         under = None if db else manifest.folders
         pictures = searcher_of([collection], Scope(under=under)).count
-        labels = [label_of(answers, i) for i, (_, answers) in enumerate(manifest.queries)]
-        for label in set(labels):
-            asked = [
-                query for query, its in zip(manifest.queries, labels, strict=True) if its == label
-            ]
-            with mock.patch.object(shape_match, "fitted", return_value=fits[label]):
+        for label, asked in by_label(manifest).items():
+            with scoring_with(fits[label]):
                 found = collection.search_many([path for path, _ in asked], TOP, under=under)
                 rows = zip(found, asked, strict=True)
                 figures += [measure(hits, answers, pictures) for hits, (_, answers) in rows]
@@ -164,7 +177,7 @@ def held_out(
 
 def main() -> None:
     bench = arguments(__doc__)
-    queries = [query for name in FITTED_ON for query in gather(bench, name)]
+    queries = all_examples(bench)
     save("evidence", fit(queries))
     fits = held_out_fits(queries)
     runs = [(name, None) for name in ("ethz", *FITTED_ON)]

@@ -1,8 +1,8 @@
 """Fit index/learned/fitted/fusion.json, which weighs the graph against a model.
 
 The table is held out: the classes are dealt into two halves, and each half is ranked with weights
-that were fitted on the other. The weights that are written are fitted on both. Name the models as
-parts.
+that were fitted on the other. The drawing score is held out too, as in `fit_evidence`. The weights
+that are written are fitted on both halves. Name the models as parts.
 """
 
 import json
@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import fit_evidence
 from benchmarks.common import BY_TOP_1, MODELS, Bench, arguments, table
 from graphs.arrays import Mask, best_first
 from graphs.matching.fusion import Standings, Weights, fuse
+from graphs.perceptron import Perceptron
 from index.learned.models import identified, load_encoder
 from index.parallel import Inline, threads
 from retrieval import Collection
@@ -76,7 +78,7 @@ def demo_manifest(bench: Bench) -> Manifest:
     return Manifest([str(pictures)], queries)
 
 
-def judge(bench: Bench, model: str, name: str) -> list[Judged]:
+def judge(bench: Bench, fits: dict[str, Perceptron], model: str, name: str) -> list[Judged]:
     manifest = demo_manifest(bench) if name == "demo" else bench.manifest(name)
     encoder = load_encoder(identified(model))
     with Collection(bench.work / model) as collection, threads() as pool:
@@ -98,7 +100,13 @@ def judge(bench: Bench, model: str, name: str) -> list[Judged]:
             half = zlib.crc32("/".join(Path(min(answers)).parts[-2:]).encode()) % 2
             return Judged(name, query.mode, half, Standings(*parts), true, len(answers))
 
-        return list(pool.map(one, manifest.queries))
+        if name not in fit_evidence.FITTED_ON:
+            return list(pool.map(one, manifest.queries))
+        judged = []
+        for label, asked in fit_evidence.by_label(manifest).items():
+            with fit_evidence.scoring_with(fits[label]):
+                judged += pool.map(one, asked)
+        return judged
 
 
 def fit(queries: list[Judged], weights: Weights) -> Weights:
@@ -121,8 +129,8 @@ def fit(queries: list[Judged], weights: Weights) -> Weights:
     return weights
 
 
-def refit(bench: Bench, model: str) -> dict[str, dict[str, float]]:
-    queries = [query for name in FITTED_ON for query in judge(bench, model, name)]
+def refit(bench: Bench, fits: dict[str, Perceptron], model: str) -> dict[str, dict[str, float]]:
+    queries = [query for name in FITTED_ON for query in judge(bench, fits, model, name)]
 
     def fitted(mode: str, without: int | None) -> Weights:
         return fit(
@@ -154,5 +162,7 @@ def refit(bench: Bench, model: str) -> dict[str, dict[str, float]]:
 
 if __name__ == "__main__":
     bench = arguments(__doc__, MODELS)
-    fitted = json.loads(WEIGHTS_FILE.read_text()) | {one: refit(bench, one) for one in bench.parts}
+    held_out = fit_evidence.held_out_fits(fit_evidence.all_examples(bench))
+    fitted = json.loads(WEIGHTS_FILE.read_text())
+    fitted |= {model: refit(bench, held_out, model) for model in bench.parts}
     WEIGHTS_FILE.write_text(json.dumps(fitted, indent=1) + "\n")
