@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
@@ -24,18 +24,33 @@ REMEMBERED = 16  # searches whose hits can still be opened
 Answer = dict[str, Any]
 
 
+class Ticket(NamedTuple):
+    """A page numbers its searches, since they may arrive out of order."""
+
+    page: str | None = None
+    number: int = 0
+
+
 @dataclass(slots=True)
 class _Asker:
     """A page that waits for a search. Its next search takes this one's place."""
 
-    newest: dict[str, str]
+    newest: dict[str, "_Asker"]
     page: str
-    name: str
+    number: int
     tell: Callable[[Answer], None] | None
     eager: bool
 
+    def arrive(self) -> None:
+        if self.newest.get(self.page, self).number <= self.number:
+            self.newest[self.page] = self
+
+    def leave(self) -> None:
+        if self.newest.get(self.page) is self:
+            del self.newest[self.page]
+
     def check(self) -> None:
-        if self.newest.get(self.page) != self.name:
+        if self.newest.get(self.page) is not self:
             raise HTTPException(409, "A newer search has taken this one's place.")
 
     def show(self, results: Results) -> None:
@@ -47,19 +62,21 @@ class Searches:
     def __init__(self, collection: Collection) -> None:
         self._collection, self._recent = collection, OrderedDict[str, Results]()
         self._turn = threading.Lock()  # a search uses every core, so more at once only use memory
-        self._newest: dict[str, str] = {}  # by page, the search that it waits for
+        self._newest: dict[str, _Asker] = {}  # by page, the search that it waits for
+        self._door = threading.Lock()  # guards that
 
     def run(
         self,
         query: QuerySource,
         options: Options,
-        page: str | None,
+        ticket: Ticket,
         tell: Callable[[Answer], None] | None = None,
     ) -> Answer:
         """`tell` gets the hits so far, as they change."""
         name = secrets.token_hex(8)
-        asker = _Asker(self._newest, page or name, name, tell, bool(tell))
-        self._newest[asker.page] = name
+        asker = _Asker(self._newest, ticket.page or name, ticket.number, tell, bool(tell))
+        with self._door:
+            asker.arrive()
         try:
             with self._turn:
                 asker.check()
@@ -70,17 +87,17 @@ class Searches:
                 if len(self._recent) > REMEMBERED:
                     self._recent.popitem(last=False)
         finally:
-            if self._newest.get(asker.page) == name:
-                del self._newest[asker.page]
+            with self._door:
+                asker.leave()
         return _answer(name, results)
 
-    def stream(self, query: QuerySource, options: Options, page: str | None) -> Iterator[bytes]:
+    def stream(self, query: QuerySource, options: Options, ticket: Ticket) -> Iterator[bytes]:
         """Lines of JSON. An error before the first is raised, and a later one is the last."""
         lines: SimpleQueue[Answer | Exception] = SimpleQueue()
 
         def work() -> None:
             try:
-                lines.put(self.run(query, options, page, lines.put))
+                lines.put(self.run(query, options, ticket, lines.put))
             except Exception as error:
                 lines.put(error)
 

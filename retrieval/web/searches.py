@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -17,7 +17,7 @@ from retrieval.options import MOST_HITS, OPTIONS, Options, Strokes, as_typed, fr
 from retrieval.query import QuerySource
 from retrieval.results import Results
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.running import Searches
+from retrieval.web.running import Searches, Ticket
 from retrieval.web.service import AsciiJson, Named, Shared, download
 
 FILTERS = ("under", "name", "after", "before")
@@ -66,9 +66,13 @@ else:
 
 
 def _search(
-    request: Request, service: Shared, settings: Chosen
+    request: Request,
+    service: Shared,
+    settings: Chosen,
+    x_page: Annotated[str | None, Header()] = None,
+    x_number: Annotated[int, Header()] = 0,
 ) -> Callable[[QuerySource], Response]:
-    typed, page = settings.model_dump(exclude={"file"}), request.headers.get("x-page")
+    typed, ticket = settings.model_dump(exclude={"file"}), Ticket(x_page, x_number)
     stream, filters = (
         typed.pop("stream"),
         service.filters(**{one: typed.pop(one) for one in FILTERS}),
@@ -81,9 +85,9 @@ def _search(
         searches: Searches = request.app.state.searches
         if stream:
             return StreamingResponse(
-                searches.stream(query, options, page), media_type="application/x-ndjson"
+                searches.stream(query, options, ticket), media_type="application/x-ndjson"
             )
-        return AsciiJson(searches.run(query, options, page))
+        return AsciiJson(searches.run(query, options, ticket))
 
     return run
 

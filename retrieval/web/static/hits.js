@@ -15,6 +15,7 @@ const INVITATIONS = {
 const WAYS = { shape: "outline", scene: "photo", words: "words, which verify nothing," };
 
 export let found = null;
+let asked = 0;
 let settled = 0; // the collection's changes, but for those in the middle of long work
 
 const words = () => (server.to_add_words ? "" : state.words.trim());
@@ -25,7 +26,7 @@ function parameters() {
 }
 
 async function request(signal) {
-  const headers = { "x-page": PAGE };
+  const headers = { "x-page": PAGE, "x-number": ++asked };
   if (state.use === "photo" && state.photo) return { ...(await photoQuery(signal)), headers };
   if (state.use === "drawing" && strokes().length) {
     return { route: "search/drawing", body: JSON.stringify({ strokes: strokes() }), headers: { ...headers, "content-type": "application/json" } };

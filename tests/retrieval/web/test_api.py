@@ -3,6 +3,7 @@ import mimetypes
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from retrieval.demo import render
 from retrieval.display.svg import pair_svg
 from retrieval.options import Options
 from retrieval.web import guard
-from retrieval.web.running import Searches
+from retrieval.web.running import Searches, Ticket
 from retrieval.web.server import make_app
 from tests.tools import BAD_SVGS, outline_points
 
@@ -166,7 +167,7 @@ def test_a_stream_shows_unverified_hits_so_far_and_ends_with_the_plain_answer(sc
 
 def test_a_pages_new_search_ends_its_old_one_midway(scenes):
     searches, drawing, shown = Searches(scenes), [outline_points("cat")], []
-    newer = threading.Thread(target=searches.run, args=[drawing, Options(), "page"])
+    newer = threading.Thread(target=searches.run, args=[drawing, Options(), Ticket("page")])
 
     def draw_again(answer):
         shown.append(answer)
@@ -174,6 +175,18 @@ def test_a_pages_new_search_ends_its_old_one_midway(scenes):
         time.sleep(0.1)
 
     with pytest.raises(HTTPException, match="newer search"):
-        searches.run(drawing, Options(), "page", draw_again)
+        searches.run(drawing, Options(), Ticket("page"), draw_again)
     newer.join()
     assert len(shown) == 1
+
+
+def test_a_pages_old_search_that_arrives_late_does_not_end_its_new_one(scenes):
+    searches, drawing, late = Searches(scenes), [outline_points("cat")], []
+
+    def arrive_late(answer):
+        late.append(pool.submit(searches.run, drawing, Options(), Ticket("page", 1)))
+        time.sleep(0.1)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert searches.run(drawing, Options(), Ticket("page", 2), arrive_late)["hits"]
+    assert "newer search" in str(late[0].exception())
