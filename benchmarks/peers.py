@@ -200,36 +200,37 @@ class Phash:
 
 
 class Fdcm:
-    """OpenFDCM at 13 scales on each picture's 300 longest segments. It has no index: it scans."""
+    """OpenFDCM at 13 scales on each picture's 300 longest segments. It has no index: it scans.
 
-    uncharged = 0.0  # seconds
+    The distance maps would not all fit in memory, so each meets every query as it is built.
+    """
 
     def __init__(self, job: Job) -> None:
         import openfdcm
 
-        self.fdcm, self.lines, self.pool = openfdcm, job["lines"], openfdcm.ThreadPool(CORES)
+        self.fdcm, self.pool = openfdcm, openfdcm.ThreadPool(CORES)
+        self.lines = {path: np.array(ends, np.float32).T for path, ends in job["lines"].items()}
+        self.costs = {query: [] for query in job["queries"]}
+        self.spent = dict.fromkeys(job["queries"], 0.0)  # seconds, but for building the maps
 
     def add(self, paths: list[str]) -> int:
-        self.scenes = [np.array(self.lines[path], np.float32).T for path in paths]
+        fdcm, sizes = self.fdcm, np.geomspace(50, 450, 13)
+        drawn = {query: [self.lines[query] * size for size in sizes] for query in self.costs}
+        lengths = {query: fdcm.get_template_lengths(drawn[query]) for query in drawn}
+        steps = fdcm.DefaultMatch(), fdcm.DefaultSearch(4, 4), fdcm.BatchOptimize(10, self.pool)
+        settings = fdcm.Dt3CpuParameters(depth=30, dt3Coeff=5.0, padding=1.0)
+        for scene in map(self.lines.get, paths):
+            distances = fdcm.build_cpu_featuremap(scene, settings, self.pool)
+            for query, templates in drawn.items():
+                began = time.perf_counter()
+                found = fdcm.search(*steps, distances, templates, scene)
+                matches = fdcm.penalize(fdcm.ExponentialPenalty(1.5), found, lengths[query])
+                self.costs[query].append(min((match.score for match in matches), default=np.inf))
+                self.spent[query] += time.perf_counter() - began
         return 0
 
     def search(self, path: str, within: Any) -> list[int]:
-        fdcm, drawing = self.fdcm, np.array(self.lines[path], np.float32).T
-        templates = [drawing * size for size in np.geomspace(50, 450, 13)]
-        steps = fdcm.DefaultMatch(), fdcm.DefaultSearch(4, 4), fdcm.BatchOptimize(10, self.pool)
-        lengths, costs = fdcm.get_template_lengths(templates), []
-        settings = fdcm.Dt3CpuParameters(depth=30, dt3Coeff=5.0, padding=1.0)
-        for scene in self.scenes:
-            began = time.perf_counter()  # the maps of all the pictures would not fit in memory
-            distances = fdcm.build_cpu_featuremap(scene, settings, self.pool)
-            self.uncharged += time.perf_counter() - began
-            matches = fdcm.penalize(
-                fdcm.ExponentialPenalty(1.5),
-                fdcm.search(*steps, distances, templates, scene),
-                lengths,
-            )
-            costs.append(min((match.score for match in matches), default=np.inf))
-        return np.argsort(costs).tolist()
+        return np.argsort(self.costs[path]).tolist()
 
 
 TOOLS = {
@@ -257,9 +258,9 @@ def run(name: str, job: Job) -> Job:
     }
     for number, query in enumerate(job["queries"]):
         within = scopes[job["scope_of"][number]] if scopes else None
-        began, tool.uncharged = time.perf_counter(), 0
+        began = time.perf_counter()
         found = tool.search(query, within)
-        times.append(time.perf_counter() - began - tool.uncharged)
+        times.append(time.perf_counter() - began + getattr(tool, "spent", {}).get(query, 0))
         rankings.append(
             [pictures[i] for i in found if 0 <= i < len(pictures) and pictures[i] != query]
         )
