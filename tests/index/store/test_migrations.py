@@ -14,6 +14,7 @@ from graphs.contours.boundaries import boundary_probability
 from graphs.packing import pack
 from index.learned import models
 from index.learned.models import identified, load_encoder
+from index.parallel import threads
 from index.store import database
 from index.store.layout import DATABASE_FILE
 from index.store.migrations import FORMAT_VERSION, MIGRATIONS
@@ -152,5 +153,6 @@ def test_rebuild_stores_the_boundaries_that_old_graphs_lack(old, no_model):
         collection.rebuild()
         assert collection.check() == []
         for was, now in zip(before, map(pictures.graph, pictures.held()), strict=True):
-            assert np.array_equal(now.boundary, boundary_probability(was))
+            with threads():  # as it is stored: on several threads BLAS rounds differently
+                assert np.array_equal(now.boundary, boundary_probability(was))
             assert pack(replace(now, boundary=was.boundary)) == pack(was)
