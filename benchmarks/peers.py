@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import faiss
@@ -21,6 +22,8 @@ from PIL import Image, ImageOps
 
 CORES = len(os.sched_getaffinity(0))
 TOP = 300
+# A processor that lacks bfloat16 is several times slower in it.
+QUICKEST_FLOAT = "bfloat16" if "bf16" in Path("/proc/cpuinfo").read_text() else "float32"
 Job = dict[str, Any]
 
 
@@ -45,7 +48,7 @@ class Dinov2:
         import torch
         from transformers import AutoModel
 
-        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", "bfloat16"))
+        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", QUICKEST_FLOAT))
         self.model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=self.dtype).eval()
         self.index = faiss.IndexFlatIP(384)
 
@@ -80,7 +83,7 @@ class Siglip(Dinov2):
     def __init__(self, job: Job) -> None:
         import torch
 
-        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", "bfloat16"))
+        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", QUICKEST_FLOAT))
         self.model, self.index = self.load().eval(), faiss.IndexFlatIP(768)
 
     def load(self) -> Any:

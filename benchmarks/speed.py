@@ -184,7 +184,7 @@ def _ranks(ranking: list[str], answers: Answers) -> list[int]:
 
 
 def embedding(bench: Bench, name: str = LEARNED_MODEL) -> None:
-    """Our quantised graph against the reference: agreement in float32, and speed in bfloat16."""
+    """Our quantised graph against the reference: agreement in float32, and speed at its best."""
     paths, model = (
         pictures_in(bench.data / "ukbench")[::10] + pictures_in(bench.data / "distractors")[::30],
         load_encoder(identified(name)),
