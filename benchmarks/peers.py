@@ -44,13 +44,18 @@ def side_by_side(work: Callable[[str], Any], paths: list[str]) -> list[Any]:
 class Dinov2:
     """The class token of the whole frame at about 260 patches, in a flat faiss index."""
 
+    REPOSITORY, DIMENSIONS = "facebook/dinov2-small", 384
+
     def __init__(self, job: Job) -> None:
         import torch
-        from transformers import AutoModel
 
         self.torch, self.dtype = torch, getattr(torch, job.get("dtype", QUICKEST_FLOAT))
-        self.model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=self.dtype).eval()
-        self.index = faiss.IndexFlatIP(384)
+        self.model, self.index = self.load().eval(), faiss.IndexFlatIP(self.DIMENSIONS)
+
+    def load(self) -> Any:
+        from transformers import AutoModel
+
+        return AutoModel.from_pretrained(self.REPOSITORY, dtype=self.dtype)
 
     def embed(self, path: str) -> np.ndarray:
         image = read(path, 280)
@@ -78,13 +83,7 @@ class Dinov2:
 class Siglip(Dinov2):
     """SigLIP 2's picture tower alone."""
 
-    REPOSITORY = "google/siglip2-base-patch16-224"
-
-    def __init__(self, job: Job) -> None:
-        import torch
-
-        self.torch, self.dtype = torch, getattr(torch, job.get("dtype", QUICKEST_FLOAT))
-        self.model, self.index = self.load().eval(), faiss.IndexFlatIP(768)
+    REPOSITORY, DIMENSIONS = "google/siglip2-base-patch16-224", 768
 
     def load(self) -> Any:
         from transformers import SiglipVisionModel
