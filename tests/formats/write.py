@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from retrieval import Collection
 from retrieval.demo import render, scene, sketch
@@ -21,9 +21,10 @@ PICTURES = Path("/pictures")
 def draw(folder):
     folder.mkdir()
     view = "rotate(12 320 240) translate(-150 -130) scale(1.5)"
-    render(scene(7)[0]).save(folder / "lake.jpg", quality=90)
+    (exif := Image.Exif())[ExifTags.Base.DateTime] = "2019:07:04 10:00:00"
+    render(scene(7)[0]).save(folder / "lake.jpg", quality=90, exif=exif)
     Image.open(folder / "lake.jpg").reduce(2).save(folder / "lake-small.jpg", quality=90)
-    render(scene(7, view)[0]).save(folder / "lake-view.jpg", quality=90)
+    render(scene(7, view)[0]).resize((800, 600)).save(folder / "lake-view.jpg", quality=90)
     first, second = (render(scene(number)[0]) for number in (1, 2))
     first.save(folder / "book.tif", save_all=True, append_images=[second])
     (folder / "bad.jpg").write_text("not a picture")
@@ -47,7 +48,9 @@ def contents(collection):
     tables = ("pictures", "regions", "links")
     counts = {table: collection.sql(f"SELECT count(*) n FROM {table}")[0]["n"] for table in tables}
     listed = [[row["id"], row["path"], row["page"]] for row in collection.list()]
-    return counts | {"listed": listed, "embeddings": collection.info()["embeddings"]}
+    dates = [row["taken"] for row in collection.list() if row["taken"]]
+    stored = {name: collection.info()[name] for name in ("embeddings", "tiles")}
+    return counts | stored | {"listed": listed, "dates": dates}
 
 
 def main():
@@ -56,7 +59,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             for model in (None, "dinov2-small"):
                 with Collection(Path(scratch) / str(model)) as collection:
-                    collection.index(PICTURES, model=model)
+                    collection.index(PICTURES, model=model, detail=True)
                     collection.add(render(scene(3)[0]), "camera/1")
                     collection.groups()
                     if not model:

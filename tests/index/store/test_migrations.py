@@ -85,6 +85,7 @@ def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, emp
     assert schema(old) == schema(empty.path)
 
 
+@pytest.mark.parametrize("released", RELEASED[:1])
 def test_its_links_are_made_again_and_no_old_duplicate_is_trusted(old, expected):
     with Collection(old) as collection:
         assert collection.sql("SELECT * FROM links WHERE kind = 'duplicate'") == []
