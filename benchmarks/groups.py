@@ -1,30 +1,43 @@
 """Accuracy of `groups`: made copies, edits and near misses beside pHash, and ukbench's scenes.
 
+`spare` needs exiftool, ImageMagick's convert and cjxl on the PATH.
 Set PEER_PYTHON as for `benchmarks.speed`. Set SEED for another draw of the made pictures.
 """
 
 import io
+import json
 import os
 import random
+import shutil
 import string
+import subprocess
+import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from benchmarks import made
-from benchmarks.common import Bench, run_parts, table
+from benchmarks.common import Bench, pictures_in, run_parts, table
 from benchmarks.speed import peer
 from benchmarks.timing import seconds
 from retrieval import Collection
 
 PHOTOS, FORMS, PAGES, ICONS = 200, 12, 16, 12
 PHASH_LIMITS = (2, 10)  # bits: a strict and a usual setting
+# exiftool's names for what tells how a file is encoded, or what saved it when.
+NOT_DESCRIPTIVE = """System:all ExifTool:all FileType FileTypeExtension MIMEType ExifByteOrder
+ImageWidth ImageHeight EncodingProcess BitsPerSample ColorComponents YCbCrSubSampling JFIFVersion
+ResolutionUnit XResolution YResolution ThumbnailOffset StripOffsets StripByteCounts RowsPerStrip
+QuickTime:all Jpeg2000:all ColorPrimaries TransferCharacteristics MatrixCoefficients Compression
+Filter Interlace BitDepth ColorType ProfileName VP8Version HorizontalScale VerticalScale BMPVersion
+PlanarConfiguration PhotometricInterpretation SamplesPerPixel PixelsPerMeterX PixelsPerMeterY
+ImageLength Planes NumColors NumImportantColors""".split()
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +172,87 @@ def duplicates(bench: Bench) -> None:
     table(["Indexing, s", "Grouping, s"], [[round(indexing), round(grouping)]])
 
 
+def _tags(paths: list[str]) -> dict[str, set[tuple[str, str]]]:
+    """What exiftool finds in each file that describes the picture, and not its encoding."""
+    skipped = [f"--{name}" for name in NOT_DESCRIPTIVE]
+    command = ["exiftool", "-json", "-n", "-a", "-e", "-b", "-G4", *skipped, *paths]
+    return {
+        row.pop("SourceFile"): {
+            (name.rpartition(":")[2], f"{value:.6g}" if isinstance(value, float) else str(value))
+            for name, value in row.items()
+        }
+        for row in json.loads(subprocess.run(command, capture_output=True).stdout)
+    }
+
+
+def _by_program(command: str) -> Callable[[Path, Path, random.Random], object]:
+    def run(original: Path, copy: Path, dice: random.Random) -> None:
+        numbers = {"size": dice.randint(30, 90), "quality": dice.randint(50, 90)}
+        words = [word.format(a=original, b=copy, **numbers) for word in command.split()]
+        subprocess.run(words, check=True, capture_output=True)
+
+    return run
+
+
+def _by_pillow(name: str) -> Callable[[Path, Path, random.Random], object]:
+    def run(original: Path, copy: Path, dice: random.Random) -> None:
+        upright = ImageOps.exif_transpose(Image.open(original)).convert("RGB")
+        copy.write_bytes(made.COPIES[name](upright, dice))
+
+    return run
+
+
+ORDINARY = {  # each with the suffix of its files
+    "Identical": (".jpg", lambda original, copy, _: shutil.copy(original, copy)),
+    "Stripped by exiftool": (".jpg", _by_program("exiftool -all= -o {b} {a}")),
+    "Shrunk by ImageMagick": (".jpg", _by_program("convert {a} -resize {size}% {b}")),
+    "Recompressed by ImageMagick": (".jpg", _by_program("convert {a} -quality {quality} {b}")),
+    "Packed by cjxl": (".jxl", _by_program("cjxl {a} {b}")),
+    **{f"{name}, by Pillow": ("", _by_pillow(name)) for name in made.COPIES},
+}
+
+
+def spare(bench: Bench) -> None:
+    """Copies of cameras' files, each alone with its original. The copies are the older files."""
+    dice = random.Random(int(os.environ.get("SEED", 0)))
+    cameras = pictures_in(bench.data / "formats/exif-samples/jpg")
+    photos = [
+        path
+        for name in ("holidays", "paintings", "books")
+        for path in dice.sample(pictures_in(bench.data / name), 15)
+    ]
+    originals = [path for path in cameras + photos if min(Image.open(path).size) >= 200]
+    rows = []
+    for name, (suffix, make) in ORDINARY.items():
+        with tempfile.TemporaryDirectory() as scratch, Collection(f"{scratch}/db") as collection:
+            (folder := Path(scratch).resolve() / "files").mkdir()
+            for number, path in enumerate(originals):
+                make(path, folder / f"copy-{number}{suffix}", dice)
+                shutil.copy(path, folder / f"original-{number}.jpg")
+            collection.index(folder)
+            groups = collection.groups(kind="duplicate")
+            pairs = [(group.paths[0], row) for group in groups for row in group.spare]
+            tags = _tags([str(path) for path in folder.iterdir()])
+        lost = [tags[row["path"]] - tags[kept] for kept, row in pairs]
+        named = sum("original-" in row["path"] and not row["identical"] for _, row in pairs)
+        rows.append([name, len(pairs) / len(originals), named, sum(map(bool, lost))])
+        if any(lost):
+            print(name, "loses", Counter(tag for some in lost for tag, _ in some), file=sys.stderr)
+    header = [
+        "One of the two is spare",
+        "That is the original",
+        "It has a tag that the other lacks",
+    ]
+    rows.append(
+        [
+            "All",
+            float(np.mean([row[1] for row in rows])),
+            *np.sum([row[2:] for row in rows], axis=0),
+        ]
+    )
+    table([f"Copies of {len(originals)} files", *header], rows)
+
+
 def scenes(bench: Bench) -> None:
     """Pairs that `groups` puts together in ukbench. Any pair with a distractor counts as false."""
     manifest = bench.manifest("ukbench")
@@ -172,4 +266,4 @@ def scenes(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, duplicates, scenes)
+    run_parts(__doc__, duplicates, spare, scenes)

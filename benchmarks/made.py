@@ -8,6 +8,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
@@ -244,6 +245,9 @@ NEAR_MISSES: dict[str, Change] = {
     "Changed detail": _retouched,
     "Redacted detail": _redacted,
     "Blurred": lambda image, dice: image.filter(ImageFilter.GaussianBlur(dice.uniform(1, 2))),
+    "Sharpened": lambda image, dice: image.filter(
+        ImageFilter.UnsharpMask(2, dice.randint(60, 150), 0)
+    ),
     "Brighter": lambda image, _: ImageEnhance.Brightness(image).enhance(1.06),
     "Next shot": next_shot,
 }
@@ -265,5 +269,8 @@ COPIES: dict[str, Callable[[Image.Image, random.Random], bytes]] = {
     ),
     "WebP": lambda image, dice: encoded(image, "WEBP", quality=dice.randint(60, 90)),
     "AVIF": lambda image, dice: encoded(image, "AVIF", quality=dice.randint(55, 85), speed=9),
+    "JPEG XL": lambda image, dice: bytes(
+        imagecodecs.jpegxl_encode(np.asarray(image), distance=dice.uniform(0.8, 3))
+    ),
     "Lossless": lambda image, dice: encoded(image, dice.choice(["PNG", "TIFF", "BMP"])),
 }

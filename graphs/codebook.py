@@ -26,4 +26,14 @@ def codebook(name: str) -> Floats:
 @cache
 def codebook_identity() -> str:
     """Graphs that were made with different codebooks cannot be compared."""
-    return hashlib.sha256(CODEBOOK_FILE.read_bytes()).hexdigest()[:16]
+    return _identity(CODEBOOK_FILE)
+
+
+@cache
+def boundaries_identity() -> str:
+    """Of the networks whose output, a boundary probability for each segment, a graph stores."""
+    return _identity(*sorted(CODEBOOK_FILE.parent.glob("fitted/boundary-*.npz")))
+
+
+def _identity(*files: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 FINGERPRINT_SIDE = 64
 
+Holds = frozenset[tuple[str, str]]  # parts, each as its name in plain words and its hash
+
 
 class Facts(NamedTuple):
-    frames: int  # or pages; 0 for a file that only its very bytes can replace
-    loss: float  # about the step to which compression rounded its coarse detail; 0 for none
-    deep: bool  # it has more than 8 bits a value
-    profiled: bool  # its colours are not sRGB
-    metadata: int  # how many EXIF and XMP entries it has
+    frames: int  # or pages; 0 for a file whose picture stands in for no other
+    lossy_bytes: int  # of its coded picture; 0 where that is lossless
+    parts: Holds  # all that it holds besides its pixels
     fingerprint: bytes  # its first frame in grey, FINGERPRINT_SIDE square

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import psutil
 
@@ -97,13 +97,20 @@ def _twice(work: Callable[[], Result], seconds: float, memory: int, ready: Task 
     raise PictureError(f"it crashes the decoder ({deaths[-1]})")
 
 
+def _scratch_file() -> IO[bytes]:
+    """In memory where the system offers that, so that a search needs no room on any disk."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("worker"), "a+b", buffering=0)
+    return tempfile.TemporaryFile("a+b", buffering=0)
+
+
 class _Lane:
     def __init__(self) -> None:
         self.open, self._readied = True, set[str]()
         self._watched: psutil.Process | None = None
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         try:
-            self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+            self._output = _scratch_file()
             self._process = subprocess.Popen(
                 [sys.executable, "-c", "from index.worker import serve; serve()"],
                 stdin=subprocess.PIPE,

@@ -3,12 +3,16 @@
 import hashlib
 import io
 import os
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from index.errors import InputError
 
 DIGEST_BYTES = 16
+LONGEST_PATH = 32_767  # characters, as on Windows; other systems allow fewer
 
 Stamp = tuple[int, int, int]  # a file's size, and when it was modified and last changed, in ns
 
@@ -22,12 +26,28 @@ def spellings(path: str | os.PathLike[str]) -> list[bytes]:
     """Resolved, and as given: what is reached through a link is stored under the link's name."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise InputError(f"Expected one path, not {path!r}.")
-    given = os.fsencode(os.path.expanduser(path))
+    if len(os.fspath(path)) > LONGEST_PATH:
+        raise InputError(f"A path may have at most {LONGEST_PATH:,} characters.")
+    given = os.fsencode(_as_on_disk(os.path.expanduser(path)))
     steps = Path(os.fsdecode(given)).parts
     for before in (Path(*steps[:i]) for i, step in enumerate(steps) if step == os.pardir):
-        if not before.is_dir():  # resolving would pass over it, and name the folder above
+        if not os.path.isdir(before):  # resolving would pass over it, and name the folder above
             raise InputError(f"{os.fspath(path)} does not exist: there is no folder {before}.")
     return list(dict.fromkeys([os.path.realpath(given), os.path.abspath(given)]))
+
+
+def _as_on_disk(path: str) -> str:
+    """An accent is one character as people type it, and two as macOS writes it in a name."""
+    if path.isascii() or os.path.lexists(path):
+        return path
+    found, composed = "", partial(unicodedata.normalize, "NFC")
+    for name in Path(path).parts:
+        with suppress(OSError):
+            if not os.path.lexists(os.path.join(found, name)):
+                listed = os.listdir(found or os.curdir)
+                name = next((one for one in listed if composed(one) == composed(name)), name)
+        found = os.path.join(found, name)
+    return found
 
 
 def is_inside(path: bytes, folder: bytes) -> bool:
@@ -58,7 +78,7 @@ def as_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.fsdecode(canonical(path)))
 
 
-def digest_of(*parts: bytes) -> bytes:
+def digest_of(*parts: bytes | memoryview) -> bytes:
     return file_digest(io.BytesIO(b"".join(parts)))
 
 

@@ -136,7 +136,7 @@ class Collection:
         store, scope, kinds = self._store, Scope(**filters), checked_kinds(kind)
         scope.check_paths([store])
         loosest = max(kinds, default=KINDS[0])
-        found = list_groups(store, where := scope.condition(store), loosest)
+        found = list_groups(store, where := scope.condition(store), loosest, writes=update)
         if update and found.waiting:
             found = update_links(store, partial(searcher_of, [self]), progress, where, loosest)
         found[:] = [group for group in found if group.kind in kinds]
@@ -203,8 +203,9 @@ class Collection:
             report = self.index(a, b, progress=progress)
             found = compare(self._store, self._snapshots, folders, progress)
         if missing:
-            return Listing(found.missing(), report_notes(report) + found.passed_over())
-        return Listing((row for row in found.pairs() if row["kind"] in kinds), report_notes(report))
+            return Listing(found.missing(progress), report_notes(report))
+        pairs = (row for row in found.pairs() if row["kind"] in kinds)
+        return Listing(pairs, report_notes(report) + found.passed_over())
 
     def sql(
         self,
@@ -235,10 +236,12 @@ class Collection:
             "pictures": len(self),
             "graphs": len(store.pictures),
             **{state: states.get(state, 0) for state in ("gone", "failed", "raw", "videos")},
+            "archives": states.get("archives", 0),
             "model": model.source if model else None,
             "embeddings": len(store.embeddings),
             "tiles": len(store.tiles),
             "links": len(store.links),
+            "unerased": store.layout.erasure.exists(),
             "stored_bytes": store.layout.stored_bytes(),
             "roots": [
                 {

@@ -35,6 +35,7 @@ if TYPE_CHECKING:  # most processes search with a photo or with a drawing, and n
 QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
 
 MOST_STROKE_POINTS = 200_000
+LEAST_SPAN = 1e-15  # of strokes, in their own unit
 BLANK = "it is blank, or only a dot. Draw an outline"
 UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
@@ -110,7 +111,7 @@ def prepare(source: QuerySource, options: Options, page: int | None = None) -> Q
 def _stored_query(stored: StoredPicture, options: Options) -> Query:
     """The stored graph stands in for a file that is offline, changed, or never existed."""
     held = stored.held
-    if held.presence() == "present":
+    if held.status() == "present":
         return prepare(os.fsdecode(held.path), options, held.page)
     small = stored.thumbnail()
     if options.box or options.mode == "shape" or options.method == "contours" or not small:
@@ -147,7 +148,7 @@ def _decoded_part(source: Source, picture: Picture) -> Picture:
     """Without the grey rows that end a truncated JPEG, which are no part of what it shows."""
     shown = np.flatnonzero((picture.rgb[:, ::8] != UNDECODED).any(axis=(1, 2)))
     (x0, y0, x1, y1), rows = picture.box, len(picture.rgb)
-    if not len(shown) or not LEAST_ROWS < shown[-1] < rows - LEAST_ROWS:
+    if not picture.damage or not len(shown) or not LEAST_ROWS < shown[-1] < rows - LEAST_ROWS:
         return picture
     bottom = y0 + (y1 - y0) * shown[-1] / rows
     return (
@@ -219,7 +220,7 @@ def render_strokes(lines: Sequence[Sequence[Sequence[float]]]) -> Picture:
         raise PictureError(f"it has more than {MOST_STROKE_POINTS:,} points")
     points = np.concatenate([*strokes] or [np.zeros((1, 2))])
     span = np.ptp(points, axis=0).max()
-    if span <= 1e-4 * np.abs(points).max():  # or too small, so far out, for float32 to place
+    if span <= max(1e-4 * np.abs(points).max(), LEAST_SPAN):  # too small for float32 to place
         raise PictureError(BLANK)
     margin = 0.08 * span
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from graphs.arrays import Bytes
@@ -33,8 +33,19 @@ class Origin:
     html: Callable[["Hit"], str]  # how a notebook shows it
 
 
+class _Drawn:
+    """Its origin is no field, so that a table, a copy or a pickle of it holds only plain values."""
+
+    __slots__ = ("origin",)
+    origin: Origin
+
+    def drawn_from(self, origin: Origin) -> Self:
+        object.__setattr__(self, "origin", origin)
+        return self
+
+
 @dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(_Drawn):
     query: str
     rank: int  # from 1
     path: str  # absolute, or the key of a picture that was added without a file
@@ -54,18 +65,17 @@ class Hit:
     longitude: float | None
     camera: str | None
     data: Any = field(hash=False)  # what `add` was given
-    origin: Origin = field(repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:
         """The hit as `search --json` prints it."""
-        hit = {name: getattr(self, name) for name in self.__slots__ if name != "origin"}
+        hit = {name: getattr(self, name) for name in self.__slots__}
         matches = [
             {name: getattr(match, name) for name in match.__slots__} for match in self.matches
         ]
         return hit | {"matches": matches}
 
-    def _repr_html_(self) -> str:
-        return self.origin.html(self)
+    def _repr_html_(self) -> str | None:
+        return self.origin.html(self) if hasattr(self, "origin") else None
 
 
 class Results(list[Hit]):
@@ -82,5 +92,9 @@ class Results(list[Hit]):
         self.query, self.mode, self.notes = query.label, query.mode, list(notes)
         self.prepared, self._html = query, html
 
-    def _repr_html_(self) -> str:
-        return self._html(self)
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what draws it, which needs the open collection."""
+        return {name: getattr(self, name) for name in ("query", "mode", "notes")}
+
+    def _repr_html_(self) -> str | None:
+        return self._html(self) if hasattr(self, "_html") else None

@@ -1,10 +1,11 @@
 """Narrowing a search, a list or the groups to some of a collection's pictures."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from index.errors import InputError
 from index.paths import canonical, spellings
@@ -28,6 +29,7 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
 MOST_PATHS = 2000
+_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")  # of a name whose drive is offline
 
 
 def option(default: Any, meaning: str, **typed: str) -> Any:
@@ -157,7 +159,10 @@ def _reach(store: "Store", path: PathLike) -> Condition:
     """A folder or file, however it is spelled, and keys. "cam1" takes in "cam10/" only if alone."""
     if path == "":
         raise InputError("The path is empty.")
-    reached = list(map(inside_of, spellings(path)))
+    forms = [
+        unicodedata.normalize(form, os.fsdecode(one)) for one in spellings(path) for form in _FORMS
+    ]
+    reached = list(map(inside_of, dict.fromkeys([*spellings(path), *map(os.fsencode, forms)])))
     if not os.path.isabs(path):
         whole = store.holdings.any(inside_of(key := os.fsencode(path)))
         reached.append(inside_of(key) if whole else starting_with(key))

@@ -59,3 +59,7 @@ def are_numbers(values: Any, count: int) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class Phrases(list[str]):
+    """A list in JSON, and joined by commas in a table."""

@@ -42,6 +42,11 @@ def test_all_sql_is_in_the_store():
     assert {module.rpartition(".")[0] for module in found} == {"index.store"}
 
 
+def test_no_statement_needs_a_later_sqlite_than_3_34():
+    later = re.compile(r"RETURNING|MATERIALIZED|ON CONFLICT DO UPDATE|DROP COLUMN|STRICT|->>")
+    assert [path for path in ROOT.glob("index/store/*.*") if later.search(path.read_text())] == []
+
+
 @pytest.mark.parametrize("name", ["index.py", "graphs.py", "graphs/__init__.py"])
 def test_a_users_module_of_our_name_is_named_and_not_run(tmp_path, name):
     (own := tmp_path / name).parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """From a picture's own colour space to sRGB."""
 
 import io
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -21,7 +22,9 @@ def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     """As RGB, or RGBA if any of it is transparent. A profile that does not fit is left out."""
     mode = "RGBA" if image.has_transparency_data else "RGB"
     source = _SOURCES.get(image.mode, "RGB")
-    transform = _transform(profile, source)
+    transform = None
+    with suppress(ImageCms.PyCMSError):
+        transform = _transform(profile, source)
     if transform is None:
         return image if image.mode == mode else image.convert(mode)
     converted = transform.apply(image.convert(source))
@@ -30,25 +33,19 @@ def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return converted
 
 
-def has_own_colours(mode: str, profile: bytes | None) -> bool:
-    """Whether `in_srgb` applies this profile."""
-    return _transform(profile, _SOURCES.get(mode, "RGB")) is not None
+def is_srgb(mode: str, profile: bytes) -> bool:
+    """Whether a profile fits a picture in this mode, and changes none of its colours."""
+    with suppress(ImageCms.PyCMSError):
+        return _transform(profile, _SOURCES.get(mode, "RGB")) is None
+    return False
 
 
 @lru_cache(32)
 def _transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
     if not profile:
         return None
-    try:
-        transform = ImageCms.buildTransform(
-            io.BytesIO(profile),
-            ImageCms.createProfile("sRGB"),
-            mode,
-            "RGB",
-            flags=ImageCms.Flags.NOCACHE,
-        )
-    except ImageCms.PyCMSError:
-        return None
+    srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+    transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=flags)
     probe = Image.frombytes(mode, (8, 8), _PROBE.tobytes())
     moved = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
     return transform if np.abs(moved).max() > SAME_COLOURS else None

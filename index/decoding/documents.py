@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import BinaryIO
 
+from index.decoding.document import Document
 from index.decoding.formats import HEAD_BYTES, PAGE_LIMIT, format_of, suffix_of
-from index.decoding.raster import Document
 from index.errors import ContourdbError, PassingError, PictureError
 from index.paths import stamp_of
 
@@ -71,7 +71,7 @@ def _document(file: BinaryIO, path: str) -> Document:
     if name is None:
         raise PictureError("it is not a picture in a supported format")
     if name in _OWN_READERS:
-        return import_module(f"{__package__}.readers.{_OWN_READERS[name]}").Reader(file)
+        return import_module(f"{__package__}.readers.{_OWN_READERS[name]}").Reader(file, name)
     from index.decoding.readers import common
 
     return common.Reader(file, name)

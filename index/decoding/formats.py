@@ -9,7 +9,7 @@ PIXEL_LIMIT = 256_000_000
 PAGE_LIMIT = 20_000
 HEAD_BYTES = 1024
 # Raise it when files that failed or were passed over may now be read: `index` then tries them.
-READERS_VERSION = 2
+READERS_VERSION = 3
 PAGED = ("TIFF", "PDF")
 
 RAW_SUFFIXES = frozenset(
@@ -25,6 +25,9 @@ PICTURE_SUFFIXES = RAW_SUFFIXES | frozenset(
 VIDEO_SUFFIXES = frozenset(
     ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .vob .webm .wmv "
     ".360 .asf .braw .dv .insv .lrv .m2v .r3d .tod".split()
+)
+ARCHIVE_SUFFIXES = frozenset(
+    ".zip .cbz .tar .tgz .tbz2 .txz .gz .bz2 .xz .zst .7z .rar .cbr".split()
 )
 
 _SIGNATURES = {

@@ -32,6 +32,7 @@ class Picture:
     page: int | None = None  # from 1, in a file with several
     pages: int = 1
     capture: Capture = NO_CAPTURE
+    damage: str | None = None  # of its file, told with its first page
 
 
 def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Picture:
@@ -40,7 +41,10 @@ def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Pict
         _check_page(page, pages)
         raster = document.raster(page - 1, partial(_needed, box, zoom))
         shown = _normalised(raster, box, zoom)
-        return Picture(*shown, page if pages > 1 else None, pages, capture_of(document.exif))
+        damage = document.damage() if page == 1 else None
+        return Picture(
+            *shown, page if pages > 1 else None, pages, capture_of(document.exif), damage
+        )
 
 
 def convert(
@@ -56,9 +60,10 @@ def convert(
         return Picture(*shown, capture=capture_of(pixels.getexif))
 
 
-def read_capture(source: File) -> Capture:
+def read_header(source: File) -> tuple[Capture, str | None]:
+    """Its capture and its damage. No pixel is decoded."""
     with opened(source) as document:
-        return capture_of(document.exif)
+        return capture_of(document.exif), document.damage()
 
 
 def page_count(source: File) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,6 @@ from graphs.arrays import Bytes
 from index.decoding.colour import in_srgb
 
 STRIP = 4_000_000  # pixels converted at a time, so that a huge picture is never copied whole
-USUAL_LOSS = 12.0  # of a lossy format that does not say: that of a JPEG at quality 55
-PALETTE_LOSS = 20.0
 NO_DATA = -9999  # in measurements, this and less mark a gap
 
 Size = tuple[int, int]
@@ -31,6 +30,7 @@ _ORIENTATIONS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+_PLAIN = ("1", "L", "LA", "RGB", "RGBA")  # modes that RGBA holds exactly
 _REDUCIBLE = ("L", "LA", "RGB", "RGBA", "CMYK")  # modes whose pixels can be averaged
 
 
@@ -42,8 +42,8 @@ class Raster:
     mode: str
     orientation: int = 1  # as EXIF numbers them
     profile: bytes | None = None
-    deep: bool = False  # it has more than 8 bits a value
-    measured: bool = False  # its values were stretched to be seen, so they say more than it shows
+    values: Callable[[], NDArray[Any]] | None = None  # as stored, where 8-bit RGBA loses some
+    indexed: bool = False  # those are indices into a palette
 
     @property
     def turn(self) -> Turn:
@@ -70,35 +70,6 @@ class Raster:
         return self.upright(self.reduced((0, 0, *self.decoded), max(self.decoded)))
 
 
-class Document:
-    """An open file. Each format's decoder is a subclass."""
-
-    pages = 1  # that are searched
-
-    def raster(self, frame: int, needed: Needed) -> Raster:
-        """A page or a frame, from 0."""
-        raise NotImplementedError
-
-    def frames(self) -> int:
-        """How many rasters hold all that it has; 0 if it holds more than its pixels."""
-        return 0
-
-    def loss(self) -> float:
-        """About the step to which compression rounded its coarse detail; 0 for none."""
-        return 0
-
-    def metadata(self) -> int:
-        """How many EXIF and XMP entries it has."""
-        return 0
-
-    def exif(self) -> Image.Exif:
-        """Without decoding its pixels."""
-        return Image.Exif()
-
-    def close(self) -> None:
-        """Free what its library would keep."""
-
-
 def _strips(crop: Crop, factor: int = 1) -> Iterator[Crop]:
     left, top, right, bottom = crop
     rows = max(STRIP // (right - left) // factor, 1) * factor
@@ -115,7 +86,9 @@ def of_image(image: Image.Image, size: Size | None = None) -> Raster:
     def strip(crop: Crop) -> Image.Image:
         return image if crop == (0, 0, *image.size) else image.crop(crop)
 
-    return Raster(size, image.size, strip, image.mode, orientation, profile)
+    values = None if image.mode in _PLAIN else partial(np.asarray, image)
+    indexed = image.mode.startswith("P")
+    return Raster(size, image.size, strip, image.mode, orientation, profile, values, indexed)
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -162,16 +135,10 @@ def of_samples(
         image = Image.frombytes(mode, values.shape[1::-1], values.tobytes())
         return image.convert(mode.upper()) if mode[-1] == "a" else image
 
-    measured = samples.dtype.kind in "fi" or samples.dtype.itemsize > 2
+    plain = samples.dtype in (np.uint8, bool) and mode in _PLAIN and samples.shape[2] == channels
+    values = None if plain and palette is None else partial(np.asarray, samples)
     return Raster(
-        size or decoded,
-        decoded,
-        strip,
-        mode,
-        orientation,
-        profile,
-        samples.dtype.itemsize > 1,
-        measured or samples.shape[2] > channels,
+        size or decoded, decoded, strip, mode, orientation, profile, values, palette is not None
     )
 
 

@@ -27,6 +27,7 @@ class Analysis:
     tagged: Rows
     embedding: Floats | None
     capture: Capture
+    damage: str | None
 
     def put(self, store: Store, digest: bytes) -> int:
         picture = store.pictures.put(digest, self.record)
@@ -41,7 +42,9 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     embedding = load_encoder(model).embed(picture.rgb) if model else None
     thumbnail = thumbnail_of(picture.rgb)
     record = Record.of(picture.page, picture.size, packed, graph, thumbnail)
-    return Analysis(record, GRAPH.tagged(Derived(graph)), embedding, picture.capture)
+    return Analysis(
+        record, GRAPH.tagged(Derived(graph)), embedding, picture.capture, picture.damage
+    )
 
 
 def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:

@@ -19,13 +19,13 @@ def fingerprint() -> str:
     import faiss
     from threadpoolctl import threadpool_limits
 
-    from graphs.codebook import codebook_identity
+    from graphs.codebook import boundaries_identity, codebook_identity
     from index.store.migrations import FORMAT_VERSION
 
     cv2.setNumThreads(1)
     faiss.omp_set_num_threads(1)
     threadpool_limits(1)
-    return f"{FORMAT_VERSION}-{codebook_identity()}"
+    return f"{FORMAT_VERSION}-{codebook_identity()}-{boundaries_identity()}"
 
 
 @contextmanager

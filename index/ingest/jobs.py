@@ -7,6 +7,7 @@ from functools import partial
 
 from index.decoding.documents import File
 from index.decoding.formats import (
+    ARCHIVE_SUFFIXES,
     HEAD_BYTES,
     PAGED,
     PICTURE_SUFFIXES,
@@ -22,10 +23,13 @@ from index.ingest.analysis import Analysis, analyse_page
 from index.isolation import isolated
 from index.paths import Stamp, digest_of, file_digest, stamp_of
 from index.store.embeddings import Model
-from index.store.files import VIDEO_REASON, FileRow
+from index.store.files import ARCHIVE_REASON, VIDEO_REASON, FileRow
 from index.store.store import Store
 
 LARGE_FILE = 16_000_000  # bytes: a larger file is read from its path and not held in memory
+
+_PASSED_OVER = dict.fromkeys(VIDEO_SUFFIXES, VIDEO_REASON)
+_PASSED_OVER |= dict.fromkeys(ARCHIVE_SUFFIXES, ARCHIVE_REASON)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,15 +75,7 @@ def plan(store: Store, found: tuple[bytes, Stamp]) -> Job:
         with open(path, "rb") as file:
             name = format_of(file.read(HEAD_BYTES), suffix)
             if not name and suffix not in PICTURE_SUFFIXES:
-                return Job(
-                    FileRow(
-                        path,
-                        "other",
-                        stamp,
-                        None,
-                        VIDEO_REASON * (suffix in VIDEO_SUFFIXES) or None,
-                    )
-                )
+                return Job(FileRow(path, "other", stamp, None, _PASSED_OVER.get(suffix)))
             file.seek(0)
             # A RAW or a PDF may be known by its name alone.
             if name and name not in ("RAW", "PDF") and stamp[0] <= LARGE_FILE:

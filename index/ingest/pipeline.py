@@ -14,7 +14,7 @@ from index.parallel import in_order, threads
 from index.paths import Stamp
 from index.progress import Progress
 from index.store.embeddings import Model
-from index.store.files import VIDEO_REASON, FileRow
+from index.store.files import ARCHIVE_REASON, VIDEO_REASON, FileRow
 from index.store.store import Store
 from index.vectors.families import GRAPH, Rows
 from index.vectors.shards import NEW_SHARD, synchronise
@@ -95,6 +95,8 @@ class _Writer:
         if job.analysis and digest and not store.pictures.has(digest, job.analysis.record.page):
             picture = job.analysis.put(store, digest)
             store.captures.put(digest, job.analysis.capture)
+            if job.analysis.record.page in (None, 1):
+                store.inspections.put(digest, job.analysis.damage)
             self.ready[picture] = GRAPH.with_picture(job.analysis.tagged, picture)
             self._analysed = True
         self._failures += [job] * (job.row.state in ("failed", "raw"))
@@ -127,7 +129,9 @@ class _Writer:
         report.added += self._analysed
         report.reused += row.state == "indexed" and not self._analysed
         report.raw += row.state == "raw"
-        if row.reason == VIDEO_REASON:
-            report.videos += 1
-        elif row.reason:
-            report.failed[os.fsdecode(row.path)] = row.reason
+        report.videos += row.reason == VIDEO_REASON
+        report.archives += row.reason == ARCHIVE_REASON
+        damage = self._store.inspections.of(row.digest) if row.digest else []
+        if row.state != "other" and (reason := next(filter(None, [row.reason, *damage]), None)):
+            report.failed[os.fsdecode(row.path)] = reason
+            report.partial += [os.fsdecode(row.path)] if row.state == "indexed" else []

@@ -97,7 +97,7 @@ def _catch_up(
         report.mended = mend(store, faults, pool(), progress)
     if suspects or faults:
         store.layout.suspect(faults, only=True)
-    if store.holdings.without_capture():
+    if store.holdings.uninspected():
         from index.ingest.headers import read_headers
 
         read_headers(store, pool(), progress)

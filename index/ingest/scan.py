@@ -1,29 +1,37 @@
 """Walking a folder for files that might be pictures."""
 
 import os
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from index.filesystems import Place, place_of
 from index.paths import Stamp, is_inside, is_online, stamp_of
 from index.store.layout import own_names
 
-# Folders in which systems and photo tools keep thumbnails and deleted files.
-SKIPPED_FOLDERS = frozenset(
-    [
-        b"@eadir",
-        b"@__thumb",
-        b"@recycle",
-        b"#recycle",
-        b"$recycle.bin",
-        b"__macosx",
-        b"lost+found",
-        b"system volume information",
-    ]
+# What systems and photo tools leave in folders, and make again.
+_LITTER = re.compile(
+    rb"@eadir|@__thumb|__macosx|system volume information|(eh)?thumbs\.db|desktop\.ini|.*\.lrdata"
+    rb"|\.(_.*|ds_store|localized|spotlight-v100|fseventsd|temporaryitems|thumbnails)",
+    re.IGNORECASE | re.DOTALL,
 )
-SKIPPED_ENDINGS = (b".lrdata",)
+_BINS = re.compile(rb"[@#]recycle|\$recycle\.bin|lost\+found|\.trash(es|-\d+)?", re.IGNORECASE)
+_NOT_INDEXED = re.compile(rb"\..*|%s|%s" % (_LITTER.pattern, _BINS.pattern), _LITTER.flags)
+
+
+def is_litter(name: bytes) -> bool:
+    return _LITTER.fullmatch(name) is not None
+
+
+def is_bin(name: bytes) -> bool:
+    return _BINS.fullmatch(name) is not None
+
+
+def _is_not_indexed(name: bytes) -> bool:
+    return _NOT_INDEXED.fullmatch(name) is not None
 
 
 @dataclass
@@ -31,6 +39,7 @@ class Walk:
     """One pass over a root. Links that lead out of it are followed, to each folder once."""
 
     root: bytes
+    skips: Callable[[bytes], bool] = _is_not_indexed  # by the name of a file or folder
     unreadable: dict[bytes, str] = field(default_factory=dict)  # path, and the reason
     places: dict[bytes, Place] = field(default_factory=dict)  # for a link to a file, its folder's
     empty: set[bytes] = field(default_factory=set)  # folders
@@ -53,7 +62,7 @@ class Walk:
                     files[entry.path] = stamp_of(status)
                     if target:
                         self._note_place(entry.path, os.path.dirname(target), device)
-                elif stat.S_ISDIR(status.st_mode) and not _is_skipped(entry.name):
+                elif stat.S_ISDIR(status.st_mode):
                     below.append((entry.path, target or os.path.join(real, entry.name), device))
             waiting += reversed(below)
             yield folder, files
@@ -68,15 +77,13 @@ class Walk:
     def _entries(self, folder: bytes) -> Iterator[tuple[os.DirEntry[bytes], os.stat_result]]:
         try:
             with os.scandir(folder) as listing:
-                entries = {
-                    entry.name: entry for entry in listing if not entry.name.startswith(b".")
-                }
+                entries = {entry.name: entry for entry in listing}
         except OSError as error:
             self.unreadable[folder] = error.strerror or str(error)
             return
-        if not entries:
+        if all(name.startswith(b".") for name in entries):
             self.empty.add(folder)
-        for name in sorted(entries.keys() - own_names(entries)):
+        for name in filterfalse(self.skips, sorted(entries.keys() - own_names(entries))):
             entry = entries[name]
             try:
                 status = entry.stat()
@@ -95,15 +102,10 @@ class Walk:
         target = os.path.realpath(link)
         steps = target[len(self.root) :].split(os.fsencode(os.sep))
         if is_inside(self.root, target) or (
-            is_inside(target, self.root) and not any(map(_is_skipped, steps))
+            is_inside(target, self.root) and not any(map(self.skips, steps))
         ):
             return False
         if to_folder and not is_online(target):
             self.unreadable[link] = "it leads to an empty or unreadable folder"
             return False
         return True
-
-
-def _is_skipped(name: bytes) -> bool:
-    name = name.lower()
-    return name.startswith(b".") or name in SKIPPED_FOLDERS or name.endswith(SKIPPED_ENDINGS)

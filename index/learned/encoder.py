@@ -7,6 +7,8 @@ from typing import Protocol, runtime_checkable
 
 from graphs.arrays import Bytes, Floats
 
+HEAD_WIDTH = 64  # values that each attention head takes, in every model that is run
+
 
 class Encoder(Protocol):
     """Safe to share between threads."""

@@ -1,5 +1,7 @@
 """SigLIP 2: pictures and words in one space."""
 
+import json
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,11 @@ import numpy as np
 
 from graphs.arrays import Bytes, Floats
 from index.errors import InputError
-from index.learned.encoder import Architecture, patches_of
+from index.learned.encoder import HEAD_WIDTH, Architecture, patches_of
 from index.learned.runtime import Tower
 
 TOKENIZER_FILE = "tokenizer.model"
+WIDEST = 1024  # of a token. The published sizes past it, so400m and giant, have wider heads
 
 _PROJECTION = "vision_model.embeddings.patch_embedding.weight"
 _PLACES = "{}_model.embeddings.position_embedding.weight".format
@@ -30,6 +33,7 @@ class Siglip:
             Tower(weights, f"siglip_{one}") for one in ("pictures", "words")
         )
         self._weights, self._tensors = weights, safe_open(weights, "numpy")  # mapped, not read
+        _check_heads(weights, vision=self._shape(_PROJECTION)[0], text=self._shape(_VOCABULARY)[1])
         self._patch = self._shape(_PROJECTION)[-1]
         self._side = self._patch * round(self._shape(_PLACES("vision"))[0] ** 0.5)
         self._tokenizer = cache(partial(_read_tokenizer, weights.with_name(TOKENIZER_FILE)))
@@ -52,6 +56,20 @@ class Siglip:
 
     def _shape(self, name: str) -> list[int]:
         return self._tensors.get_slice(name).get_shape()
+
+
+def _check_heads(weights: Path, **widths: int) -> None:
+    """Weights do not say how many heads attention has, and a wrong number gives wrong results."""
+    config: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        config = json.loads(weights.with_name("config.json").read_bytes())
+    for tower, width in widths.items():
+        heads = config.get(f"{tower}_config", {}).get("num_attention_heads", width // HEAD_WIDTH)
+        if heads * HEAD_WIDTH != width or width > WIDEST:
+            raise InputError(
+                f"{weights} holds a SigLIP of a size that contourdb cannot run, such as so400m: "
+                f"its attention heads must be {HEAD_WIDTH} wide. Use siglip2, the base size."
+            )
 
 
 def _read_tokenizer(path: Path) -> Any:

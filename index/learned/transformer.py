@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from graphs.arrays import Floats
+from index.learned.encoder import HEAD_WIDTH
 
-HEAD_WIDTH = 64
 EPSILON = 1e-6
 LARGEST_WEIGHT = 63  # 7 bits: AVX2's 8-bit multiply-add saturates on more
 

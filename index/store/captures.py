@@ -1,4 +1,4 @@
-"""When, where and with what each file's content, or each key's picture, was taken."""
+"""What headers say: when, where and with what a picture was taken, and whether it is whole."""
 
 from datetime import datetime
 
@@ -21,3 +21,15 @@ class Captures(Tables):
         with self._db.transaction() as db:
             sql = "INSERT OR REPLACE INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             db.execute(sql, [owner, *time, *capture[1:]])
+
+
+class Inspections(Tables):
+    """The files whose headers and structure have been read, each with its damage if it has any."""
+
+    def of(self, digest: bytes) -> list[str | None]:
+        """Empty where it has not been inspected."""
+        return self._db.column("SELECT damage FROM inspections WHERE digest = ?", [digest])
+
+    def put(self, digest: bytes, damage: str | None) -> None:
+        with self._db.transaction() as db:
+            db.execute("INSERT OR REPLACE INTO inspections VALUES (?, ?)", [digest, damage])

@@ -2,7 +2,8 @@
 
 On a local disk it keeps a write-ahead log, so that readers and the writer never wait for each
 other. That needs shared memory and a writable folder. So on a network share it has the rollback
-journal, and in a read-only folder it is read as a file that does not change.
+journal. In a read-only folder or on a full disk it is read without locks, and opened again
+whenever it changes.
 """
 
 import os
@@ -49,9 +50,44 @@ class Access:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._shared = layout, is_shared(layout.folder)
         self._writable = all(os.access(path, os.W_OK) for path in (layout.folder, layout.database))
+        self._cramped = False  # the file for its shared memory cannot be made
+
+    def connect(self, mode: str) -> sqlite3.Connection:
+        return self.prepared(connect(self.address(mode)))
+
+    def prepared(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+        """For `address`. A connection that need not share the log's index keeps it in memory."""
+        if self._cramped:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+
+    def open(self) -> sqlite3.Connection:
+        """The first connection, which finds out how the later ones must be made."""
+        self._cramped, connection = False, None
+        try:
+            (connection := self.connect("rw")).execute("PRAGMA user_version")
+        except sqlite3.OperationalError as error:
+            if connection:
+                connection.close()
+            unmade = error.sqlite_errorname == "SQLITE_CANTOPEN" and self._is_without_memory()
+            if not (unmade or error.sqlite_errorname.startswith("SQLITE_IOERR_SHM")):
+                raise
+            self._cramped = True
+            return self.connect("ro")
+        return connection
+
+    @property
+    def is_cramped(self) -> bool:
+        return self._cramped
+
+    def _is_without_memory(self) -> bool:
+        return os.access(self._layout.database, os.R_OK) and not self._layout.shared_memory.exists()
 
     def circumstances(self) -> object:
         """A connection must be opened again when these change."""
+        if self._cramped:
+            files = self._layout.database, self._layout.write_ahead_log
+            return [stamp_of(path.stat()) for path in files if path.exists()]
         if self._writable and not self._shared:
             return None
         logging = self._layout.write_ahead_log.exists()
@@ -59,6 +95,9 @@ class Access:
 
     def address(self, mode: str) -> str:
         address, logging = uri(self._layout.database), self._layout.write_ahead_log.exists()
+        if self._cramped:
+            unlocked = "win32-none" if os.name == "nt" else "unix-none"
+            return f"{address}?mode=ro&" + (f"vfs={unlocked}" if logging else "immutable=1")
         if self._writable:
             if self._shared and self._is_logged():
                 self._stop_logging(address)
@@ -88,10 +127,10 @@ class Access:
             connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
 
 
-def empty_log(connection: sqlite3.Connection) -> None:
-    """Unless a reader still needs it. The last connection to close deletes it anyway."""
-    connection.execute("PRAGMA busy_timeout = 200")
+def empty_log(connection: sqlite3.Connection, seconds: float) -> bool:
+    """Returns whether it could: a reader that began before the last commit still needs it."""
+    connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
     try:
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
     finally:
         connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")

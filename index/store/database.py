@@ -4,15 +4,16 @@ import errno
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphs.codebook import codebook_identity
+from graphs.codebook import boundaries_identity, codebook_identity
 from index.errors import CollectionError, DamageError, raise_if_machine
 from index.progress import Progress, log, quiet
+from index.store.clauses import AT_OR_UNDER, at_or_under
 from index.store.connections import Access, connect, empty_log, raise_if_interrupted, uri
 from index.store.layout import FOLDERS, Layout
 from index.store.migrations import FORMAT_VERSION, format_version, lay_over, migrate
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 APPLICATION_ID = 0x43444231  # "CDB1"
 PAGES_A_STEP = 4096  # of a backup
 WRITER_WAIT_SECONDS = 10  # a second writer waits this long for the first
+ERASURE_WAIT_SECONDS = 2  # `remove` waits this long for readers to finish
 
 
 class Database:
@@ -52,9 +54,12 @@ class Database:
             except BaseException:
                 self.close()
                 raise
+        self.finish_erasing()
+        if not self.has_current_boundaries():
+            log.warning("%s", self._stale_boundaries())
 
     def _open(self) -> None:
-        self._file = self.connect("rw")
+        self._file = self._access.open()
         self.__dict__.pop("_db", None)
         self._circumstances = self._access.circumstances()
 
@@ -65,21 +70,23 @@ class Database:
 
         return sqlite_utils.Database(self._file, execute_plugins=False)
 
-    def _keep_current(self) -> None:
-        if not self._file.in_transaction and self._circumstances != self._access.circumstances():
+    def _keep_current(self, to_write: bool = False) -> None:
+        """A disk that was full may have room by the time of a write."""
+        changed = self._circumstances != self._access.circumstances()
+        if not self._file.in_transaction and (changed or (to_write and self._access.is_cramped)):
             self.close()
             self._commits += 1
             self._open()
 
     def connect(self, mode: str) -> sqlite3.Connection:
         """To the file as it is, whatever its format."""
-        return connect(self._access.address(mode))
+        return self._access.connect(mode)
 
     def reader(self) -> sqlite3.Connection:
         """A connection of the caller's own, that reads the file in the newest format."""
         if self.format() == FORMAT_VERSION:
             return self.connect("ro")
-        lay_over(scratch := connect(":memory:"), self._access.address("ro"))
+        lay_over(scratch := self._access.prepared(connect(":memory:")), self._access.address("ro"))
         return scratch
 
     def format(self) -> int:
@@ -110,6 +117,7 @@ class Database:
     def close(self) -> None:
         with self._turn:
             self._drop_overlay()
+            self.finish_erasing()
             self._file.close()
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -123,10 +131,38 @@ class Database:
         """The first column of the first row, or None."""
         return next(iter(self.column(sql, parameters)), None)
 
+    def take_paths(self, table: str, folder: bytes) -> list[bytes]:
+        """Delete a table's rows at or under a folder. Returns their paths."""
+        rows = f"FROM {table} WHERE {AT_OR_UNDER}"
+        with self.transaction() as db:
+            paths = self.column(f"SELECT path {rows}", at_or_under(folder))
+            db.execute(f"DELETE {rows}", at_or_under(folder))
+        return paths
+
+    def has_current_boundaries(self) -> bool:
+        stored = self.value("SELECT value FROM settings WHERE name = 'boundaries'")
+        return bool(stored == boundaries_identity())
+
+    def require_current_boundaries(self) -> None:
+        """Before graphs are added, or taken for another collection: the two kinds must not mix."""
+        if not self.has_current_boundaries():
+            raise CollectionError(self._stale_boundaries())
+
+    def set_current_boundaries(self) -> None:
+        with self.transaction() as db:
+            db.table("settings").update("boundaries", {"value": boundaries_identity()})
+
+    def _stale_boundaries(self) -> str:
+        return (
+            f"The collection at {self.folder} holds the output of other boundary networks than "
+            "this contourdb's. `contourdb rebuild` works it out again, without the originals."
+        )
+
     def version(self) -> tuple[int, int]:
         """Changes whenever this or any other connection has committed."""
         with self._turn, self.plain_errors():
             self._keep_current()
+            self.finish_erasing()
             return self._data_version(), self._commits
 
     def integrity_problems(self) -> list[str]:
@@ -139,10 +175,20 @@ class Database:
             format_version(source)  # from this read on, it sees no later commit
             source.backup(copy, pages=PAGES_A_STEP, progress=lambda *_: None)  # for Ctrl-C
 
-    def forget_history(self) -> None:
-        """The log holds earlier versions of pages."""
+    def erase_history(self) -> bool:
+        """Until the log is emptied, it and the file hold earlier versions of pages.
+
+        Returns whether that is done. If not, whichever process comes next does it.
+        """
         with self._turn, self.plain_errors():
-            empty_log(self._file)
+            self.layout.open(self.layout.erasure).close()
+            return self.finish_erasing(ERASURE_WAIT_SECONDS)
+
+    def finish_erasing(self, seconds: float = 0) -> bool:
+        with self._turn, suppress(OSError, sqlite3.Error):  # such as where it is read-only
+            if self.layout.erasure.exists() and empty_log(self._file, seconds):
+                self.layout.erasure.unlink()
+        return not self.layout.erasure.exists()
 
     @contextmanager
     def transaction(self) -> Iterator["sqlite_utils.Database"]:
@@ -175,7 +221,9 @@ class Database:
             self._writing = True
             try:
                 with self._turn, self.plain_errors():
-                    self._keep_current()
+                    self._keep_current(to_write=True)
+                    if self._access.is_cramped:
+                        raise OSError(errno.ENOSPC, "no room for its shared memory")
                     if self._format:
                         self._access.prepare_to_write(self._file)
                 self._upgrade(progress)
@@ -216,7 +264,7 @@ class Database:
         code = getattr(error, "sqlite_errorname", "")
         number = getattr(error, "errno", None)
         where = f"the collection at {self.folder}"
-        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE") or number in (
+        if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE") or number in (
             errno.ENOSPC,
             errno.EDQUOT,
             errno.EFBIG,
@@ -259,8 +307,10 @@ class Database:
     def _check_format(self, create: bool) -> None:
         self._format = format_version(self._file)
         if not self._format and not self._db.table_names():
-            if not create or any((self.folder / name).exists() for name in FOLDERS):
+            if any((self.folder / name).exists() for name in FOLDERS):
                 self._check_not_emptied()
+            elif not create:  # its first `index` was stopped before it had stored anything
+                raise self._missing()
             self._create_tables()
             self._format = format_version(self._file)
         if not self._format or self._file.execute("PRAGMA application_id").fetchone() != (
@@ -294,6 +344,7 @@ class Database:
                 "PRAGMA auto_vacuum = FULL; BEGIN;"
                 + Path(__file__).with_name("schema.sql").read_text()
                 + f"INSERT INTO settings VALUES ('codebook', '{codebook_identity()}');"
+                + f"INSERT INTO settings VALUES ('boundaries', '{boundaries_identity()}');"
                 + f"PRAGMA application_id = {APPLICATION_ID};"
                 + f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )

@@ -12,6 +12,7 @@ from index.store.selection import Condition
 
 State = Literal["indexed", "added", "gone", "failed", "raw", "other"]
 VIDEO_REASON = "videos are not read"
+ARCHIVE_REASON = "archives are not opened"
 
 
 class FileRow(NamedTuple):
@@ -37,10 +38,9 @@ class Roots(Tables):
                 db.table("roots").insert_all({"path": root} for root in fresh)
 
     def remove_under(self, folder: bytes) -> list[bytes]:
-        with self._db.transaction() as db:
-            db.execute(f"DELETE FROM places WHERE {AT_OR_UNDER}", at_or_under(folder))
-            sql = f"DELETE FROM roots WHERE {AT_OR_UNDER} RETURNING path"
-            return self._db.column(sql, at_or_under(folder))
+        with self._db.transaction():
+            self._db.take_paths("places", folder)
+            return self._db.take_paths("roots", folder)
 
 
 class Places(Tables):
@@ -95,9 +95,10 @@ class Files(Tables):
         return found
 
     def counts(self) -> dict[str, int]:
-        """By state, with "videos" for a state of their own."""
-        sql = "SELECT iif(reason = ?, 'videos', state), count(*) FROM files GROUP BY 1"
-        return dict(self._db.rows(sql, [VIDEO_REASON]))
+        """By state, with "videos" and "archives" for states of their own."""
+        state = "CASE reason WHEN ? THEN 'videos' WHEN ? THEN 'archives' ELSE state END"
+        sql = f"SELECT {state}, count(*) FROM files GROUP BY 1"
+        return dict(self._db.rows(sql, [VIDEO_REASON, ARCHIVE_REASON]))
 
     def digests_under(self, folder: bytes) -> set[bytes]:
         sql = f"SELECT digest FROM files WHERE {AT_OR_UNDER} AND state = 'indexed'"
@@ -107,17 +108,13 @@ class Files(Tables):
         return self._db.column("SELECT path FROM files WHERE state = 'gone'")
 
     def unread(self, where: Condition, start: int = 0, count: int = -1) -> list[FileRow]:
-        """Those that a user would miss, or miss a page of, in order of path."""
+        """Those that a user would miss, or miss a part of, in order of path."""
         sql = (
-            f"SELECT * FROM files WHERE reason NOT NULL AND state != 'gone' AND {where.sql} "
-            "ORDER BY path LIMIT ? OFFSET ?"
+            "SELECT path, state, size, modified, changed, digest, coalesce(reason, damage) AS why "
+            "FROM files LEFT JOIN inspections USING (digest) "
+            f"WHERE why NOT NULL AND state != 'gone' AND {where.sql} ORDER BY path LIMIT ? OFFSET ?"
         )
         return list(map(_file_row, self._db.rows(sql, [*where.parameters, count, start])))
-
-    def others(self, where: Condition) -> int:
-        """How many are neither pictures nor videos."""
-        sql = f"SELECT count(*) FROM files WHERE state = 'other' AND reason IS NULL AND {where.sql}"
-        return int(self._db.value(sql, where.parameters))
 
     def failure_of(self, digest: bytes | None) -> FileRow | None:
         sql = "SELECT * FROM files WHERE digest = ? AND reason NOT NULL AND state != 'gone' LIMIT 1"
@@ -185,6 +182,12 @@ class Files(Tables):
         with self._db.transaction() as db:
             self.remove([row.path])  # a REPLACE would not fire the triggers
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+
+    def put_digests(self, rows: Iterable[FileRow]) -> None:
+        """Of files that hold no picture, where they have not changed since."""
+        sql = "UPDATE files SET digest = ? WHERE (path, size, modified, changed) = (?, ?, ?, ?)"
+        with self._db.transaction() as db:
+            db.conn.executemany(sql, ((row.digest, row.path, *(row.stamp or ())) for row in rows))
 
     def remove(self, paths: Iterable[bytes]) -> None:
         rows = list(zip(paths))

@@ -104,8 +104,8 @@ class Holdings(Tables):
         )
 
     def of(self, pictures: Ids, where: Condition = EVERYTHING) -> list[Holding]:
-        """The join's order is fixed, or SQLite might walk a whole folder for a few pictures."""
-        few = f"WITH few AS MATERIALIZED (SELECT * FROM holdings WHERE id {AMONG})"
+        """The offset fixes the join's order, or SQLite might walk a folder for a few pictures."""
+        few = f"WITH few AS (SELECT * FROM holdings WHERE id {AMONG} LIMIT -1 OFFSET 0)"
         sql = f"{few} SELECT {_COLUMNS} FROM few WHERE {where.sql} ORDER BY path"
         return list(map(Holding._make, self._db.rows(sql, [*listed(pictures), *where.parameters])))
 
@@ -134,8 +134,8 @@ class Holdings(Tables):
         lacking = "id NOT IN (SELECT picture FROM embeddings)"
         return self._where(f"state = 'indexed' AND {lacking} GROUP BY id", [])
 
-    def without_capture(self) -> list[Holding]:
-        unread = "SELECT digest FROM contents WHERE live EXCEPT SELECT owner FROM captures"
+    def uninspected(self) -> list[Holding]:
+        unread = "SELECT digest FROM contents WHERE live EXCEPT SELECT digest FROM inspections"
         return self._where(f"digest IN ({unread}) AND state = 'indexed'", [])
 
     def without_tiles(self, folder: bytes) -> list[Holding]:

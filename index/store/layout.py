@@ -12,10 +12,13 @@ from typing import IO
 DATABASE_FILE = "contourdb.sqlite"
 LOCK_FILE = "writer.lock"
 SUSPECTS_FILE = "damaged.txt"
+ERASURE_FILE = "erasure.pending"
 THUMBNAIL_FOLDER, SHARD_FOLDER = FOLDERS = ("thumbnails", "faiss")
 
 _DATABASE_FILES = [DATABASE_FILE + ending for ending in ("", "-journal", "-wal", "-shm")]
-_OWN_NAMES = frozenset(map(os.fsencode, (*_DATABASE_FILES, LOCK_FILE, SUSPECTS_FILE, *FOLDERS)))
+_OWN_NAMES = frozenset(
+    map(os.fsencode, (*_DATABASE_FILES, LOCK_FILE, SUSPECTS_FILE, ERASURE_FILE, *FOLDERS))
+)
 _SHARD_FILE = re.compile(r"([a-z]+-\d+-\d+-[0-9a-f]{8})\.[a-z-]+\.faiss")
 
 
@@ -43,6 +46,15 @@ class Layout:
     @property
     def write_ahead_log(self) -> Path:
         return self.folder / f"{DATABASE_FILE}-wal"
+
+    @property
+    def shared_memory(self) -> Path:
+        return self.folder / f"{DATABASE_FILE}-shm"
+
+    @property
+    def erasure(self) -> Path:
+        """It exists while rows that were removed can still be read in the database's files."""
+        return self.folder / ERASURE_FILE
 
     def create(self) -> None:
         """For its owner alone: thumbnails and names are as private as the pictures."""

@@ -89,7 +89,8 @@ class Links(Tables):
         """Of two findings about one pair, the stronger stands."""
         with self._db.transaction() as db:
             db.conn.executemany(
-                """INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                """INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+                ON CONFLICT (a, b) DO UPDATE SET
                 (kind, score, transform, a_shown, b_shown) = (excluded.kind, excluded.score,
                     excluded.transform, excluded.a_shown, excluded.b_shown),
                 bond = iif(excluded.kind = kind, min(bond, excluded.bond), excluded.bond)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from index.progress import Progress, quiet
 
 FORMAT_1_CODEBOOK = "fde49cac9b3ceb7b"  # the only one that format 1 was ever written with
+FORMAT_2_BOUNDARIES = "7ba795a9996509f8"  # ... and the only networks that format 2 was
 
 
 @dataclass(frozen=True, slots=True)
 class Migration:
     changes: tuple[str, ...]  # every table and view that it writes, or that a new view reads
     statements: tuple[str, ...]
+    drops: tuple[str, ...] = ()  # tables whose rows it does not need
 
 
 # The first takes format 1 to format 2. Once its format is released, a step never changes.
@@ -111,6 +113,34 @@ MIGRATIONS = (
             "CREATE INDEX tiles_by_picture ON tiles (picture)",
         ),
     ),
+    Migration(
+        changes=("settings", "links"),
+        drops=("facts", "verdicts"),
+        statements=(
+            f"INSERT INTO settings VALUES ('boundaries', '{FORMAT_2_BOUNDARIES}')",
+            # Format 2 compared only pixels, so its duplicates are all compared again.
+            "UPDATE links SET kind = 'edit' WHERE kind = 'duplicate'",
+            "INSERT OR IGNORE INTO settings SELECT 'unconfirmed', 1 FROM twins LIMIT 1",
+            "DROP TABLE facts",
+            "DROP TABLE verdicts",
+            """CREATE TABLE facts (
+                digest BLOB PRIMARY KEY,
+                frames INTEGER NOT NULL,
+                lossy_bytes INTEGER NOT NULL,
+                parts TEXT NOT NULL,
+                fingerprint BLOB NOT NULL
+            )""",
+            """CREATE TABLE verdicts (
+                source BLOB NOT NULL,
+                copy BLOB NOT NULL,
+                gap REAL NOT NULL,
+                contained INTEGER NOT NULL,
+                PRIMARY KEY (source, copy)
+            ) WITHOUT ROWID""",
+            "CREATE INDEX verdicts_by_copy ON verdicts (copy)",
+            "CREATE TABLE inspections (digest BLOB PRIMARY KEY, damage TEXT) WITHOUT ROWID",
+        ),
+    ),
 )
 FORMAT_VERSION = len(MIGRATIONS) + 1
 
@@ -141,11 +171,12 @@ def lay_over(scratch: sqlite3.Connection, address: str) -> None:
         scratch.execute("BEGIN")
         (version,) = scratch.execute("PRAGMA stored.user_version").fetchone()
         changed = {name for step in MIGRATIONS[version - 1 :] for name in step.changes}
+        dropped = {name for step in MIGRATIONS[version - 1 :] for name in step.drops}
         sql = "SELECT type, tbl_name, sql FROM stored.sqlite_master WHERE sql NOT NULL"
         for kind, name, definition in scratch.execute(f"{sql} ORDER BY type != 'table'").fetchall():
-            if name in changed:
+            if name in changed | dropped:
                 scratch.execute(definition)
-                if kind == "table":
+                if kind == "table" and name in changed:
                     scratch.execute(f"INSERT INTO main.{name} SELECT * FROM stored.{name}")
         scratch.execute(f"PRAGMA user_version = {version}")
     migrate(scratch, quiet)

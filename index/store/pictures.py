@@ -36,8 +36,9 @@ _ROWS_OF_A_PICTURE = (
 )
 _ROWS_OF_A_FILE = (
     ("facts", "digest"),
-    ("verdicts", "kept"),
-    ("verdicts", "spare"),
+    ("verdicts", "source"),
+    ("verdicts", "copy"),
+    ("inspections", "digest"),
     ("captures", "owner"),
 )
 
@@ -99,12 +100,6 @@ class Pictures(Tables):
     def pages(self, digest: bytes | None) -> dict[int | None, int]:
         """The ids of a file's pictures, by page. Empty where its content is new."""
         return dict(self._db.rows("SELECT page, id FROM contents WHERE digest = ?", [digest]))
-
-    def pixels(self, digest: bytes) -> list[int]:
-        """Of each of a file's pages."""
-        return self._db.column(
-            "SELECT width * height FROM contents WHERE digest = ? ORDER BY page", [digest]
-        )
 
     def hidden(self) -> list[int]:
         """Those that no file holds just now, which a shard may still list."""
@@ -178,6 +173,7 @@ class Pictures(Tables):
 
     def put(self, digest: bytes, record: Record, live: bool = False) -> int:
         """Returns its id. It goes live when a file with this digest is put."""
+        self._db.require_current_boundaries()
         self._put_thumbnail(digest, record)
         with self._db.transaction() as db:
             sql = "INSERT INTO contents (digest, page, width, height, live) VALUES (?, ?, ?, ?, ?)"

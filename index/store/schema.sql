@@ -111,20 +111,21 @@ CREATE TABLE miniatures (picture INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE facts (
     digest BLOB PRIMARY KEY,
     frames INTEGER NOT NULL,
-    loss REAL NOT NULL,
-    deep INTEGER NOT NULL,
-    profiled INTEGER NOT NULL,
-    metadata INTEGER NOT NULL,
+    lossy_bytes INTEGER NOT NULL,
+    parts TEXT NOT NULL,
     fingerprint BLOB NOT NULL
 );
 
 CREATE TABLE verdicts (
-    kept BLOB NOT NULL,
-    spare BLOB NOT NULL,
+    source BLOB NOT NULL,
+    copy BLOB NOT NULL,
     gap REAL NOT NULL,
-    PRIMARY KEY (kept, spare)
+    contained INTEGER NOT NULL,
+    PRIMARY KEY (source, copy)
 ) WITHOUT ROWID;
-CREATE INDEX verdicts_by_spare ON verdicts (spare);
+CREATE INDEX verdicts_by_copy ON verdicts (copy);
+
+CREATE TABLE inspections (digest BLOB PRIMARY KEY, damage TEXT) WITHOUT ROWID;
 
 CREATE TABLE trash (digest BLOB NOT NULL, page INTEGER);
 

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -25,7 +25,9 @@ def run_query(
     graph = lru_cache(4)(store.pictures.graph)
     with store.plain_errors():
         connection = store.reader()
-    with closing(connection):
+    with ExitStack() as stack:
+        stack.callback(store.finish_erasing)  # which this reader may have held up
+        stack.callback(connection.close)
         connection.text_factory = os.fsdecode
 
         def curvature(picture: int, region: int) -> str:

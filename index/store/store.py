@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from index.errors import InputError
 from index.paths import canonical, spellings
-from index.store.captures import Captures
+from index.store.captures import Captures, Inspections
 from index.store.database import Database
 from index.store.embeddings import Embeddings
 from index.store.files import Files, Places, Roots
@@ -30,7 +30,7 @@ class Store(Database):
         self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
         self.pictures, self.embeddings, self.places = Pictures(self), Embeddings(self), Places(self)
         self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
-        self.tiles, self.captures = Tiles(self), Captures(self)
+        self.tiles, self.captures, self.inspections = Tiles(self), Captures(self), Inspections(self)
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""

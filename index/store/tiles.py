@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
+from index.store.clauses import AMONG, Ids, listed
 from index.store.database import Tables
 from index.store.pictures import packed_graphs
 
@@ -30,9 +30,7 @@ class Tiles(Tables):
                 db.conn.executemany("INSERT INTO detailed VALUES (?)", zip(fresh))
 
     def remove_folders(self, under: bytes) -> list[bytes]:
-        with self._db.transaction():
-            sql = f"DELETE FROM detailed WHERE {AT_OR_UNDER} RETURNING path"
-            return self._db.column(sql, at_or_under(under))
+        return self._db.take_paths("detailed", under)
 
     def owners(self) -> list[tuple[int, int]]:
         """Each tile's id, and its picture."""
@@ -54,10 +52,15 @@ class Tiles(Tables):
 
     def put(self, picture: int, tiles: list[Tile]) -> None:
         """Unless it has some."""
+        self._db.require_current_boundaries()
         if not self._db.value("SELECT 1 FROM tiles WHERE picture = ? LIMIT 1", [picture]):
             with self._db.transaction() as db:
                 sql = f"INSERT INTO tiles VALUES (NULL, {picture}, ?, ?, ?, ?, ?, ?)"
                 db.conn.executemany(sql, tiles)
+
+    def repack(self, tile: int, packed: bytes) -> None:
+        with self._db.transaction() as db:
+            db.table("tiles").update(tile, {"data": packed})
 
     def drop(self, pictures: Ids) -> None:
         with self._db.transaction() as db:

@@ -1,5 +1,6 @@
 """What reading files in full has shown, kept by their content so that it is done once."""
 
+import json
 import math
 
 from index.facts import Facts
@@ -8,47 +9,47 @@ from index.store.database import Tables
 
 class Verdicts(Tables):
     def facts(self, digest: bytes) -> Facts | None:
-        rows = self._db.rows("SELECT * FROM facts WHERE digest = ?", [digest])
-        return Facts(*rows[0][1:]) if rows else None
+        sql = "SELECT frames, lossy_bytes, parts, fingerprint FROM facts WHERE digest = ?"
+        for frames, lossy_bytes, parts, fingerprint in self._db.rows(sql, [digest]):
+            return Facts(frames, lossy_bytes, frozenset(map(tuple, json.loads(parts))), fingerprint)
+        return None
 
-    def gap(self, kept: bytes, spare: bytes) -> float | None:
-        """Infinite unless the first file has all that the second shows; None until compared."""
-        return self._db.value(
-            "SELECT gap FROM verdicts WHERE kept = ? AND spare = ?", [kept, spare]
-        )
+    def gaps(self, digest: bytes) -> dict[bytes, float]:
+        """To each file that it has been compared with. Finite where its picture came from that."""
+        return dict(self._db.rows("SELECT source, gap FROM verdicts WHERE copy = ?", [digest]))
 
     def duplicates(self, picture: int) -> list[int]:
-        """Its spares, its keepers and theirs. One small spare may pass for two unlike keepers."""
+        """Its copies, its sources and theirs. One small copy may pass for two unlike sources."""
         return self._db.column(
             """WITH one AS (SELECT digest, page FROM contents WHERE id = ?1),
-            keepers(digest) AS (SELECT digest FROM one
-                UNION SELECT kept FROM verdicts, one WHERE spare = digest AND gap < ?2),
-            alike AS (SELECT digest FROM keepers
-                UNION SELECT spare FROM keepers CROSS JOIN verdicts ON kept = digest WHERE gap < ?2)
+            sources(digest) AS (SELECT digest FROM one
+                UNION SELECT source FROM verdicts, one WHERE copy = digest AND contained),
+            alike AS (SELECT digest FROM sources
+                UNION SELECT copy FROM sources CROSS JOIN verdicts ON source = digest AND contained)
             SELECT id FROM alike CROSS JOIN contents USING (digest)
             WHERE page IS (SELECT page FROM one) AND live AND id != ?1""",
-            [picture, math.inf],
+            [picture],
         )
 
     def put_facts(self, digest: bytes, facts: Facts) -> None:
+        row = facts._asdict() | {"digest": digest, "parts": json.dumps(sorted(facts.parts))}
         with self._db.transaction() as db:
-            db.execute(
-                "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)", [digest, *facts]
-            )
+            db.table("facts").insert(row, replace=True)
 
-    def put(self, kept: bytes, spare: bytes, gap: float) -> None:
-        """A duplicate's pictures are linked too, page by page, and are twins."""
+    def put(self, source: bytes, copy: bytes, gap: float, contained: bool) -> None:
+        """Where one's picture came from the other's, they are linked too, page by page."""
         pages = """FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
             WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2)"""
         with self._db.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", [kept, spare, gap])
+            sql = "INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)"
+            db.execute(sql, [source, copy, gap, contained])
             if math.isfinite(gap):
-                db.execute(f"INSERT OR IGNORE INTO twins SELECT a.id, b.id {pages}", [kept, spare])
+                db.execute(f"INSERT OR IGNORE INTO twins SELECT a.id, b.id {pages}", [source, copy])
                 db.execute(
-                    f"""INSERT OR REPLACE INTO links
-                    SELECT a.id, b.id, 'duplicate', 1, 'plain', json_array(
+                    f"""INSERT OR {"REPLACE" if contained else "IGNORE"} INTO links
+                    SELECT a.id, b.id, ?3, 1, 'plain', json_array(
                         json_array(round(1.0 * b.width / a.width, 5), 0, 0),
                         json_array(0, round(1.0 * b.height / a.height, 5), 0)
                     ), 1, 1 {pages}""",
-                    [kept, spare],
+                    [source, copy, "duplicate" if contained else "edit"],
                 )

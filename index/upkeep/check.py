@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from graphs.contours.boundaries import with_boundaries
 from graphs.packing import DamagedGraphError, pack, unpack
@@ -10,9 +11,11 @@ from index.errors import DamageError
 from index.ingest.batches import store_each
 from index.parallel import in_order, threads
 from index.progress import Progress, counting
+from index.store.pictures import Pictures
 from index.store.shards import Shard
 from index.store.store import Store
-from index.vectors.families import FAMILIES, Family
+from index.store.tiles import Tiles
+from index.vectors.families import FAMILIES, GRAPH, Family
 from index.vectors.files import open_shard
 from index.vectors.inventory import DamagedShardError
 from index.vectors.shards import derive_again, synchronise
@@ -63,22 +66,27 @@ def rebuild(store: Store, progress: Progress) -> None:
         for family in FAMILIES:
             derive_again(store, family, store.shards.of(family.name), progress)
         synchronise(store, progress=progress)
+        store.set_current_boundaries()
 
 
 def _store_boundaries(store: Store, progress: Progress) -> None:
-    """A graph from format 1 lacks them, and each search by drawing works them out again."""
+    """A graph from format 1 lacks them, and after a refit they are all another network's."""
+    stale = not store.has_current_boundaries()
 
     def repacked(row: tuple[int, bytes]) -> tuple[int, bytes | None]:
         with suppress(DamagedGraphError):  # `check` names it
-            if (graph := unpack(row[1])).boundary is None and len(graph.segments):
-                return row[0], pack(with_boundaries(graph))
+            if ((graph := unpack(row[1])).boundary is None or stale) and len(graph.segments):
+                return row[0], pack(with_boundaries(replace(graph, boundary=None)))
         return row[0], None
 
-    pictures = store.pictures.held()
-    with threads() as pool:
+    def repack(table: Pictures | Tiles, ids: list[int]) -> None:
         store_each(
             store,
-            in_order(pool, repacked, store.pictures.packed(pictures)),
-            lambda row: store.pictures.repack(row[0], row[1]) if row[1] else None,
-            counting(progress, "Reading graphs", len(pictures)),
+            in_order(pool, repacked, table.packed(ids)),
+            lambda row: table.repack(row[0], row[1]) if row[1] else None,
+            counting(progress, "Reading graphs", len(ids)),
         )
+
+    with threads() as pool:
+        repack(store.pictures, store.shards.pictures(GRAPH.name))
+        repack(store.tiles, [tile for tile, _ in store.tiles.owners()] if stale else [])

@@ -4,6 +4,7 @@ import os
 
 from index.errors import InputError
 from index.paths import is_inside, is_online, moved
+from index.progress import log
 from index.store.files import FileRow
 from index.store.holdings import THERE, Holding
 from index.store.selection import inside_of
@@ -11,6 +12,10 @@ from index.store.store import Store
 from index.vectors.shards import synchronise
 
 SAMPLE = 20  # files that are read to see whether a folder is the one that moved
+UNERASED = (
+    "What was removed can still be read in the collection's files, since another program is "
+    "reading them. It is erased when that ends, or by the next command after that."
+)
 
 
 def remove(store: Store, paths: list[bytes]) -> int:
@@ -25,8 +30,11 @@ def remove(store: Store, paths: list[bytes]) -> int:
             ]
             store.pictures.drop_unheld()
             store.files.scrub()
-        synchronise(store)
-        store.forget_history()
+        try:
+            synchronise(store)
+        finally:
+            if not store.erase_history():
+                log.warning(UNERASED)
     return len(forgotten)
 
 

@@ -16,6 +16,7 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
     """Returns how many pictures were new."""
     if other.folder == store.folder:
         raise InputError("A collection cannot be merged into itself.")
+    other.require_current_boundaries()
     files, added = other.files.under(None), 0
     with store.writing(progress):
         embedded = _adopt_model(store, other)
@@ -89,6 +90,8 @@ def _merge_file(store: Store, other: Store, row: FileRow, embedded: bool) -> int
     owner = row.path if row.state == "added" else row.digest
     if owner and (capture := other.captures.of(owner)):
         store.captures.put(owner, capture)
+    for damage in other.inspections.of(row.digest) if row.digest else ():
+        store.inspections.put(row.digest or b"", damage)
     return added
 
 

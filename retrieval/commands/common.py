@@ -39,6 +39,7 @@ SELDOM = (
     *CAPTURE_COLUMNS,
     "data",
     "via",
+    "unique",
     "a_page",
     "b_page",
 )  # no column, in a table that has none

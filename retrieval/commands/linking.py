@@ -22,7 +22,14 @@ from retrieval.commands.common import (
 )
 from retrieval.display.groups import GROUP_COLUMNS, group_record, group_rows, readable, summary
 from retrieval.display.progress import progress_bar
-from retrieval.display.terminal import print_csv, print_json, print_paths, print_table, say
+from retrieval.display.terminal import (
+    print_csv,
+    print_json,
+    print_paths,
+    print_table,
+    say,
+    without_blank,
+)
 from retrieval.options import SCOPE
 from retrieval.values import counted
 
@@ -80,7 +87,7 @@ def groups(
     elif form == "csv":
         print_csv(rows, GROUP_COLUMNS)
     elif form == "table":
-        print_table(list(map(readable, rows)))
+        print_table(without_blank(list(map(readable, rows)), ["only it has"]))
     else:
         print_paths(dict.fromkeys(row["path"] for row in rows), form == "null")
     sys.stdout.flush()
@@ -94,7 +101,7 @@ def groups(
 @argument("b", help="Another, such as a training set or an archive.")
 @db_option
 @kind_option
-@option("--missing", is_flag=True, help="List the files of A that have no duplicate in B.")
+@option("--missing", is_flag=True, help="List every file under A that B does not contain.")
 @prints()
 def compare(
     a: str, b: str, db: str | None, kind: tuple[str, ...], missing: bool, form: str
@@ -104,8 +111,8 @@ def compare(
         rows = collection.compare(a, b, kind=kind or None, missing=missing, progress=progress)
     say(*rows.notes)
     if missing:
-        print_rows(rows, form, ("reason", "path"))
-        say(f"{counted(len(rows), 'file')} of {a} with no duplicate in {b}.")
+        print_rows(rows, form, ("reason", "path", "unique"))
+        say(f"{counted(len(rows), 'file')} of {a} that {b} does not contain.")
         return
     ours = [{"path": path} for path in dict.fromkeys(row["a"] for row in rows)]
     print_rows(ours if form in ("paths", "null") else rows, form, PAIR_COLUMNS)

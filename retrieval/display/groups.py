@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from retrieval.display.terminal import CAPTURE_COLUMNS, short_time
+from retrieval.display.terminal import CAPTURE_COLUMNS, printable, short_time
 from retrieval.values import counted
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ GROUP_COLUMNS = (
     "folder",
     "path",
     *CAPTURE_COLUMNS,
+    "unique",
 )
 HEADINGS = {"duplicate": "Duplicates", "edit": "Edits of one picture", "scene": "One scene"}
 
@@ -61,6 +62,7 @@ def readable(row: Mapping[str, Any]) -> dict[str, Any]:
         "taken": short_time(row["taken"]) or "-",
         "modified": (row["modified"] or "-")[:10],
         "path": row["path"],
+        "only it has": printable(", ".join(row["unique"])),
     }
 
 
@@ -74,9 +76,7 @@ def summary(groups: "Groups") -> str:
     said = [f"{counted(len(groups), 'group')}."]
     if spare:
         size = in_units(sum(group.spare_bytes for group in groups))
-        said.append(
-            f"{counted(spare, 'spare file')}, of {size} in all, can go with no content lost."
-        )
+        said.append(f"{counted(spare, 'spare file')}, of {size} in all, can go with nothing lost.")
     if groups.unreachable:
         said.append(f"Left out as changed, gone or offline: {counted(groups.unreachable, 'file')}.")
     return " ".join(said + groups.notes)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -53,33 +54,54 @@ def write_network(path: Path, graph: "nx.Graph[str]") -> list[Path]:
 
 
 def _tables(graph: "nx.Graph[str]") -> list[bytes]:
+    """Gephi and Neo4j take a backslash for an escape, so each is doubled."""
+    ids = _ids(graph)
     edges = (
-        {"Source": edge["a"], "Target": edge["b"], "Type": "Undirected", "Weight": edge["score"]}
+        {"Source": ids[edge["a"]], "Target": ids[edge["b"]], "Type": "Undirected"}
+        | {"Weight": edge["score"]}
         | edge
         for *_, edge in graph.edges(data=True)
     )
     nodes = (
-        {"Id": node, "Label": os.path.basename(node)} | facts
+        {"Id": ids[node], "Label": os.path.basename(node)} | facts
         for node, facts in graph.nodes(data=True)
     )
-    return [as_csv(edges, EDGE_COLUMNS), as_csv(nodes, NODE_COLUMNS)]
+    tables = as_csv(edges, EDGE_COLUMNS), as_csv(nodes, NODE_COLUMNS)
+    return [table.replace(b"\\", b"\\\\") for table in tables]
 
 
 def _as_xml(graph: "nx.Graph[str]") -> "nx.Graph[str]":
-    """XML cannot hold every character of a file's name, nor GraphML a list."""
-
-    def text(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        return re.sub("[\ufffe\uffff]", "\ufffd", printable(value))
+    """GraphML holds no list, and Gephi takes an attribute called b for the blue of a colour."""
+    ids, safe = _ids(graph), nx.Graph()
 
     def plain(facts: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: text(json.dumps(value) if name == "data" else value)
-            for name, value in facts.items()
-        }
+        facts = facts | {"data": json.dumps(facts["data"])} if "data" in facts else facts
+        return {name: _text(one) if isinstance(one, str) else one for name, one in facts.items()}
 
-    safe: nx.Graph[str] = nx.Graph()
-    safe.add_nodes_from((text(node), plain(facts)) for node, facts in graph.nodes(data=True))
-    safe.add_edges_from((text(a), text(b), plain(facts)) for a, b, facts in graph.edges(data=True))
+    safe.add_nodes_from((ids[node], plain(facts)) for node, facts in graph.nodes(data=True))
+    safe.add_edges_from(
+        (
+            ids[a],
+            ids[b],
+            {name: edge[name] for name in EDGE_FACTS if name in edge}
+            | {"a_node": ids[edge["a"]], "b_node": ids[edge["b"]]},
+        )
+        for a, b, edge in graph.edges(data=True)
+    )
     return safe
+
+
+def _text(name: str) -> str:
+    """XML cannot hold every character of a file's name."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(name))
+
+
+def _ids(graph: "nx.Graph[str]") -> dict[str, str]:
+    """The nodes' names as text. One that would then read as another gets a number."""
+    ids, taken = {}, set(graph)
+    for node in graph:
+        text = _text(node)
+        numbered = chain([text], (f"{text} ({number})" for number in count(2)))
+        ids[node] = node if text == node else next(one for one in numbered if one not in taken)
+        taken.add(ids[node])
+    return ids

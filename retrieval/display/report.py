@@ -76,6 +76,8 @@ def _group(number: int, group: "Group") -> str:
         )
         facts = " · ".join(named)
         caption = f"{_name(row['path'])}<br>{facts}<br>{_text(os.path.dirname(row['path']))}"
+        if row["only it has"]:
+            caption += f"<br>Only it has {_text(row['only it has'])}."
         figures.append(_figure(picture_svg(stored.size, data_url(stored.thumbnail())), caption))
     return (
         f'<section class="contourdb"><h2>{number}. {HEADINGS[group.kind]}</h2>'

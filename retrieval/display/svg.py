@@ -45,7 +45,7 @@ def pixels_url(rgb: Bytes) -> str | None:
 
 def large_jpeg(stored: StoredPicture) -> bytes | None:
     """From the original while it is the file that was indexed; else the thumbnail."""
-    if stored.held.presence() == "present":
+    if stored.held.status() == "present":
         with suppress(PictureError):
             path, page = os.fsdecode(stored.held.path), stored.held.page
             rgb = read_picture(path, page=page, zoom=LARGE_ZOOM).rgb

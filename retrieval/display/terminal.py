@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from retrieval.values import counted
+from retrieval.values import Phrases, counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -56,7 +56,7 @@ def short_time(taken: str | None) -> str:
 
 def without_blank(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
     """Less those of these columns in which no row has a value."""
-    blank = {name for name in names if all(row.get(name) in (None, "") for row in rows)}
+    blank = {name for name in names if all(row.get(name) in (None, "", []) for row in rows)}
     return [{name: row[name] for name in row if name not in blank} for row in rows]
 
 
@@ -114,6 +114,8 @@ def print_table(rows: Sequence[Mapping[str, Any]], header: bool = True) -> None:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, Phrases):
+        return printable(", ".join(value))
     if isinstance(value, bytes):
         text = os.fsdecode(value)
         return text if text.isprintable() else value.hex()
@@ -222,9 +224,17 @@ def print_paths(paths: Iterable[str], null: bool) -> None:
 def report_notes(report: "IndexReport") -> list[str]:
     """What an `index` run has to tell, ending with its counts."""
     failed = list(report.failed.items())
-    notes = [f"Skipped {path}: {reason}." for path, reason in failed[:MOST_FAILURES_SHOWN]]
+    notes = [
+        f"{'Read in part' if path in report.partial else 'Skipped'} {path}: {reason}."
+        for path, reason in failed[:MOST_FAILURES_SHOWN]
+    ]
     if len(failed) > MOST_FAILURES_SHOWN:
         notes.append("`contourdb list --failed` shows every file that was skipped.")
+    if report.archives:
+        notes.append(
+            f"Skipped {counted(report.archives, 'archive')}: archives are not opened. "
+            "`contourdb list --failed` names them."
+        )
     if report.videos:
         notes.append(f"Skipped {counted(report.videos, 'video')}: videos are not read.")
     notes += [

@@ -1,11 +1,10 @@
 """Two folders against each other: their pairs, and what one has that the other lacks."""
 
-import filecmp
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from index.errors import InputError
@@ -18,17 +17,13 @@ from index.store.selection import Condition, inside_of
 from index.store.store import Store
 from index.vectors.searcher import Searcher
 from index.vectors.snapshot import Snapshots
-from retrieval.links.duplicates import Duplicates
+from retrieval.links.containment import Containment
 from retrieval.links.linking import link_across
+from retrieval.links.missing import Row, missing
 from retrieval.scope import PathLike
 from retrieval.values import counted
 
-Row = dict[str, Any]
-
-NO_COPY = "no copy"
-ONLY_EDIT = "only an edit"
-ONLY_POORER = "only a poorer copy"
-UNREAD = "not read, and no file has its bytes"
+MOST_NAMED = 5  # of the files that could not be compared
 
 
 def two_folders(a: PathLike, b: PathLike) -> tuple[bytes, bytes]:
@@ -47,7 +42,7 @@ def compare(
     ours, theirs = (Searcher([snapshots.held_to(side)]) for side in where)
     with threads() as pool:
         links, twins = link_across(store, ours, theirs, pool, progress)
-        comparison = Comparison(store, folders[0], where, links, twins)
+        comparison = Comparison(store, folders, where, links, twins)
         comparison.confirm(pool, progress)
     return comparison
 
@@ -68,33 +63,28 @@ class Comparison:
     def __init__(
         self,
         store: Store,
-        folder: bytes,
+        folders: tuple[bytes, bytes],
         where: tuple[Condition, Condition],
         links: dict[Pair, Link],
         twins: set[Pair],
     ) -> None:
         self._store, self._where = store, where
         self._ours, self._theirs = (_by_picture(store.holdings.chosen(side)) for side in where)
-        self._folder = folder
+        self._folders, self._containment = folders, Containment(store)
         there = {(a, b) for a, b in {*links, *twins} if a in self._ours and b in self._theirs}
         self._links, self._twins = (
             {pair: links[pair] for pair in there & links.keys()},
             there & twins,
         )
-        self._duplicates: dict[tuple[bytes, bytes], bool] = {}  # by digests: theirs is as good
 
     def confirm(self, pool: Executor, progress: Progress) -> None:
         """Each pair by itself, since a verdict on a third file says nothing of these two."""
-        pairs = {
-            (self._ours[a][0].digest, self._theirs[b][0].digest): self._ours[a] + self._theirs[b]
-            for a, b in self._twins
-        }
-        files = Duplicates(self._store, list(pairs.values()))
-        files.confirm(pool, progress)
-        for kept, *spares in files.sets()[0]:
-            for spare in spares:
-                self._duplicates[spare.digest, kept.digest] = True
-                self._duplicates[kept.digest, spare.digest] = files.is_as_good(spare, kept)
+        pairs = [(self._theirs[b][0], self._ours[a][0]) for a, b in self._twins]
+        self._containment.read(chain.from_iterable(pairs), pool, progress)
+        self._containment.compare(pairs, pool, progress)
+
+    def _are_duplicates(self, one: Holding, other: Holding) -> bool:
+        return [] in (self._containment.lacking(one, other), self._containment.lacking(other, one))
 
     def pairs(self) -> list[Row]:
         """Duplicates are whole files. Other pairs may be of pages."""
@@ -104,7 +94,7 @@ class Comparison:
             link = self._links.get((a, b))
             for ours, theirs in product(self._ours[a], self._theirs[b]):
                 row: Row = {"a": os.fsdecode(ours.path), "b": os.fsdecode(theirs.path)}
-                if a == b or (ours.digest, theirs.digest) in self._duplicates:
+                if a == b or ((a, b) in self._twins and self._are_duplicates(ours, theirs)):
                     row |= {"kind": "duplicate", "score": 1.0, "a_shown": 1.0, "b_shown": 1.0}
                     row |= {"a_page": None, "b_page": None}
                 elif link:
@@ -116,66 +106,25 @@ class Comparison:
                 rows[row["a"], row["b"], row["a_page"], row["b_page"]] = row
         return sorted(rows.values(), key=_order)
 
-    def missing(self) -> list[Row]:
+    def missing(self, progress: Progress) -> list[Row]:
         """The files of the first side that would be lost with it."""
-        safe = {
-            held.digest
-            for files in self._theirs.values()
-            for held in files
-            if held.presence() == "present" and self._outlasts(held.path)
-        }
-        copied = {
-            ours for (ours, theirs), good in self._duplicates.items() if good and theirs in safe
-        }
-        poorer = {ours for ours, theirs in self._duplicates if theirs in safe}
-        edited = {
-            self._ours[a][0].digest for (a, _), link in self._links.items() if link.kind == "edit"
-        }
-        reasons = {
-            held.path: ONLY_POORER
-            if held.digest in poorer
-            else ONLY_EDIT
-            if held.digest in edited
-            else NO_COPY
-            for files in self._ours.values()
-            for held in files
-            if held.digest not in safe and held.digest not in copied
-        }
-        unread = dict.fromkeys(self._unread_without_copy(), UNREAD)
-        return [
-            {"path": os.fsdecode(path), "reason": why}
-            for path, why in sorted((unread | reasons).items())
-        ]
+        edits = (pair for pair, link in self._links.items() if link.kind == "edit")
+        related = defaultdict[bytes, set[Pair]](set)
+        for a, b in {*edits, *self._twins}:
+            related[self._ours[a][0].digest].add((a, b))
+
+        def versions(file: Holding) -> Iterator[Holding]:
+            return (other for _, b in related[file.digest] for other in self._theirs[b])
+
+        return missing(self._store, self._containment, self._folders, versions, progress)
 
     def passed_over(self) -> list[str]:
-        """A note on the files of the first side that `missing` does not look at."""
-        count = self._store.files.others(self._where[0])
-        return [f"Not looked at, as neither picture nor video: {counted(count, 'file')}."] * bool(
-            count
-        )
-
-    def _outlasts(self, path: bytes) -> bool:
-        """A link to a file in the first folder goes with that file."""
-        real = os.path.realpath(path)
-        return real == path or not is_inside(real, self._folder)
-
-    def _unread_without_copy(self) -> list[bytes]:
-        """Only its very bytes replace a video or a damaged picture."""
-        ours, theirs = (
-            [row.path for row in self._store.files.unread(side)] for side in self._where
-        )
-        by_size = defaultdict[int, list[bytes]](list)
-        for path in theirs:
-            with suppress(OSError):
-                by_size[os.path.getsize(path)] += [path] * self._outlasts(path)
-
-        def has_copy(path: bytes) -> bool:
-            with suppress(OSError):
-                rivals = by_size[os.path.getsize(path)]
-                return any(filecmp.cmp(path, other, shallow=False) for other in rivals)
-            return False
-
-        return [path for path in ours if os.path.lexists(path) and not has_copy(path)]
+        """A note on the files that may hold pictures, and in which no pair was looked for."""
+        rows = [row for side in self._where for row in self._store.files.unread(side)]
+        names = [os.fsdecode(row.path) for row in rows if row.state != "indexed"]
+        more = ", and more: see `contourdb list --failed`" if names[MOST_NAMED:] else ""
+        named = f"{counted(len(names), 'file')}: {', '.join(names[:MOST_NAMED])}{more}"
+        return [f"Not compared, as archives, videos or unreadable: {named}."] if names else []
 
 
 def _by_picture(holdings: list[Holding]) -> dict[int, list[Holding]]:

@@ -1,7 +1,7 @@
 """The groups that fall out of a collection's links."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,15 +16,23 @@ from index.store.holdings import Holding
 from index.store.links import CROWDED, WAITING, Link
 from index.store.selection import Condition
 from index.store.store import Store, StoredPicture
+from index.surroundings import is_in_library
+from retrieval.links.containment import Containment
 from retrieval.links.duplicates import Duplicates
 from retrieval.links.linking import kin_sets
+from retrieval.values import Phrases
+
+MOST_VERSIONS = (
+    4  # that a file of an edit group is held against, besides those it was compared with
+)
+IN_LIBRARY = "a place in a program's library"
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
     """Files that are duplicates, pictures that are edits of one, or views of one scene.
 
-    Of duplicates, the first is the one to keep, and deleting the rest loses no content.
+    Of duplicates, the first contains each of the rest, so deleting those loses nothing.
     """
 
     kind: Kind
@@ -62,6 +70,7 @@ def list_groups(
     where: Condition,
     loosest: Kind,
     confirm: Callable[[Duplicates], None] | None = None,
+    writes: bool = True,
 ) -> Groups:
     """Duplicates, edits, then scenes, as far as the `loosest` kind; the largest first."""
     links, twins = store.links.live(loosest), store.links.twins()
@@ -75,19 +84,20 @@ def list_groups(
     for one in reachable:
         by_picture.setdefault(one.picture, []).append(one)
 
+    containment = Containment(store)
     duplicates = Duplicates(
-        store, _candidates(store, {one: by_picture.get(one, []) for one in twinned})
+        containment, _candidates(store, {one: by_picture.get(one, []) for one in twinned})
     )
     if confirm:
         confirm(duplicates)
     sets, waiting = duplicates.sets()
-    groups = [
-        _group(store, "duplicate", files)
-        for contents in sets
-        if len(files := [one for content in contents for one in content.files]) > 1
-    ]
-    keepers = {content.digest: contents[0].digest for contents in sets for content in contents}
-    groups += _looser_groups(store, by_picture, links, keepers, KINDS[1 : KINDS.index(loosest) + 1])
+    groups = [_group(store, "duplicate", _whole(files)) for files in sets if len(files) > 1]
+    keepers = {file.path: files[0] for files in sets for file in files}
+    for kind, members in _looser_groups(by_picture, links, keepers, loosest):
+        unique = _unique(containment, members, keepers) if kind == "edit" else {}
+        groups += [_group(store, kind, _by_files(store, members), unique)]
+    if writes:
+        containment.digests.remember()
     groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
     waiting += sum(len(store.links.pictures(state)) for state in (WAITING, CROWDED))
     return Groups(groups, waiting, away)
@@ -108,34 +118,76 @@ def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Ho
 
 
 def _looser_groups(
-    store: Store,
     by_picture: dict[int, list[Holding]],
     links: list[Link],
-    keepers: dict[bytes, bytes],
-    kinds: tuple[Kind, ...],
-) -> Iterator[Group]:
+    keepers: dict[bytes, Holding],
+    loosest: Kind,
+) -> Iterator[tuple[Kind, list[Holding]]]:
     """An edit group holds two sets of duplicates or more, and a scene two edit groups or more."""
     finer = UnionFind(by_picture)
-    for picture, (first, *_) in by_picture.items():
-        if first.digest in keepers:
-            finer.union(picture, (keepers[first.digest], first.page))
-    for kind in kinds:
+    for picture, held in by_picture.items():
+        finer.union(
+            picture, *((keepers[one.path].path, one.page) for one in held if one.path in keepers)
+        )
+    for kind in KINDS[1 : KINDS.index(loosest) + 1]:
         joined = _joined(finer, [link for link in links if link.kind <= kind])
+        by_files = defaultdict[frozenset[object], list[Holding]](list)  # two books make one group
         for members in joined.to_sets():
             pictures = [picture for picture in members if picture in by_picture]
-            held = {
-                _file_of(one): one for picture in pictures for one in reversed(by_picture[picture])
-            }
-            keys = (
-                kind == "edit"
-                and len(held) > 1
-                and any(one.state == "added" for one in held.values())
+            held = list(
+                {
+                    _file_of(one): one for picture in pictures for one in by_picture[picture][::-1]
+                }.values()
             )
-            if keys or len({finer[picture] for picture in pictures}) > 1:
-                yield _group(
-                    store, kind, sorted(held.values(), key=lambda one: (one.path, one.page or 0))
-                )
+            apart = kind == "edit" and _are_apart(held, keepers)
+            if apart or len({finer[picture] for picture in pictures}) > 1:
+                paths = frozenset(one.path for one in held)
+                by_files[paths if len(paths) > 1 else frozenset(held)] += held
+        yield from ((kind, sorted(held, key=_place)) for held in by_files.values())
         finer = joined
+
+
+def _are_apart(held: list[Holding], keepers: dict[bytes, Holding]) -> bool:
+    """Keys are no duplicates, and files with the same bytes need not be."""
+    kept = {keepers[one.path].path for one in held if one.path in keepers}
+    return len(kept) > 1 or (len(held) > 1 and any(one.state == "added" for one in held))
+
+
+def _place(held: Holding) -> tuple[bytes, int]:
+    return held.path, held.page or 0
+
+
+def _whole(files: Iterable[Holding]) -> list[tuple[Holding, bool]]:
+    return [(file, True) for file in files]
+
+
+def _by_files(store: Store, held: list[Holding]) -> list[tuple[Holding, bool]]:
+    """Each with whether it stands for its whole file, as it does where all have all their pages."""
+    files = {one.path: one for one in reversed(held)}
+    if len(files) > 1 and len(held) > len(files):
+        pages = sum(len(store.pictures.pages(file.digest)) for file in files.values())
+        if pages == len(held):
+            return _whole(sorted(files.values(), key=_place))
+    return [(one, False) for one in held]
+
+
+def _unique(
+    containment: Containment, held: list[Holding], keepers: dict[bytes, Holding]
+) -> dict[bytes, list[str]]:
+    """By path: what it has that the nearest of the others lacks. A duplicate has nothing."""
+    files = {one.path: one for one in reversed(held) if one.state != "added"}
+    kept = [file for path, file in files.items() if keepers.get(path, file).path == path]
+    by_digest = defaultdict[bytes, list[Holding]](list)
+    for file in kept:
+        by_digest[file.digest].append(file)
+    unique = {}
+    for file in kept:
+        compared = [file.digest, *containment.compared(file)]
+        others = [one for digest in compared for one in by_digest.get(digest, [])[:MOST_VERSIONS]]
+        others = [one for one in (*others, *kept[:MOST_VERSIONS]) if one.path != file.path]
+        least = containment.least_lacking(others, file) if others else []
+        unique[file.path] = least or ([IN_LIBRARY] if is_in_library(file.path) else [])
+    return unique
 
 
 def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
@@ -162,15 +214,20 @@ def _file_of(held: Holding) -> tuple[bytes, int | None]:
     return held.path if held.state == "added" else os.path.realpath(held.path), held.page
 
 
-def _group(store: Store, kind: Kind, held: list[Holding]) -> Group:
-    copies = Counter((one.digest, one.page) for one in held)
+def _group(
+    store: Store,
+    kind: Kind,
+    members: list[tuple[Holding, bool]],
+    unique: dict[bytes, list[str]] | None = None,
+) -> Group:
+    """Each member is a picture, or stands for its whole file."""
+    copies = Counter((one.digest, one.page) for one, _ in members)
     rows = [
         _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
-        for i, one in enumerate(held)
+        | {"page": None if whole else one.page, "unique": Phrases((unique or {}).get(one.path, ()))}
+        for i, (one, whole) in enumerate(members)
     ]
-    if kind == "duplicate":  # its members are whole files
-        rows = [row | {"page": None} for row in rows]
-    return Group(kind, rows, [StoredPicture(store, one) for one in held])
+    return Group(kind, rows, [StoredPicture(store, one) for one, _ in members])
 
 
 def _row(held: Holding, identical: bool, spare: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from graphs.extract import extract
@@ -17,7 +17,7 @@ from index.errors import InputError, PictureError
 from index.learned.encoder import Encoder, Reader
 from index.learned.models import load_encoder, same_model
 from index.machine import cores
-from index.parallel import Inline, in_order, threads
+from index.parallel import Inline, threads
 from index.store.embeddings import Model
 from index.store.holdings import Holding
 from index.vectors.searcher import Searcher
@@ -33,6 +33,7 @@ from retrieval.search.scene import SceneSearch
 from retrieval.search.scored import PATIENT, Scored, Search, Watcher
 from retrieval.search.watching import Onlooker, Relay
 
+QUERIES_A_CORE = 16  # in a batch: more keep the cores busier, and delay its first results
 MOST_DAMAGE_NOTES = 3
 UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
 NOTHING_IN_SCOPE = "No indexed picture passes the filters."
@@ -59,12 +60,12 @@ def search_all(
             return error
 
     rest = iter(queries)
-    first = list(islice(rest, 2 * cores()))
-    with threads() as pool:
-        if len(first) < 2 * cores():
-            yield from (attempt(pool, source) for source in first)
-        else:
-            yield from in_order(pool, partial(attempt, Inline()), chain(first, rest), 2 * cores())
+    while batch := list(islice(rest, QUERIES_A_CORE * cores())):
+        for some in [batch] if len(batch) >= 2 * cores() else [[source] for source in batch]:
+            with threads() as pool:  # left before the caller goes on, since it holds BLAS back
+                work = partial(attempt, Inline())
+                found = list(pool.map(work, some)) if some[1:] else [attempt(pool, some[0])]
+            yield from found
 
 
 def match(query: QuerySource, picture: Source, **options: Any) -> Hit:

@@ -95,8 +95,7 @@ def make_hit(
         offline=status == "offline",
         status=status,
         **held.captured(),
-        origin=Origin(query, picture, hit_html),
-    )
+    ).drawn_from(Origin(query, picture, hit_html))
 
 
 def _match(find: Find, query: Query, size: tuple[int, int]) -> Match:

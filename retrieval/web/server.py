@@ -4,6 +4,8 @@ import mimetypes
 import re
 import secrets
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -11,7 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
 from index.errors import CollectionError, ContourdbError, InputError
-from retrieval.collection import Collection
+from retrieval.collection import Collection, store_of
 from retrieval.display.terminal import printable, report_notes, say
 from retrieval.values import counted
 from retrieval.web import groups, pictures, searches
@@ -28,12 +30,18 @@ _MEDIA_TYPES = {
 
 
 def make_app(collection: Collection, token: str | None = None) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        store_of(collection).finish_erasing()  # a SIGTERM ends the process before it closes
+
     # FastAPI's own documentation pages load scripts from the network.
     app = FastAPI(
         title="contourdb",
         version="1",
         docs_url=None,
         redoc_url=None,
+        lifespan=lifespan,
         default_response_class=AsciiJson,
     )
     for suffix, kind in _MEDIA_TYPES.items():  # Windows would take them from its registry

@@ -62,7 +62,7 @@ class Service:
         ]
         if not holdings:
             raise HTTPException(404, "This picture is not in the collection any more.")
-        there = (held for held in holdings if held.presence() == "present")
+        there = (held for held in holdings if held.status() == "present")
         return StoredPicture(self.store, next(there, holdings[0]))
 
     def filters(

@@ -115,7 +115,7 @@ def test_a_wrong_value_is_shown_the_form(small, cli, arguments, form):
 def test_an_older_collection_gains_captures_from_headers_alone(dated, monkeypatch):
     before = dated.list()
     with closing(sqlite3.connect(dated.path / DATABASE_FILE)) as db, db:
-        db.execute("DELETE FROM captures")
+        db.executescript("DELETE FROM captures; DELETE FROM inspections")
     assert dated.list(after="1900") == []
     monkeypatch.setattr(jobs, "analyse_page", None)
     assert (dated.index().unchanged, dated.list()) == (5, before)
@@ -208,3 +208,12 @@ def test_a_list_under_a_mistyped_folder_says_why_it_is_empty(dated, album):
     rows = dated.list(under=album / "tpyo")
     assert (rows, dated.list(under=album).notes) == ([], [])
     assert rows.notes == [f"{album / 'tpyo'} does not exist, and no stored picture is under it."]
+
+
+def test_a_folder_is_found_however_its_accents_are_written(empty, tmp_path):
+    (inner := tmp_path.resolve() / "caf\u00e9" / "Schwa\u0308ne").mkdir(parents=True)
+    clutter(0).save(inner / "1.jpg")
+    empty.index(tmp_path / "caf\u00e9")
+    for typed in ("caf\u00e9/Schw\u00e4ne", "cafe\u0301/Schwa\u0308ne"):
+        assert len(empty.list(under=tmp_path / typed)) == 1
+        assert empty.list(exclude=tmp_path / typed) == []

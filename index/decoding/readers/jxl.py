@@ -1,42 +1,66 @@
 """JPEG XL, through libjxl."""
 
-import struct
-from typing import BinaryIO
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
+from graphs.arrays import Floats
+from index.decoding.document import Document
 from index.decoding.exif import exif_in
 from index.decoding.formats import check_size
-from index.decoding.raster import Document, Needed, Raster, mode_of, of_samples
+from index.decoding.parts import jpegxl, part
+from index.decoding.parts.inventory import Inventory, divided
+from index.decoding.raster import Needed, Raster, mode_of, of_samples
+from index.decoding.readers.common import embedded
 
 
 class Reader(Document):
-    def __init__(self, file: BinaryIO) -> None:
-        self._content = file.read()
+    """One that was packed from a JPEG is read as that JPEG."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        super().__init__(file, name)
+        self._jpeg: Document | None = None
+        if jpegxl.holds_jpeg(self._content):
+            with suppress(imagecodecs.JpegxlError, ValueError):  # its metadata has been changed
+                content = imagecodecs.jpegxl_decode_jpeg(self._content, numthreads=1)
+                self._jpeg = embedded(bytes(content), "JPEG")
 
     def raster(self, frame: int, needed: Needed) -> Raster:
-        samples = np.atleast_3d(imagecodecs.jpegxl_decode(self._content, 0, numthreads=1))
+        if self._jpeg:
+            return self._jpeg.raster(frame, needed)
+        samples = _decoded(self._content)
         check_size((samples.shape[1], samples.shape[0]))
-        return of_samples(samples, mode_of(samples))
-
-    def exif(self) -> Image.Exif:
-        """From its box, plain or compressed, which starts with the offset of the EXIF."""
-        place = 0
-        while place + 8 <= len(self._content) and self._content[4:8] == b"JXL ":
-            size, kind = struct.unpack_from(">I4s", self._content, place)
-            box = self._content[place + 8 : place + size if size else None]
-            if kind == b"Exif" or kind + box[:4] == b"brobExif":
-                box = box if kind == b"Exif" else bytes(imagecodecs.brotli_decode(box[4:]))
-                return exif_in(box[4 + int.from_bytes(box[:4]) :])
-            place += max(int.from_bytes(box[:8]) if size == 1 else size or len(self._content), 8)
-        return Image.Exif()
+        bits = jpegxl.header_of(jpegxl.codestream(self._content)).bits
+        white = 2**bits - 1 if bits and bits % 8 else None  # such values do not fill their type
+        return of_samples(samples, mode_of(samples), white=white)
 
     def frames(self) -> int:
-        """Only its very bytes replace an animation."""
-        try:
-            imagecodecs.jpegxl_decode(self._content, 1, numthreads=1)
-        except IndexError:
-            return 1
-        return 0
+        return 1
+
+    def steps(self) -> Floats | None:
+        return self._jpeg.steps() if self._jpeg else None
+
+    def inventory(self) -> Inventory:
+        if self._jpeg:
+            inner = self._jpeg.inventory()
+            inner.parts.extend(divided(jpegxl.metadata(self._content)))
+            return inner
+        found, stream = super().inventory(), jpegxl.codestream(self._content)
+        with suppress(imagecodecs.JpegxlError):  # only its decoder knows where the picture ends
+            _decoded(stream[:-1])
+            found.parts.append(part.Part(part.TRAILING, stream))
+        return found
+
+    def exif(self) -> Image.Exif:
+        blocks = (one for one in jpegxl.metadata(self._content) if one.name == part.EXIF)
+        return exif_in(
+            next((bytes(one.value) for one in blocks if isinstance(one, part.Part)), None)
+        )
+
+
+def _decoded(content: memoryview) -> NDArray[Any]:
+    return np.atleast_3d(imagecodecs.jpegxl_decode(content, 0, numthreads=1))

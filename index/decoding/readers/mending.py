@@ -1,34 +1,31 @@
 """Small faults that writers leave in files, and that viewers forgive."""
 
 import io
-import re
 import struct
 from typing import BinaryIO
 
-_END = b"\xff\xd9"
-# In a JPEG's coded data, 0xFF is followed by 0, a restart marker or more padding.
-_MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
-_BETWEEN_SCANS = frozenset(b"\xc4\xcc\xda\xdb\xdc\xdd\xfe" + bytes(range(0xE0, 0xF0)))
+from index.decoding.parts import jpeg
+from index.decoding.parts.part import CutError
+from index.worker import reserve
+
 _BOX = struct.Struct(">I4s4sI")  # of item properties: size, type, version and flags, entries
+_SIZED = ("WEBP", "HEIF", "AVIF")  # their decoders refuse a file that is shorter than it says
 
 
-def mended(file: BinaryIO, name: str) -> BinaryIO:
-    mend = {"JPEG": ended_jpeg, "AVIF": joined_properties}.get(name)
-    return io.BytesIO(mend(file.read())) if mend else file
+def mended(content: memoryview, name: str, cut: CutError | None) -> BinaryIO | None:
+    """None where it can be read as it is. A file that is cut gives what there is of it."""
+    if cut and name == "JPEG":
+        return io.BytesIO(ended_jpeg(content))
+    if cut and name in _SIZED:
+        reserve(cut.length)
+        return io.BytesIO(bytes(content).ljust(cut.length, b"\0"))
+    return io.BytesIO(joined_properties(bytes(content))) if name == "AVIF" else None
 
 
-def ended_jpeg(content: bytes) -> bytes:
-    """With an end marker where its scans stop: libjpeg then gives what there is."""
-    place, scanned = 2, False
-    while found := _MARKER.search(content, place):
-        start, kind = found.start(), found[0][1]
-        place = start + 2 + int.from_bytes(content[start + 2 : start + 4])
-        if found[0] == _END:
-            return content
-        if scanned and (kind not in _BETWEEN_SCANS or place > len(content)):
-            return content[:start] + _END
-        scanned |= kind == 0xDA
-    return content + _END
+def ended_jpeg(content: memoryview) -> bytes:
+    """With an end marker where its scans stop, in place of any zeros."""
+    stop = max((segment.stop for segment in jpeg.segments(content)), default=0)
+    return bytes(content[:stop]).rstrip(b"\0") + jpeg.END
 
 
 def joined_properties(content: bytes) -> bytes:

@@ -4,7 +4,8 @@ from typing import BinaryIO
 
 import pypdfium2
 
-from index.decoding.raster import Document, Needed, Raster, of_image
+from index.decoding.document import Document
+from index.decoding.raster import Needed, Raster, of_image
 from index.errors import PictureError
 
 FINER = 2  # than is needed, which keeps thin lines as a scan would have them
@@ -12,7 +13,8 @@ LONGEST_RENDERING = 6000
 
 
 class Reader(Document):
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        super().__init__(file, name)
         try:
             self._pdf = pypdfium2.PdfDocument(file)
         except pypdfium2.PdfiumError as error:

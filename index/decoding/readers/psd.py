@@ -7,13 +7,15 @@ from PIL import Image
 from psd_tools.constants import ColorMode, Resource, Tag
 from psd_tools.psd import PSD
 
+from index.decoding.document import Document
 from index.decoding.exif import exif_in
 from index.decoding.formats import check_size
-from index.decoding.raster import Document, Needed, Raster, of_samples
+from index.decoding.raster import Needed, Raster, of_samples
 from index.errors import PictureError
 from index.worker import reserve
 
 _MODES = {ColorMode.RGB: "RGB", ColorMode.CMYK: "CMYK", ColorMode.LAB: "LAB"}
+_SIGN_BITS = np.array([0, 128, 128], np.uint8)
 _TRANSPARENT = (
     Tag.SAVING_MERGED_TRANSPARENCY,
     Tag.SAVING_MERGED_TRANSPARENCY16,
@@ -22,7 +24,8 @@ _TRANSPARENT = (
 
 
 class Reader(Document):
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        super().__init__(file, name)
         self._psd: Any = PSD.read(file)
 
     def raster(self, frame: int, needed: Needed) -> Raster:
@@ -39,6 +42,9 @@ class Reader(Document):
         if header.depth == 1:
             planes = np.unpackbits(planes, axis=2, count=header.width).astype(bool)
         mode, palette = _MODES.get(header.color_mode, "L"), None
+        if mode == "LAB":  # Pillow's has 8 bits, and its a and b are signed
+            lab = planes[:3] >> 8 if header.depth == 16 else planes[:3]
+            return of_samples(np.moveaxis(lab, 0, 2).astype(np.uint8) ^ _SIGN_BITS, mode)
         if header.color_mode == ColorMode.INDEXED:
             palette = np.frombuffer(psd.color_mode_data.value, np.uint8).reshape(3, -1).T
         if mode in ("L", "RGB") and len(planes) > len(mode) and self._is_transparent():

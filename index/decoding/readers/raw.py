@@ -8,19 +8,26 @@ import rawpy
 from PIL import ExifTags, Image
 
 from graphs.frame import WORKING_SIDE
-from index.decoding.exif import exif_of_tiff
+from index.decoding.document import Document
+from index.decoding.exif import capture_of, exif_in, exif_of_tiff
 from index.decoding.formats import check_size
-from index.decoding.raster import Document, Needed, Raster, of_samples
+from index.decoding.parts.boxes import boxes
+from index.decoding.raster import Needed, Raster, of_samples
 from index.decoding.readers.common import embedded
 from index.errors import PictureError
 from index.worker import reserve
 
 SAME_SHAPE = 0.03  # a preview whose proportions differ more is a crop, or has black bars
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
+_NO_PREVIEW = (rawpy.LibRawError, NotImplementedError, PictureError, OSError)  # or one in H.265
+_OLYMPUS = {b"IIRO": b"II*\0", b"IIRS": b"II*\0", b"MMOR": b"MM\0*"}  # TIFFs but for their start
+_CANON = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")  # the box of a CR3's metadata
+_HEADER_BYTES = 2**20
 
 
 class Reader(Document):
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        super().__init__(file, name)
         self._file, self._raw = file, rawpy.RawPy()
         try:
             self._raw.open_buffer(file)
@@ -34,7 +41,7 @@ class Reader(Document):
     def _preview(self, needed: Needed, turned: int) -> Raster | None:
         """None unless it is large enough to search. It takes the sensor's size where it can."""
         sensor = self._raw.sizes.width, self._raw.sizes.height
-        with suppress(rawpy.LibRawError, PictureError, OSError):
+        with suppress(*_NO_PREVIEW):
             thumb = self._raw.extract_thumb()
             if thumb.format == rawpy.ThumbFormat.JPEG:
                 raster = embedded(thumb.data, "JPEG").raster(
@@ -59,16 +66,39 @@ class Reader(Document):
         return of_samples(rgb, "RGB", (rgb.shape[1] << half, rgb.shape[0] << half))
 
     def exif(self) -> Image.Exif:
-        """Most are laid out as TIFFs, or have it in the preview. LibRaw knows the time of any."""
+        """LibRaw knows the time of any, but unpacks the whole sensor to tell it."""
         exif = Image.Exif()
-        with suppress(rawpy.LibRawError, PictureError, TypeError):
-            try:
-                exif = exif_of_tiff(self._file)
-            except SyntaxError:
-                exif = embedded(self._raw.extract_thumb().data, "JPEG").exif()
-        if (taken := self._raw.other.timestamp) and taken.year > 1970:
-            exif.setdefault(ExifTags.Base.DateTimeOriginal, f"{taken:%Y:%m:%d %H:%M:%S}")
+        with suppress(*_NO_PREVIEW, TypeError):
+            exif = self._written_exif()
+        if not capture_of(lambda: exif).taken:
+            with suppress(rawpy.LibRawError):
+                if (taken := self._raw.other.timestamp) and taken.year > 1970:
+                    exif[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
         return exif
+
+    def _written_exif(self) -> Image.Exif:
+        """Most are laid out as TIFFs, or have it in the preview."""
+        head = bytes(self._content[:_HEADER_BYTES])
+        if head[4:12] == b"ftypcrx ":
+            return _exif_of_cr3(self._content)
+        if head[:4] in _OLYMPUS:
+            return exif_in(_OLYMPUS[head[:4]] + head[4:])
+        try:
+            return exif_of_tiff(self._file)
+        except SyntaxError:
+            return embedded(self._raw.extract_thumb().data, "JPEG").exif()
 
     def close(self) -> None:
         self._raw.close()
+
+
+def _exif_of_cr3(content: memoryview) -> Image.Exif:
+    """Each of its directories is a small TIFF in a box of its own."""
+    movies = (box.body for box in boxes(content) if box.kind == b"moov")
+    makers = (box.body[16:] for movie in movies for box in boxes(movie) if box.body[:16] == _CANON)
+    found = {box.kind: bytes(box.body) for maker in makers for box in boxes(maker)}
+    exif = exif_in(found.get(b"CMT1"))
+    for kind, inner in ((b"CMT2", ExifTags.IFD.Exif), (b"CMT4", ExifTags.IFD.GPSInfo)):
+        exif.pop(inner, None)
+        exif.get_ifd(inner).update(exif_in(found.get(kind)))
+    return exif

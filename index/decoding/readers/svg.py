@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import resvg_py
 from PIL import Image
 
+from index.decoding.document import Document
 from index.decoding.formats import PIXEL_LIMIT
-from index.decoding.raster import Document, Needed, Raster, of_image
+from index.decoding.raster import Needed, Raster, of_image
 from index.errors import PictureError
 
 SVG_SIDE = 1024  # the long side at which it is rendered
@@ -18,9 +19,6 @@ _PIXELS_PER_UNIT = {"": 1, "px": 1, "pt": 96 / 72, "mm": 96 / 25.4, "cm": 96 / 2
 
 
 class Reader(Document):
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-
     def raster(self, frame: int, needed: Needed) -> Raster:
         return _rendered(self._file)
 

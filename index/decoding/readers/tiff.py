@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from index.decoding.document import Document
 from index.decoding.exif import exif_of_tiff
 from index.decoding.formats import PAGE_LIMIT, check_size
-from index.decoding.raster import PALETTE_LOSS, USUAL_LOSS, Document, Needed, Raster, of_samples
+from index.decoding.raster import Needed, Raster, of_samples
 from index.errors import PictureError
 from index.worker import reserve
 
 _MODES = {PHOTOMETRIC.RGB: "RGB", PHOTOMETRIC.YCBCR: "RGB", PHOTOMETRIC.SEPARATED: "CMYK"}
 _LIBTIFF_COLOURS = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB, PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV)
-_LOSSY = ("JPEG", "WEBP", "APERIO")  # in the names of compressions
-_ORIENTATION, _PROFILE, _XMP, _EXIF, _LAYERS, _DNG = 274, 34675, 700, 34665, 37724, 50706
+_ORIENTATION, _PROFILE, _DNG = 274, 34675, 50706
 
 
 def is_raw(file: BinaryIO) -> bool:
@@ -50,8 +50,9 @@ def _is_page(pages: tifffile.TiffPages, number: int) -> bool:
 
 class Reader(Document):
     def __init__(self, file: BinaryIO, directories: list[int]) -> None:
+        super().__init__(file, "TIFF")
         file.seek(0)
-        self._file, self._directories = file, directories
+        self._directories = directories
         self._tiff = tifffile.TiffFile(file)
         self.pages = len(directories)
 
@@ -66,11 +67,11 @@ class Reader(Document):
         if page.compression == COMPRESSION.OJPEG or (
             page.photometric in _LIBTIFF_COLOURS and page.compression != COMPRESSION.JPEG
         ):
-            return of_samples(self._in_rgb(page, frame), "RGBA", None, turned)
+            return of_samples(_as_stored(self._in_rgb(page, frame), turned), "RGBA", None, turned)
         reserve(
             page.nbytes + (page.nbytes / max(len(page.dataoffsets), 1)) * (page.compression > 1)
         )
-        samples = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], 0, -1)
+        samples = np.moveaxis(_samples(page, self._tiff.filehandle.size)[:, 0], 0, -1)
         samples = samples[..., 0] if samples.shape[3] == 1 else samples[:, :, 0]
         bits = np.max(page.bitspersample)
         return of_samples(
@@ -91,21 +92,34 @@ class Reader(Document):
         return imagecodecs.tiff_decode(self._file.read(), self._directories[frame], asrgb=True)
 
     def frames(self) -> int:
-        first = self._page(0)
-        return 0 if _LAYERS in first.tags or first.imagedepth > 1 else self.pages
-
-    def loss(self) -> float:
-        first = self._page(0)
-        if any(word in getattr(first.compression, "name", "") for word in _LOSSY):
-            return USUAL_LOSS
-        return PALETTE_LOSS * (first.photometric == PHOTOMETRIC.PALETTE)
+        return self.pages
 
     def exif(self) -> Image.Exif:
         return exif_of_tiff(self._file)
 
-    def metadata(self) -> int:
-        tags = self._page(0).tags
-        return len(tags) + len(tags.valueof(_EXIF) or ()) + (_XMP in tags)
+
+def _as_stored(rgba: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    """libtiff flips the rows and columns by the orientation, but does not swap them."""
+    flip_x, flip_y = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    return rgba[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
+
+
+def _samples(page: Any, length: int) -> NDArray[Any]:
+    """(planes, depth, h, w, channels). Strips that lie past the file's `length` stay black."""
+    spans = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(map(sum, spans), default=0) <= length:
+        return page.asarray(squeeze=False, maxworkers=1)
+    samples = np.zeros(page.shaped, page.dtype)
+    for number, (start, count) in enumerate(spans):
+        page.parent.filehandle.seek(start)
+        data = page.parent.filehandle.read(count).ljust(count * (page.compression == 1), b"\0")
+        if len(data) == count:
+            strip, (plane, _, top, left, _), _ = page.decode(
+                data, number, jpegtables=page.jpegtables
+            )
+            there = samples[plane, 0, top:, left:][: strip.shape[1], : strip.shape[2]]
+            there[:] = strip[0, : there.shape[0], : there.shape[1]]
+    return samples
 
 
 def _mode(page: Any, channels: int) -> str:

@@ -7,8 +7,8 @@ import { addView, change, go, reset, state } from "./state.js";
 const STEP = 20, MOST_SHOWN = 1000, FIRST_FILES = 12;
 const SECONDS = 180; // a large collection's scenes take a while to list
 const MEANINGS = {
-  duplicate: "The same content, apart from size and compression. All but the one to keep can go. This page deletes nothing.",
-  edit: "Made from one picture, or nearly the same frame: cropped, turned, recoloured, retouched, or a burst. They differ, so none is spare.",
+  duplicate: "The one to keep contains the others, with their metadata and sidecars, so they can go. This page deletes nothing.",
+  edit: "Made from one picture, or nearly the same frame: cropped, turned, recoloured, retouched, or a burst. Each has something that the others lack, so none is spare.",
   scene: "Other views of one place or object.",
 };
 
@@ -22,6 +22,7 @@ function file(picture, group) {
     duplicate && element("p", { className: picture.spare ? "spare" : "keep", textContent: joined(picture.spare ? "Spare" : "Keep", picture.identical && "identical bytes") }),
     element("p", { textContent: joined(pixels.replace("x", " × "), size !== "-" && size) }),
     element("p", { textContent: taken !== "-" ? `Taken ${taken}` : modified !== "-" ? `Modified ${modified}` : "" }),
+    picture.facts["only it has"] && element("p", { className: "unique", textContent: `Only it has ${picture.facts["only it has"]}.` }),
     element("p", { className: "folder", textContent: folderOf(picture) }),
     picture.status === "present" && group.size > 2 && element("label", {}, choice, "Compare"));
 }

@@ -13,11 +13,15 @@ from PIL.TiffImagePlugin import IFDRational
 
 from index.capture import Capture
 from index.decoding.exif import capture_of, exif_in
-from index.decoding.pixels import decode, read_capture
+from index.decoding.pixels import decode, read_header
 from tests.tools import clutter, encoded, exif_for
 
 SYDNEY = Capture(datetime(2021, 3, 4, 5, 6, 7), -33.85, 151.2, "Canon EOS 5D")
 EXIF = exif_for("2021:03:04 05:06:07", (-33.85, 151.2)).tobytes()
+
+
+def capture_in(content):
+    return read_header(content)[0]
 
 
 def read(exif):
@@ -28,7 +32,7 @@ def read(exif):
 def test_each_format_gives_its_capture_with_its_pixels_or_without(kind):
     pillow_heif.register_heif_opener()
     content = encoded(clutter(0).reduce(8), kind, exif=EXIF)
-    assert read_capture(content) == decode(content, None, None, 1).capture == SYDNEY
+    assert capture_in(content) == decode(content, None, None, 1).capture == SYDNEY
 
 
 def test_a_png_may_have_it_after_its_pixels():
@@ -36,7 +40,7 @@ def test_a_png_may_have_it_after_its_pixels():
     start = content.index(b"eXIf") - 4
     end = start + 12 + int.from_bytes(content[start : start + 4])
     assert (
-        read_capture(content[:start] + content[end:-12] + content[start:end] + content[-12:])
+        capture_in(content[:start] + content[end:-12] + content[start:end] + content[-12:])
         == SYDNEY
     )
 
@@ -46,7 +50,7 @@ def test_a_jpeg_xl_has_it_in_a_box(packed):
     box = bytes(4) + EXIF[6:]
     box = b"brobExif" + imagecodecs.brotli_encode(box) if packed else b"Exif" + box
     content = imagecodecs.jpegxl_encode(np.asarray(clutter(0).reduce(8)), usecontainer=True)
-    assert read_capture(bytes(content) + struct.pack(">I", len(box) + 4) + box) == SYDNEY
+    assert capture_in(bytes(content) + struct.pack(">I", len(box) + 4) + box) == SYDNEY
 
 
 @pytest.mark.parametrize(

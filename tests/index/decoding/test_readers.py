@@ -5,19 +5,25 @@ import subprocess
 import sys
 import zlib
 
+import cv2
 import imagecodecs
 import numpy as np
-import pillow_heif
 import pytest
+import rawpy
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from index.decoding.readers.mending import ended_jpeg, joined_properties
+from index.decoding.exif import capture_of
+from index.decoding.parts.inventory import cut_in
+from index.decoding.pixels import decode
+from index.decoding.readers import raw
+from index.decoding.readers.mending import joined_properties, mended
 from index.decoding.reading import read_picture
 from index.errors import PictureError
 from retrieval.demo import render, scene
+from tests.files import heic, tiff, with_box
 from tests.tools import encoded, names, overlap
 
 PLAIN = render(scene(2)[0])
@@ -25,13 +31,8 @@ RGB, GREY = np.asarray(PLAIN), np.asarray(PLAIN.convert("L"))
 DEEP = RGB * np.uint16(257)
 
 
-def tiff(samples, **options):
-    tifffile.imwrite(file := io.BytesIO(), samples, **options)
-    return file.getvalue()
-
-
-def psd(planes):
-    header = struct.pack(">4sH6xHIIHH", b"8BPS", 1, *planes.shape, 8 * planes.itemsize, 3)
+def psd(planes, mode=3):
+    header = struct.pack(">4sH6xHIIHH", b"8BPS", 1, *planes.shape, 8 * planes.itemsize, mode)
     return header + bytes(14) + planes.astype(planes.dtype.newbyteorder(">")).tobytes()
 
 
@@ -42,18 +43,13 @@ def png_with(kind, data, checksum=None):
     )
 
 
-def heic():
-    pillow_heif.from_pillow(PLAIN).save(file := io.BytesIO(), quality=80)
-    return file.getvalue()
-
-
 def dng(preview=None, orientation=1):
     """A sensor's view of PLAIN, with a thumbnail or with a preview."""
     linear = (RGB / 255) ** 2.2 * 4095
     mosaic = linear[..., 1].copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = linear[::2, ::2, 0], linear[1::2, 1::2, 2]
     camera = [(271, "s", 0, "Maker"), (272, "s", 0, "Model"), (274, "H", 1, orientation)]
-    camera += [(50706, "B", 4, (1, 4, 0, 0))]
+    camera += [(50706, "B", 4, (1, 4, 0, 0)), (0x9003, "s", 0, "2020:01:02 03:04:05")]
     sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "H", 1, 4095)]
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         first = RGB[::8, ::8] if preview is None else np.asarray(preview)
@@ -85,7 +81,9 @@ IN_COLOUR = {
     "16-bit PSD": lambda: psd(np.moveaxis(DEEP, 2, 0)),
     "PSD with a selection": lambda: psd(np.moveaxis(np.dstack([RGB, 0 * GREY]), 2, 0)),
     "JPEG XL": lambda: imagecodecs.jpegxl_encode(RGB, level=90),
-    "HEIC": heic,
+    "10-bit JPEG XL": lambda: imagecodecs.jpegxl_encode(DEEP >> 6, bitspersample=10, lossless=True),
+    "Lab PSD": lambda: psd(np.moveaxis(cv2.cvtColor(RGB, cv2.COLOR_RGB2Lab), 2, 0), mode=9),
+    "HEIC": lambda: heic(PLAIN, quality=80),
     "PDF": lambda: encoded(PLAIN, "PDF"),
     "RAW with a preview": lambda: dng(PLAIN),
 }
@@ -107,6 +105,38 @@ def test_each_kind_of_file_shows_its_picture(kind):
 @pytest.mark.parametrize("kind", IN_GREY)
 def test_each_kind_of_grey_file_shows_its_picture(kind):
     assert gap(IN_GREY[kind](), GREY) < 1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_ycbcr_tiff_is_oriented_once(orientation):
+    plain, ycbcr = (
+        encoded(PLAIN.convert(mode), "TIFF", tiffinfo={274: orientation})
+        for mode in ("RGB", "YCbCr")
+    )
+    assert gap(ycbcr, plain) < 3
+
+
+def test_a_raw_that_cannot_be_unpacked_keeps_its_exif_and_any_preview_will_do(monkeypatch):
+    class Unhelpful(rawpy.RawPy):
+        other = property(lambda _: pytest.fail("the sensor was unpacked for its date"))
+
+        def extract_thumb(self):
+            raise NotImplementedError("H.265")
+
+    monkeypatch.setattr(rawpy, "RawPy", Unhelpful)
+    picture = decode(dng(PLAIN), None, None, 1)
+    assert (picture.size, picture.capture.taken.year) == ((640, 480), 2020)
+
+
+def test_a_cr3s_exif_is_read_from_its_boxes():
+    first, inner = Image.Exif(), Image.Exif()
+    first[272], inner[0x9003] = "Canon EOS R6", "2021:06:05 14:30:00"
+    canon = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
+    for kind, exif in ((b"CMT1", first), (b"CMT2", inner)):
+        canon = with_box(canon, kind, exif.tobytes()[6:])
+    content = memoryview(with_box(b"", b"moov", with_box(b"", b"uuid", canon)))
+    capture = capture_of(lambda: raw._exif_of_cr3(content))
+    assert (capture.camera, capture.taken.isoformat()) == ("Canon EOS R6", "2021-06-05T14:30:00")
 
 
 def test_a_fax_is_black_on_white():
@@ -178,7 +208,7 @@ def test_pillows_limits_stay_as_the_program_has_them(demo, tmp_path):
 @given(st.booleans(), st.binary(max_size=30))
 def test_a_sound_jpeg_is_left_as_it_is_whatever_follows_it(progressive, trailer):
     content = encoded(PLAIN.reduce(16), "JPEG", progressive=progressive) + trailer
-    assert ended_jpeg(content) == content
+    assert mended(memoryview(content), "JPEG", cut_in(memoryview(content), "JPEG")) is None
 
 
 @given(st.lists(st.binary(max_size=9), min_size=2, max_size=2), st.binary(max_size=40))

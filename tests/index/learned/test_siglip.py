@@ -236,6 +236,17 @@ def test_searches_work_while_the_model_is_added(small, demo, tiny, monkeypatch):
     assert (small.index().embedded, small.search(words="hills").notes) == (4, [])
 
 
+@pytest.mark.parametrize(("width", "heads"), [(1152, None), (144, None), (WIDTH, 4)])
+def test_a_size_with_other_heads_is_refused(small, tmp_path, width, heads):
+    table = {"text_model.embeddings.token_embedding.weight": np.zeros((PIECES, width), np.float32)}
+    safetensors.save_file(HELD | table, tmp_path / "model.safetensors")
+    if heads:
+        config = {"vision_config": {"num_attention_heads": heads}}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="so400m"):
+        small.index(model=tmp_path)
+
+
 def test_without_such_a_model_the_error_gives_the_command(small, cli):
     run = cli("search", "--words", "a swan")
     assert (run.returncode, "contourdb index --model siglip2" in run.stderr) == (2, True)

@@ -1,17 +1,19 @@
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import PurePosixPath, PureWindowsPath
 
 import psutil
 import pytest
 
-from index.store import connections
-from index.store.layout import DATABASE_FILE
+from index.store import connections, database
+from index.store.layout import DATABASE_FILE, Layout
 from retrieval import Collection, CollectionError
 from tests.tools import COMMAND, names, read_only
 
@@ -84,3 +86,47 @@ def test_ctrl_c_stops_an_endless_statement(small, in_python):
     assert (
         said.endswith("KeyboardInterrupt\n") if in_python else (run.returncode, said) == (130, "")
     )
+
+
+def test_what_is_removed_beside_a_reader_is_erased_by_the_next_process(
+    small, folder, caplog, monkeypatch
+):
+    monkeypatch.setattr(database, "ERASURE_WAIT_SECONDS", 0)
+    shutil.move(folder / "0.jpg", secret := folder / "a-secret-name.jpg")
+    small.index()
+
+    def is_readable():
+        return any(b"a-secret-name" in path.read_bytes() for path in small.path.glob("*.sqlite*"))
+
+    with closing(small._store.reader()) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM files").fetchall()
+        small.remove(secret)
+        assert (small.info()["unerased"], "can still be read" in caplog.text) == (True, True)
+    subprocess.run([*COMMAND, "list"], check=True, capture_output=True)
+    assert (small.info()["unerased"], is_readable()) == (False, False)
+
+
+def test_a_read_only_copy_with_its_log_and_no_shared_memory_is_read_whole(small, folder, tmp_path):
+    small.relocate(folder, shutil.move(folder, tmp_path / "moved"))
+    copy = shutil.copytree(small.path, tmp_path / "copy", ignore=shutil.ignore_patterns("*-shm"))
+    with read_only(copy) as run:
+        assert run("list", "--db", copy, "--paths").stdout.count("/moved/") == 6
+
+
+def test_where_no_file_can_grow_it_is_read_and_a_write_names_the_cause(small, folder, demo):
+    small.close()
+
+    def run(*arguments):
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (4096, 4096))
+        return subprocess.run(
+            [*COMMAND, *arguments], preexec_fn=limit, capture_output=True, text=True
+        )
+
+    assert run("search", demo.scene(0), "--paths").stdout.splitlines()[0].endswith("/0.jpg")
+    assert "is the disk full?" in run("remove", folder / "0.jpg").stderr
+
+
+def test_a_kill_before_the_first_table_leaves_no_collection(cli, folder, tmp_path):
+    Layout(tmp_path / "default.contourdb").create()
+    assert "No collection at" in cli("list").stderr
+    assert cli("index", folder).returncode == 0

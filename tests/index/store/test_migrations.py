@@ -77,7 +77,8 @@ def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, emp
     with Collection(old) as collection, Collection(old) as reader:
         for migrated in (False, True):
             assert (reader.info()["format"] == FORMAT_VERSION) == migrated
-            assert ((old / DATABASE_FILE).read_bytes() != before) == migrated
+            stored = (path.read_bytes() for path in old.glob("*.sqlite*") if "shm" not in path.name)
+            assert (b"".join(stored) != before) == migrated
             assert (write.contents(reader), reader.check()) == (expected["contents"], [])
             assert_hits(write.hits(reader), expected["without the model"])
             assert "data:image/jpeg" in reader.search(write.queries()["page"])[0]._repr_html_()
@@ -91,6 +92,33 @@ def test_its_links_are_made_again_and_no_old_duplicate_is_trusted(old, expected)
         assert collection.sql("SELECT * FROM links WHERE kind = 'duplicate'") == []
         assert (collection.groups(update=False).waiting, collection.groups().waiting) == (6, 0)
         assert len(collection.sql("SELECT * FROM links")) == expected["contents"]["links"]
+
+
+@pytest.mark.parametrize("released", RELEASED[1:2])
+def test_duplicates_that_were_judged_by_their_pixels_alone_are_not_trusted(old):
+    kinds = "SELECT kind FROM links ORDER BY 1"
+    with closing(sqlite3.connect(old / DATABASE_FILE)) as db:
+        assert db.execute(kinds).fetchone() == ("duplicate",)
+    with Collection(old) as collection:
+        before = collection.sql(kinds)
+        collection.index()
+        assert (before[0], collection.sql(kinds)) == ({"kind": "edit"}, before)
+        assert not collection._store.links.are_current()
+
+
+def test_other_boundary_networks_are_not_mixed_in(small, demo, tmp_path, monkeypatch, caplog):
+    pictures = small._store.pictures
+    right = pictures.graph(1)
+    pictures.repack(1, pack(replace(right, boundary=right.boundary / 2)))
+    monkeypatch.setattr(database, "boundaries_identity", lambda: "refitted")
+    with Collection(small.path) as stale, Collection(tmp_path / "new") as new:
+        assert "contourdb rebuild" in caplog.text
+        for mix in (lambda: stale.add(demo.scene(9), "key"), lambda: new.merge(stale)):
+            with pytest.raises(CollectionError, match="other boundary networks"):
+                mix()
+        stale.rebuild()
+        assert np.allclose(pictures.graph(1).boundary, right.boundary, atol=0.02)
+        assert new.merge(stale) == 6
 
 
 def test_its_embeddings_still_serve(old, expected):
@@ -131,8 +159,9 @@ def test_it_can_be_merged_and_searched_beside_a_new_one(old, small, demo, no_mod
     assert (old / DATABASE_FILE).read_bytes() == before
 
 
-@pytest.mark.parametrize("step", [2, len(MIGRATIONS[0].statements) + 1])
-def test_a_kill_during_a_migration_leaves_the_old_format_whole(old, released, expected, step):
+@pytest.mark.parametrize("late", [False, True])
+def test_a_kill_during_a_migration_leaves_the_old_format_whole(old, released, expected, late):
+    step = len(MIGRATIONS[int(released.name) - 1].statements) + 1 if late else 2
     run = subprocess.run([sys.executable, "-c", KILLED_AT_STEP, old, str(step)])
     with Collection(old) as collection:
         assert (run.returncode, schema(old)) == (-9, schema(released / "collection"))

@@ -2,12 +2,10 @@ import os
 import random
 import shutil
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from benchmarks import made
-from tests.tools import clutter, encoded, exif_for, lines
+from tests.tools import clutter, lines
 
 
 @pytest.fixture
@@ -85,27 +83,10 @@ def test_a_folder_inside_the_other_is_compared_with_the_rest_of_it(sides, empty,
     assert [cli("compare", inner, other).returncode for other in (inner, inner / "no")] == [2, 2]
 
 
-def test_a_copy_that_lacks_anything_is_poorer(sides, empty):
-    a, b = sides
+def test_a_book_with_one_smaller_page_is_a_poorer_copy(sides, empty):
     for folder, second in zip(sides, (clutter(1), clutter(1).reduce(2)), strict=True):
         clutter(0).save(folder / "book.tif", save_all=True, append_images=[second])
-    grey = np.asarray(clutter(2).convert("L"))
-    Image.fromarray(grey.astype(np.uint16) * 257).save(a / "deep.png")
-    Image.fromarray(grey).save(b / "deep.png")
-    clutter(3).save(a / "dated.jpg", exif=exif_for("2020:01:02 03:04:05"))
-    clutter(3).save(b / "dated.jpg")
-    (a / "notes.txt").write_text("")
-    rows = empty.compare(a, b, missing=True)
-    assert [row["reason"] for row in rows] == ["only a poorer copy"] * 3
-    assert rows.notes[-1].endswith("neither picture nor video: 1 file.")
-
-
-def test_a_still_does_not_replace_a_motion_photo(sides, empty):
-    still = encoded(clutter(0), "JPEG")
-    (sides[0] / "motion.jpg").write_bytes(still + b"\0\0\0\x18ftypmp42" + bytes(999))
-    (sides[1] / "still.jpg").write_bytes(still)
-    assert [row["reason"] for row in empty.compare(*sides, missing=True)] == ["only an edit"]
-    assert [group.kind for group in empty.groups()] == ["edit"]
+    assert [row["reason"] for row in empty.compare(*sides, missing=True)] == ["only a poorer copy"]
 
 
 def test_groups_agree_with_an_earlier_compare_and_an_emptied_folder_has_no_pairs(sides, empty):

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from benchmarks import made
+from index.decoding import originals
 from retrieval.demo import render, scene
-from retrieval.links import duplicates
-from tests.tools import clutter, lines
+from tests.tools import clutter, encoded, lines
 
 
 @pytest.fixture
@@ -184,20 +184,19 @@ def test_the_only_copy_of_a_moved_picture_is_no_duplicate(small, folder, demo):
 
 def test_a_verdict_is_remembered_by_content(grouped, room, monkeypatch):
     grouped({"a.jpg": clutter(0), "b.jpg": clutter(0).reduce(2)})
-    monkeypatch.setattr(duplicates, "frames_gap", None)
+    monkeypatch.setattr(originals, "picture_gaps", None)
     (room / "b.jpg").rename(room / "moved.jpg")
     assert grouped() == [("duplicate", ["a.jpg", "moved.jpg"])]
 
 
-def test_the_first_has_most_pixels_then_least_compression_then_metadata(grouped, room):
+def test_the_first_contains_the_rest(grouped, room):
     (exif := Image.Exif())[0x010F] = "Camera maker"
     clutter(0).reduce(2).save(room / "0-small.png")
     clutter(0).save(room / "1-rough.jpg", quality=60, exif=exif)
     clutter(0).save(room / "2-bare.jpg", quality=95)
     clutter(0).save(room / "3-tagged.jpg", quality=95, exif=exif)
-    assert grouped() == [
-        ("duplicate", ["3-tagged.jpg", "2-bare.jpg", "1-rough.jpg", "0-small.png"])
-    ]
+    ((kind, (first, *rest)),) = grouped()
+    assert (kind, first, len(rest)) == ("duplicate", "3-tagged.jpg", 3)
 
 
 def test_many_copies_hide_no_other_link(grouped, room):
@@ -207,7 +206,7 @@ def test_many_copies_hide_no_other_link(grouped, room):
         "view": view(clutter(0)),
     }.items():
         for number in range(8):
-            picture.save(room / f"{name}{number}.jpg", comment=str(number))
+            (room / f"{name}{number}.jpg").write_bytes(encoded(picture, "JPEG") + bytes(number))
     assert [(kind, len(files)) for kind, files in grouped()] == [
         ("duplicate", 16),
         ("duplicate", 8),

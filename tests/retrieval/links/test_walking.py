@@ -143,6 +143,19 @@ def test_the_network_has_every_file_and_its_files_read_back(wall, empty, cli, tm
         empty.network(kind="copy")
 
 
+def test_exported_names_stay_apart_and_suit_gephi_and_neo4j(empty, cli, tmp_path):
+    for key in ("a\nb", "a\\nb", 'ends in \\"', "ends in \\"):
+        empty.add(clutter(0), key)
+    for suffix in ("graphml", "csv"):
+        cli("network", "--out", tmp_path / f"net.{suffix}")
+    graph = nx.read_graphml(tmp_path / "net.graphml")
+    assert set(graph) == {"a\\nb (2)", "a\\nb", 'ends in \\"', "ends in \\"}
+    for one, other, edge in graph.edges(data=True):
+        assert ("b" in edge, {edge["a_node"], edge["b_node"]}) == (False, {one, other})
+    with (tmp_path / "net.nodes.csv").open() as file:
+        assert {row["Id"] for row in csv.DictReader(file, escapechar="\\")} == set(graph)
+
+
 KILLED = """
 import os, sys
 from index.ingest import batches

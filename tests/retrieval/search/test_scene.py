@@ -1,6 +1,10 @@
+import pickle
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from retrieval import InputError, PictureError, match
 from tests.tools import clutter, encoded, names, overlap, ranking
@@ -98,3 +102,25 @@ def test_wrong_options_are_input_errors(scenes, demo, options):
 def test_a_misshapen_array_is_explained(scenes, array):
     with pytest.raises(PictureError, match="shape"):
         scenes.search(array)
+
+
+def test_only_a_cut_file_loses_the_grey_rows_at_its_end(scenes, demo):
+    (rgb := np.array(Image.open(demo.scene(3))))[300:] = 128
+    cut = demo.scene(3).read_bytes()
+    whole, short = (scenes.search(one).prepared.picture for one in (rgb, cut[: len(cut) // 2]))
+    assert (whole.box[3], short.box[3] < 400) == (480, True)
+
+
+def test_the_callers_libraries_are_not_held_back_between_results(scenes, demo):
+    with threadpool_limits(2, "blas"):
+        for _ in scenes.search_many([demo.scene(1)] * 5, 1):
+            assert {
+                one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"
+            } == {2}
+
+
+def test_results_are_plain_data(scenes, demo):
+    results = scenes.search(demo.folder / "snapshot.jpg", 2)
+    again = pickle.loads(pickle.dumps(results))
+    assert (again, again.mode, again._repr_html_()) == (results, "scene", None)
+    assert asdict(results[0]) == results[0].as_json()  # from which pandas makes its rows

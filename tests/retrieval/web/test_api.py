@@ -1,5 +1,6 @@
 import json
 import mimetypes
+import os
 import shutil
 import threading
 import time
@@ -52,6 +53,26 @@ def test_a_picture_with_no_file_is_searched_by_its_stored_graph(small, demo):
     client = client_of(small)
     assert client.post("/api/search/pictures/7").json()["hits"][0]["path"].endswith("/3.jpg")
     assert client.post("/api/search/pictures/7?box=0,0,99,99").status_code == 400
+
+
+def test_a_file_that_was_only_touched_is_still_read(small, folder):
+    os.utime(folder / "1.jpg", (1, 1))
+    answer = client_of(small).post("/api/search/pictures/2?box=10,10,400,400")
+    assert (answer.status_code, answer.json()["mode"]) == (200, "scene")
+
+
+@pytest.mark.parametrize(
+    "under", ["x" * 5000, "x" * 5000 + "/..", "/" + "\u00e9" * 5000, "a/" * 3000], ids=len
+)
+def test_a_name_that_is_too_long_is_no_folder(scenes, under):
+    assert client_of(scenes).get("/api/pictures", params={"under": under}).status_code == 400
+
+
+@pytest.mark.parametrize("size", [1e-320, 1e-40])
+def test_vanishing_strokes_are_a_dot(scenes, size):
+    strokes = [[[0, 0], [size, 0], [size, size]]]
+    answer = client_of(scenes).post("/api/search/drawing", json={"strokes": strokes})
+    assert (answer.status_code, "only a dot" in answer.text) == (400, True)
 
 
 def test_a_replaced_file_is_not_served(small, folder, demo):
@@ -148,8 +169,9 @@ def test_region_overlays_stay_inside_the_picture(scenes, demo):
     hit = scenes.search(demo.scene(0), 1)[0]
     graph = hit.origin.picture.graph()
     wide = replace(graph, regions=replace(graph.regions, width=graph.regions.width + 2000))
-    drawn = np.asarray(render(pair_svg(replace(hit, matches=[]), None, wide)).convert("RGB"), int)
-    plain = np.asarray(render(pair_svg(replace(hit, matches=[]), None)).convert("RGB"), int)
+    bare = replace(hit, matches=[]).drawn_from(hit.origin)
+    drawn = np.asarray(render(pair_svg(bare, None, wide)).convert("RGB"), int)
+    plain = np.asarray(render(pair_svg(bare, None)).convert("RGB"), int)
     changed = np.flatnonzero((drawn != plain).any(axis=(0, 2)))
     assert changed.min() > drawn.shape[1] / 2
 

@@ -1,0 +1,60 @@
+"""An open file. Each format's decoder is a subclass of `Document`."""
+
+import io
+import mmap
+from functools import cached_property
+from typing import BinaryIO
+
+from PIL import Image
+
+from graphs.arrays import Floats
+from index.decoding.parts.inventory import Inventory, cut_in, inventory
+from index.decoding.parts.part import CutError
+from index.decoding.raster import Needed, Raster
+
+CUT = "it is cut short or partly overwritten"
+
+
+class Document:
+    pages = 1  # that are searched
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self._name = file, name  # of its format
+
+    def raster(self, frame: int, needed: Needed) -> Raster:
+        """A page or a frame, from 0."""
+        raise NotImplementedError
+
+    def frames(self) -> int:
+        """How many rasters hold its picture; 0 where they are only renderings of it."""
+        return 0
+
+    def steps(self) -> Floats | None:
+        """A JPEG's (2, 8, 8) quantisation steps, for lightness and for colour."""
+        return None
+
+    def inventory(self) -> Inventory:
+        """All that it holds besides its rasters."""
+        return inventory(self._content, self._name)
+
+    def exif(self) -> Image.Exif:
+        """Without decoding its pixels."""
+        return Image.Exif()
+
+    def damage(self) -> str | None:
+        """In words, if it is not whole."""
+        return CUT if self._cut else None
+
+    def close(self) -> None:
+        """Free what its library would keep."""
+
+    @cached_property
+    def _cut(self) -> CutError | None:
+        return cut_in(self._content, self._name)
+
+    @cached_property
+    def _content(self) -> memoryview:
+        if isinstance(self._file, io.BytesIO):
+            return memoryview(self._file.getvalue())
+        # Privately, which file systems in user space allow too. Nothing writes to it.
+        return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY)).toreadonly()
