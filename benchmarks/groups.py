@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -103,6 +104,12 @@ def _pairs(groups: Iterable[Iterable[str]]) -> set[tuple[str, str]]:
     return {pair for paths in groups for pair in combinations(sorted(paths), 2)}
 
 
+def _for_pillow(path: str, work: Path) -> Path:
+    pixels = imagecodecs.jpegxl_decode(Path(path).read_bytes())
+    Image.fromarray(pixels).save(decoded := work / f"decoded-{Path(path).name}.png")
+    return decoded
+
+
 def duplicates(bench: Bench) -> None:
     seed = int(os.environ.get("SEED", 0))
     files = make_pictures(bench, folder := bench.work / f"edited-{seed}", seed)
@@ -113,7 +120,10 @@ def duplicates(bench: Bench) -> None:
         _pairs(group.paths for group in found if group.kind == kind)
         for kind in ("duplicate", "edit")
     )
-    hashes = peer("phash", list(files), [], vectors=True).json["vectors"]
+    readable = [
+        _for_pillow(path, bench.work) if files[path].change == "JPEG XL" else path for path in files
+    ]
+    hashes = peer("phash", readable, [], vectors=True).json["vectors"]
     bits, paths = np.unpackbits(np.array(hashes, np.uint8), axis=1), list(files)
     gaps = (bits[:, None] != bits).sum(axis=2)
 
