@@ -11,6 +11,8 @@ from index.decoding.formats import PICTURE_SUFFIXES
 from index.filesystems import is_card
 
 TAKEOUT_NAME = 46  # characters to which Google Takeout cuts the name of a picture's JSON
+# IMG.jpg(1).json is that of IMG(1).jpg.
+_TAKEOUT_NUMBER = re.compile(r"(\.[a-z]\w*)(\.[a-z-]*)?(\(\d+\))\.json$")
 
 # Folders in which another program keeps its files, and expects to find them again.
 _LIBRARY = re.compile(
@@ -69,50 +71,42 @@ class Companions:
     """
 
     def __init__(self) -> None:
-        self._listing = cache(_others_by_start)
+        self._by_name = cache(_companions_by_name)
 
     def of(self, path: bytes) -> list[bytes]:
         folder, name = os.path.split(path)
-        folded = _folded(name)
-        return [
-            os.path.join(folder, other)
-            for start in {_start(folded), _start(folded[:TAKEOUT_NAME])}
-            for other in self._listing(folder).get(start, ())
-            if _belongs(_folded(other), folded)
-        ]
+        found = self._by_name(folder)
+        others = {one for short in _names(name) for one in found.get(short, ())} - {name}
+        return [os.path.join(folder, one) for one in sorted(others)]
 
 
 def _folded(name: bytes) -> str:
     return unicodedata.normalize("NFC", os.fsdecode(name)).casefold()
 
 
-def _start(name: str) -> str:
-    """What a picture's name and its companions' have in common."""
-    return re.split(r"[.(]", name, maxsplit=1)[0]
+def _names(picture: bytes) -> set[str]:
+    """By which other files refer to it: its name, without its suffix, and as Takeout cuts it."""
+    name = _folded(picture)
+    return {name, os.path.splitext(name)[0], name[:TAKEOUT_NAME]}
 
 
-def _others_by_start(folder: bytes) -> dict[str, list[bytes]]:
-    others = defaultdict[str, list[bytes]](list)
+def _companions_by_name(folder: bytes) -> dict[str, list[bytes]]:
+    """Each goes with the longest name that its own starts with, up to a break between words.
+
+    So IMG.xmp belongs to IMG.jpg and to IMG.cr3, and IMG.jpg.xmp to the first alone.
+    """
+    names, others, found = set[str](), [], defaultdict[str, list[bytes]](list)
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            name = _folded(entry.name)
-            if os.path.splitext(name)[1] not in PICTURE_SUFFIXES and not entry.is_dir():
-                others[_start(name)].append(entry.name)
-    return others
-
-
-def _belongs(other: str, name: str) -> bool:
-    """IMG.xmp belongs to IMG.jpg and to IMG.cr3, and IMG.jpg.xmp to the first alone."""
-    stem, suffix = os.path.splitext(name)
-    if takeout := re.fullmatch(r"(.*?)(\(\d+\))?\.json", other):  # IMG.jpg(1).json, of IMG(1).jpg
-        start, number = takeout[1], takeout[2] or ""
-        whole = stem.removesuffix(number) + suffix
-        cut = len(start) >= TAKEOUT_NAME and whole.startswith(start)
-        if stem.endswith(number) and (cut or start.startswith(whole)):
-            return True
-    if other.startswith(f"{name}."):
-        return True
-    endings = re.split(r"[.(]", other.removeprefix(stem))
-    return other.startswith(f"{stem}.") and not any(
-        f".{one}" in PICTURE_SUFFIXES for one in endings
-    )
+            if os.path.splitext(_folded(entry.name))[1] in PICTURE_SUFFIXES:
+                names |= _names(entry.name)
+            elif not entry.is_dir():
+                others.append(entry.name)
+    for other in others:
+        name = _TAKEOUT_NUMBER.sub(r"\3\1\2.json", _folded(other))
+        starts = [name[: gap.start()] for gap in re.finditer(r"[\W_]", name)]
+        longest = max(map(len, names.intersection(starts)), default=0)
+        for start in starts:  # a longer one may be that of a picture with an unusual suffix
+            if len(start) >= longest:
+                found[start].append(other)
+    return found

@@ -1,6 +1,7 @@
 """One picture in each format, and ways to put a further part into it."""
 
 import io
+import re
 import struct
 import zlib
 
@@ -8,7 +9,7 @@ import imagecodecs
 import numpy as np
 import pillow_heif
 import tifffile
-from PIL import Image
+from PIL import Image, ImageCms
 
 from tests.tools import clutter, encoded
 
@@ -46,6 +47,19 @@ def xmp(**entries):
         f'<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/">{fields}'
         "</rdf:Description></rdf:RDF></x:xmpmeta>"
     ).encode()
+
+
+def profile(swapped=False):
+    """sRGB's, or one that takes its red for green."""
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    names = {b"rXYZ": b"gXYZ", b"gXYZ": b"rXYZ"}
+    return re.sub(b"[rg]XYZ", lambda found: names[found[0]], srgb) if swapped else srgb
+
+
+def exif_with_preview(preview):
+    """An empty first directory, and a second that points to the preview."""
+    entries = struct.pack("<HHII", 513, 4, 1, 44) + struct.pack("<HHII", 514, 4, 1, len(preview))
+    return b"Exif\0\0II*\0" + struct.pack("<IHIH", 8, 0, 14, 2) + entries + bytes(4) + preview
 
 
 def with_segment(content, marker, body):

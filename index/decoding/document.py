@@ -35,7 +35,7 @@ class Document:
 
     def inventory(self) -> Inventory:
         """All that it holds besides its rasters."""
-        return inventory(self._content, self._name)
+        return inventory(self.content, self._name)
 
     def exif(self) -> Image.Exif:
         """Without decoding its pixels."""
@@ -50,10 +50,10 @@ class Document:
 
     @cached_property
     def _cut(self) -> CutError | None:
-        return cut_in(self._content, self._name)
+        return cut_in(self.content, self._name)
 
     @cached_property
-    def _content(self) -> memoryview:
+    def content(self) -> memoryview:
         if isinstance(self._file, io.BytesIO):
             return memoryview(self._file.getvalue())
         # Privately, which file systems in user space allow too. Nothing writes to it.

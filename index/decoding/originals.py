@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -30,6 +29,7 @@ from index.paths import digest_of
 SECONDS_A_FRAME = 5
 PREVIEW_SIDE = 16  # pixels at which a preview is compared with its picture,
 PREVIEW_GAP = 6.0  # ... and the grey levels by which it may differ, as a root mean square
+BARS = "black", "white"  # with which a preview is filled out to another shape
 DAMAGE, INDICES = "damage", "a palette's indices"
 
 Original = tuple[str, Facts]  # a path
@@ -53,7 +53,7 @@ def _facts(path: str) -> Facts:
     with opened(path) as document:
         blank = bytes(FINGERPRINT_SIDE**2)
         if document.damage():
-            return Facts(0, 0, _hashed([Part(DAMAGE, os.fsencode(path))]), blank)
+            return Facts(0, 0, _hashed([Part(DAMAGE, document.content)]), blank)
         (parts, lossy_bytes), frames = document.inventory(), document.frames()
         if not frames:
             return Facts(0, 0, _hashed(parts), blank)
@@ -98,14 +98,19 @@ def _repeats(one: Part, raster: Raster, small: Bytes) -> bool:
     if one.name == part.PREVIEW:
         with suppress(OSError, ValueError):
             preview = Image.open(io.BytesIO(one.value), formats=["JPEG"])
-            ours = _grey(ImageOps.fit(preview, small.shape[1::-1]), PREVIEW_SIDE)
-            gaps = ours.astype(np.float32) - _grey(Image.fromarray(small), PREVIEW_SIDE)
-            return bool(np.sqrt(np.square(gaps).mean()) <= PREVIEW_GAP)
+            picture = Image.fromarray(small)
+            barred = (ImageOps.pad(picture, preview.size, color=bars) for bars in BARS)
+            return any(_gap(preview, shown) <= PREVIEW_GAP for shown in barred)
     return False
 
 
+def _gap(one: Image.Image, other: Image.Image) -> float:
+    gaps = _grey(one, PREVIEW_SIDE).astype(np.float32) - _grey(other, PREVIEW_SIDE)
+    return float(np.sqrt(np.square(gaps).mean()))
+
+
 def _gaps(one: Original, other: Original) -> tuple[float, float]:
-    """Values are compared as they are stored, and failing that as their profiles show them."""
+    """Values are compared as their profiles show them, and as stored if one file has none."""
     facts = one[1], other[1]
     profiles, depths = (
         [{held for held in file.parts if held[0] == name} for file in facts]
@@ -115,7 +120,8 @@ def _gaps(one: Original, other: Original) -> tuple[float, float]:
     with opened(one[0]) as first, opened(other[0]) as second:
         for number in range(facts[0].frames):
             rasters = _in_full(first, number), _in_full(second, number)
-            for shown in (False, True) if profiles[0] != profiles[1] else (False,):
+            ways = [True] if all(one.profile for one in rasters) else [False, True]
+            for shown in ways if profiles[0] != profiles[1] else [False]:
                 ours, theirs = map(partial(_frame, shown), rasters, (first, second), facts)
                 exact = ours.is_lossless and theirs.is_lossless
                 if exact and depths[0] != depths[1] and len(ours.pixels) == len(theirs.pixels):

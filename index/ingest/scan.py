@@ -40,6 +40,7 @@ class Walk:
 
     root: bytes
     skips: Callable[[bytes], bool] = _is_not_indexed  # by the name of a file or folder
+    collection: bytes | None = None  # the one whose own files are passed over; by default, all
     unreadable: dict[bytes, str] = field(default_factory=dict)  # path, and the reason
     places: dict[bytes, Place] = field(default_factory=dict)  # for a link to a file, its folder's
     empty: set[bytes] = field(default_factory=set)  # folders
@@ -83,7 +84,8 @@ class Walk:
             return
         if all(name.startswith(b".") for name in entries):
             self.empty.add(folder)
-        for name in filterfalse(self.skips, sorted(entries.keys() - own_names(entries))):
+        own = own_names(entries) if self.collection in (None, folder) else frozenset()
+        for name in filterfalse(self.skips, sorted(entries.keys() - own)):
             entry = entries[name]
             try:
                 status = entry.stat()

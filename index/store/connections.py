@@ -73,6 +73,9 @@ class Access:
             if not (unmade or error.sqlite_errorname.startswith("SQLITE_IOERR_SHM")):
                 raise
             self._cramped = True
+            # Without locks, closing deletes a log that holds no commit. Now, no writer has it open.
+            with closing(self.connect("ro")) as unlocked:
+                unlocked.execute("PRAGMA user_version")
             return self.connect("ro")
         return connection
 

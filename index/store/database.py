@@ -80,7 +80,10 @@ class Database:
 
     def connect(self, mode: str) -> sqlite3.Connection:
         """To the file as it is, whatever its format."""
-        return self._access.connect(mode)
+        with self._turn:
+            if self._access.is_cramped:
+                self._keep_current()
+            return self._access.connect(mode)
 
     def reader(self) -> sqlite3.Connection:
         """A connection of the caller's own, that reads the file in the newest format."""
@@ -186,7 +189,8 @@ class Database:
 
     def finish_erasing(self, seconds: float = 0) -> bool:
         with self._turn, suppress(OSError, sqlite3.Error):  # such as where it is read-only
-            if self.layout.erasure.exists() and empty_log(self._file, seconds):
+            locks = not self._access.is_cramped
+            if locks and self.layout.erasure.exists() and empty_log(self._file, seconds):
                 self.layout.erasure.unlink()
         return not self.layout.erasure.exists()
 

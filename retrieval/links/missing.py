@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from index.ingest.scan import Walk, is_bin, is_litter
-from index.paths import is_inside
+from index.paths import canonical, is_inside
 from index.progress import Progress
 from index.store.holdings import Holding
 from index.store.store import Store
@@ -33,9 +33,11 @@ def missing(
     progress: Progress,
 ) -> list[Row]:
     """`versions` gives the second folder's edits of a picture file in the first."""
-    ours, unreadable = _listing(*folders, is_litter)
-    theirs, _ = _listing(*folders[::-1], lambda name: is_litter(name) or is_bin(name))
-    outlasts, digests = _outlasting(folders[0], ours), containment.digests
+    first, second = folders
+    in_use = canonical(store.layout.folder)
+    ours, unreadable = _listing(Walk(first, is_litter, in_use), second)
+    theirs, _ = _listing(Walk(second, lambda name: is_litter(name) or is_bin(name), in_use), first)
+    outlasts, digests = _outlasting(first, ours), containment.digests
     by_size = defaultdict[int, list[bytes]](list)
     for path, size in theirs.items():
         by_size[size].append(path)
@@ -76,11 +78,9 @@ def _row(path: bytes, reason: str, unique: list[str] | None = None) -> Row:
     return {"path": os.fsdecode(path), "reason": reason, "unique": Phrases(unique or ())}
 
 
-def _listing(
-    folder: bytes, other: bytes, skips: Callable[[bytes], bool]
-) -> tuple[dict[bytes, int], dict[bytes, str]]:
+def _listing(walk: Walk, other: bytes) -> tuple[dict[bytes, int], dict[bytes, str]]:
     """Its files with their sizes, and what cannot be read; but for the other, if that is inside."""
-    walk, inner = Walk(folder, skips), is_inside(other, folder)
+    inner = is_inside(other, walk.root)
     sizes = {path: stamp[0] for _, files in walk.folders() for path, stamp in files.items()}
 
     def rest(found: dict[bytes, Any]) -> dict[bytes, Any]:

@@ -13,7 +13,7 @@ HOLE = bytes(512)  # a sector of zeros
 
 # In coded data, 0xFF is followed by 0, a restart marker or more padding.
 _MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
-_SEQUENTIAL, _LOSSLESS = (0xC0, 0xC1), (0xC3, 0xCB)
+_SEQUENTIAL, _PROGRESSIVE, _LOSSLESS = (0xC0, 0xC1), 0xC2, (0xC3, 0xCB)
 _HUFFMAN, _SCAN, _COMMENT = 0xC4, 0xDA, 0xFE
 _APPLICATIONS = range(0xE0, 0xF0)
 _CODING = (*range(0xC0, 0xD0), *range(0xDA, 0xDE))
@@ -59,7 +59,7 @@ def segments(data: memoryview) -> Iterator[Segment]:
 def walk(data: memoryview) -> Parts:
     found = list(segments(data))
     markers = {segment.marker for segment in found}
-    if END[1] not in markers or (markers.intersection(_SEQUENTIAL) and _has_hole(found)):
+    if END[1] not in markers or _has_hole(found, markers):
         raise CutError
     pieces = defaultdict[str, bytes](bytes)
     for marker, body, after, _ in found[:-1]:
@@ -99,10 +99,21 @@ def _application(body: memoryview) -> Parts:
         yield from part.unless_blank(part.UNKNOWN, body)
 
 
-def _has_hole(found: list[Segment]) -> bool:
-    """Zeros decode as each table's first code, and only the code that ends a block repeats so."""
-    scans = (one.after for one in found if one.marker == _SCAN)
-    if not any(HOLE[::128] in bytes(scan[::128]) and HOLE in bytes(scan) for scan in scans):
+def _has_hole(found: list[Segment], markers: set[int]) -> bool:
+    """Zeros decode as each table's first code, and only the code that ends a block repeats so.
+
+    A progressive scan of detail, which starts past the first component, counts such blocks instead.
+    """
+    holed = [
+        one.body
+        for one in found
+        if one.marker == _SCAN
+        and HOLE[::128] in bytes(one.after[::128])
+        and HOLE in bytes(one.after)
+    ]
+    if _PROGRESSIVE in markers:
+        return any(header[-3] for header in holed)
+    if not holed or not markers.intersection(_SEQUENTIAL):
         return False
     for body in (one.body for one in found if one.marker == _HUFFMAN):
         while len(body) > 17:

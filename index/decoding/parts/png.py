@@ -24,17 +24,24 @@ _RAW_PROFILES = {
 
 
 def walk(data: memoryview) -> Parts:
-    place, kinds = 8, set[bytes]()
+    place, kinds, found = 8, set[bytes](), list[Part | Unseen]()
     while b"IEND" not in kinds:
         length, kind = struct.unpack(">I4s", part.taken_from(data, place, 8))
         if not kind.isalpha():
             raise CutError
         kinds.add(kind)
-        yield from _chunk(kind, part.taken_from(data, place + 8, length))
+        found += _chunk(kind, part.taken_from(data, place + 8, length))
         place += length + 12
+    has_exif = any(isinstance(one, Part) and one.name == part.EXIF for one in found)
+    yield from (one for one in found if not (has_exif and _repeats_exif(one)))
     yield from part.unless_blank(part.TRAILING, data[place:])
     if data[24] > 8 and (b"acTL" in kinds or data[25] == 4):  # frames, or grey with alpha
         yield Unseen(part.DEPTH)
+
+
+def _repeats_exif(one: Part | Unseen) -> bool:
+    """ImageMagick writes each entry out again as a text."""
+    return isinstance(one, Part) and one.name == part.TEXT and one.key.startswith("exif:")
 
 
 def _chunk(kind: bytes, body: memoryview) -> Parts:

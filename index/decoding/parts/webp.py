@@ -34,6 +34,9 @@ def _chunks(data: memoryview) -> Parts:
         if kind == b"VP8 ":
             width, height = (side % 2**14 for side in struct.unpack_from("<HH", body, 6))
             part.check_end(body, width * height // _FLAT_PIXELS_A_BYTE)
+        if kind == b"VP8L":
+            sides = int.from_bytes(body[1:5], "little")
+            part.check_end(body, (sides % 2**14) * (sides >> 14 & 2**14 - 1) // _FLAT_PIXELS_A_BYTE)
         if kind == b"ANMF":
             yield from _chunks(body[_FRAME_HEADER:])
         elif kind in _NAMES:

@@ -59,7 +59,7 @@ def _register_heif() -> None:
 class Reader(Document):
     def __init__(self, file: BinaryIO, name: str) -> None:
         super().__init__(file, name)
-        self._mended = mended(self._content, name, self._cut) or file
+        self._mended = mended(self.content, name, self._cut) or file
         if name == "HEIF":
             _register_heif()
         try:
@@ -67,6 +67,8 @@ class Reader(Document):
                 self._image = Image.open(self._mended, formats=[name])
         except UnidentifiedImageError:
             raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
+        if name == "JPEG":  # libjpeg cannot pause in arithmetic coding
+            self._image.decodermaxblock = len(self.content) + 2
         self._first = self._image.tell()  # a HEIF's main picture need not be its first
 
     def raster(self, frame: int, needed: Needed) -> Raster:
@@ -105,7 +107,7 @@ class Reader(Document):
     def exif(self) -> Image.Exif:
         if self._name == "PNG" and "exif" not in self._image.info:  # Pillow would decode it to look
             with suppress(part.CutError):
-                for one in png.walk(self._content):
+                for one in png.walk(self.content):
                     if isinstance(one, part.Part) and one.name == part.EXIF:
                         return exif_in(bytes(one.value))
         return Image.Image.getexif(self._image)
@@ -113,14 +115,14 @@ class Reader(Document):
     def _is_deep_colour(self) -> bool:
         """Of such a PNG, Pillow keeps only the high bytes."""
         still = self._name == "PNG" and not getattr(self._image, "is_animated", False)
-        return still and self._image.mode.startswith("RGB") and self._content[24] == 16
+        return still and self._image.mode.startswith("RGB") and self.content[24] == 16
 
     def _deep_png(self) -> Raster:
         import imagecodecs
 
         image = self._image
         reserve(image.width * image.height * 2 * len(image.mode))
-        samples = imagecodecs.png_decode(self._content)
+        samples = imagecodecs.png_decode(self.content)
         turned = orientation_of(image) if "exif" in image.info else 1
         return of_samples(samples, mode_of(samples), None, turned, image.info.get("icc_profile"))
 
@@ -131,9 +133,7 @@ class Reader(Document):
         if getattr(image, "quantization", None) and needed < 1:
             width, height = (max(int(side * needed), 1) for side in image.size)
             image.draft(None, (width, height))
-        if isinstance(image, Jpeg2KImageFile) and (
-            coding := _CODING.search(self._content[: 2**20])
-        ):
+        if isinstance(image, Jpeg2KImageFile) and (coding := _CODING.search(self.content[: 2**20])):
             # Pillow cannot reduce one that has an offset.
             for times in range(0 if any(coding[1]) else coding[2][0], 0, -1):
                 # Pillow rounds the reduced size and the decoder rounds it up; they must agree.

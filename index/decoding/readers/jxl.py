@@ -24,17 +24,17 @@ class Reader(Document):
     def __init__(self, file: BinaryIO, name: str) -> None:
         super().__init__(file, name)
         self._jpeg: Document | None = None
-        if jpegxl.holds_jpeg(self._content):
+        if jpegxl.holds_jpeg(self.content):
             with suppress(imagecodecs.JpegxlError, ValueError):  # its metadata has been changed
-                content = imagecodecs.jpegxl_decode_jpeg(self._content, numthreads=1)
+                content = imagecodecs.jpegxl_decode_jpeg(self.content, numthreads=1)
                 self._jpeg = embedded(bytes(content), "JPEG")
 
     def raster(self, frame: int, needed: Needed) -> Raster:
         if self._jpeg:
             return self._jpeg.raster(frame, needed)
-        samples = _decoded(self._content)
+        samples = _decoded(self.content)
         check_size((samples.shape[1], samples.shape[0]))
-        bits = jpegxl.header_of(jpegxl.codestream(self._content)).bits
+        bits = jpegxl.header_of(jpegxl.codestream(self.content)).bits
         white = 2**bits - 1 if bits and bits % 8 else None  # such values do not fill their type
         return of_samples(samples, mode_of(samples), white=white)
 
@@ -47,16 +47,16 @@ class Reader(Document):
     def inventory(self) -> Inventory:
         if self._jpeg:
             inner = self._jpeg.inventory()
-            inner.parts.extend(divided(jpegxl.metadata(self._content)))
+            inner.parts.extend(divided(jpegxl.metadata(self.content)))
             return inner
-        found, stream = super().inventory(), jpegxl.codestream(self._content)
+        found, stream = super().inventory(), jpegxl.codestream(self.content)
         with suppress(imagecodecs.JpegxlError):  # only its decoder knows where the picture ends
             _decoded(stream[:-1])
             found.parts.append(part.Part(part.TRAILING, stream))
         return found
 
     def exif(self) -> Image.Exif:
-        blocks = (one for one in jpegxl.metadata(self._content) if one.name == part.EXIF)
+        blocks = (one for one in jpegxl.metadata(self.content) if one.name == part.EXIF)
         return exif_in(
             next((bytes(one.value) for one in blocks if isinstance(one, part.Part)), None)
         )

@@ -78,9 +78,9 @@ class Reader(Document):
 
     def _written_exif(self) -> Image.Exif:
         """Most are laid out as TIFFs, or have it in the preview."""
-        head = bytes(self._content[:_HEADER_BYTES])
+        head = bytes(self.content[:_HEADER_BYTES])
         if head[4:12] == b"ftypcrx ":
-            return _exif_of_cr3(self._content)
+            return _exif_of_cr3(self.content)
         if head[:4] in _OLYMPUS:
             return exif_in(_OLYMPUS[head[:4]] + head[4:])
         try:

@@ -69,6 +69,14 @@ def test_a_file_that_ends_in_zeros_is_cut(name):
     assert cut_in(memoryview(content[: len(content) // 2].ljust(len(content), b"\0")), name)
 
 
+def test_zeros_are_seen_in_a_progressive_jpeg_and_a_lossless_webp():
+    for name, coding, stop in (("JPEG", "progressive", -2000), ("WEBP", "lossless", None)):
+        content = bytearray(encoded(PHOTO, name, quality=95, **{coding: True}))
+        assert cut_in(memoryview(content), name) is None
+        content[-3000:stop] = bytes(len(content[-3000:stop]))
+        assert cut_in(memoryview(content), name)
+
+
 def test_a_hole_in_a_jpeg_is_seen_and_a_blank_sheet_is_whole():
     content = bytearray(WHOLE["JPEG"])
     content[4096:8192] = bytes(4096)

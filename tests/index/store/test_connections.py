@@ -126,6 +126,27 @@ def test_where_no_file_can_grow_it_is_read_and_a_write_names_the_cause(small, fo
     assert "is the disk full?" in run("remove", folder / "0.jpg").stderr
 
 
+def test_a_reader_that_began_on_a_full_disk_leaves_a_later_writers_log(small, folder):
+    small.close()
+    script = (
+        "import resource as r, retrieval, sys; most = r.getrlimit(r.RLIMIT_FSIZE)[1];"
+        "r.setrlimit(r.RLIMIT_FSIZE, (4096, most)); one = retrieval.Collection(sys.argv[1]);"
+        "print(len(one), flush=True); r.setrlimit(r.RLIMIT_FSIZE, (most, most));"
+        "input(); print(len(one))"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, small.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as reader:
+        assert reader.stdout.readline() == "6\n"
+        with Collection(small.path) as writer:
+            writer.add(folder / "0.jpg", "key")
+            assert reader.communicate("\n")[0] == "7\n"
+            assert Layout(small.path).write_ahead_log.stat().st_size
+
+
 def test_a_kill_before_the_first_table_leaves_no_collection(cli, folder, tmp_path):
     Layout(tmp_path / "default.contourdb").create()
     assert "No collection at" in cli("list").stderr

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 from PIL.ExifTags import Base
 
 from index import surroundings
@@ -69,6 +69,10 @@ CONTAINED = {
         encoded(PHOTO.crop((0, 0, 379, 283)), "PNG"),
         turned(PHOTO.crop((0, 0, 379, 283))),
     ),
+    "no preview of the uncropped frame": lambda: (
+        jpeg(PHOTO.crop((48, 0, 336, 288)), exif=files.exif_with_preview(jpeg(PHOTO.reduce(3)))),
+        jpeg(PHOTO.crop((48, 0, 336, 288))),
+    ),
     "no place": lambda: (jpeg(exif=exif_for(WHEN, WHERE)), jpeg(exif=exif_for(WHEN))),
     "no caption": lambda: (jpeg(xmp=files.xmp(description="Jo")), CAMERA),
     "no gain map": lambda: (
@@ -87,6 +91,10 @@ CONTAINED = {
 }
 # ... and two of which neither contains the other.
 APART = {
+    "another profile on the same values": lambda: (
+        jpeg(icc_profile=files.profile()),
+        jpeg(icc_profile=files.profile(swapped=True)),
+    ),
     "an enlargement": lambda: (CAMERA, jpeg(opened(CAMERA).resize((576, 432)))),
     "a lossless enlargement": lambda: (CAMERA, encoded(opened(CAMERA).resize((768, 576)), "PNG")),
     "a rough copy, resaved": lambda: (CAMERA, jpeg(opened(jpeg(opened(CAMERA), 70)), 95)),
@@ -146,6 +154,11 @@ def test_where_each_holds_something_neither_is_spare(spare, empty, sides, case):
         ["one"],
         ["other"],
     )
+
+
+def test_a_preview_with_bars_carries_nothing(spare):
+    barred = files.exif_with_preview(jpeg(ImageOps.pad(PHOTO, (160, 160))))
+    assert len(spare({"a/1.jpg": CAMERA, "b/1.jpg": jpeg(PHOTO.reduce(2), exif=barred)})) == 1
 
 
 def test_a_jpeg_that_was_packed_as_jpeg_xl_is_spare(spare):
@@ -252,6 +265,8 @@ def test_companions_are_known_by_their_names(tmp_path):
         "IMG.cr3": ["IMG.xmp", "IMG.cr3.dop"],
         "IMG(1).jpg": ["IMG.jpg(1).json"],
         "IMG2.jpg": [],
+        "2019.06.01 P1.jpg": ["2019.06.01 P1_01.jpg.xmp"],
+        "2019.06.01 P1_02.jpg": ["2019.06.01 P1_02.jpg.xmp"],
         f"{long}.jpg": [f"{long[:46]}.json"],
     }
     for name in (*theirs, *(name for some in theirs.values() for name in some)):
@@ -311,6 +326,18 @@ def test_missing_lists_files_of_any_kind_but_litter(spare, empty, sides):
     rows = missing(empty, *sides)
     assert rows.pop("broken")["reason"] == "cannot be read: it is a broken link"
     assert list(rows) == lost
+
+
+def test_missing_lists_another_collection(spare, empty, sides):
+    spare({"a/other/contourdb.sqlite": b"rows", "a/other/thumbnails/1": b"small", "b/1": b""})
+    assert list(missing(empty, *sides)) == ["other/contourdb.sqlite", "other/thumbnails/1"]
+
+
+def test_two_cut_files_that_had_one_name_do_not_contain_each_other(spare, sides):
+    short, long = (CAMERA[: len(CAMERA) * share // 100] for share in (95, 98))
+    spare({"a/part.jpg": short, "b/whole.jpg": CAMERA})
+    (sides[1] / "whole.jpg").unlink()
+    assert spare({"a/part.jpg": long, "b/first.jpg": short}) == []
 
 
 def test_a_cut_file_is_searched_and_named_wherever_it_is_moved(spare, empty, sides):

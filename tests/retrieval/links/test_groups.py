@@ -7,11 +7,12 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 
 from benchmarks import made
 from index.decoding import originals
 from retrieval.demo import render, scene
+from tests.files import profile
 from tests.tools import clutter, encoded, lines
 
 
@@ -122,12 +123,9 @@ def test_pictures_with_no_contours_are_duplicates_only_of_their_copies(grouped):
 
 
 def test_a_colour_profile_is_applied(grouped, room):
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    red, blue = profile.index(b"rXYZ"), profile.index(b"bXYZ")
-    profile[red], profile[blue] = profile[blue], profile[red]
-    Image.merge("RGB", clutter(0).split()[::-1]).save(
-        room / "swapped.png", icc_profile=bytes(profile)
-    )
+    red, green, blue = clutter(0).split()
+    swapped = Image.merge("RGB", (green, red, blue))
+    swapped.save(room / "swapped.png", icc_profile=profile(swapped=True))
     assert grouped({"plain.png": clutter(0)}) == [("duplicate", ["swapped.png", "plain.png"])]
 
 
