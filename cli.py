@@ -2,45 +2,45 @@
 
 import gc
 import sys
+from typing import Annotated
 
-import click
+import typer
+from typer import Option
 
 from index.errors import explained
 from retrieval import ContourdbError
 from retrieval.commands import indexing, linking, listing, searching, showing, upkeep
-from retrieval.commands.process import INTERRUPTED, prepare_process
+from retrieval.commands.process import prepare_process
 from retrieval.display.terminal import say
 
-FAMILIES = (searching, indexing, listing, linking, showing, upkeep)
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        """By family, not by name."""
-        return list(self.commands)
-
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:  # click would give the status of a search with no hit
-            sys.exit(INTERRUPTED)
-
-
-@click.group(
-    cls=_Commands,
-    commands=[command for family in FAMILIES for command in family.commands],
+app = typer.Typer(
+    help="Search folders of pictures with words, a photo, part of a photo, or a drawing.",
     epilog="Example: contourdb search sketch.png --in ~/Pictures",
-    context_settings={
-        "help_option_names": ["-h", "--help"],
-        "max_content_width": 100,
-        "show_default": True,
-    },
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(
-    package_name="contourdb", message="contourdb %(version)s", help="Print the version."
-)
-def app() -> None:
-    """Search folders of pictures with words, a photo, part of a photo, or a drawing."""
+for family in (searching, indexing, listing, linking, showing, upkeep):
+    app.add_typer(family.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"contourdb {version('contourdb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
 import cli as commands
 import retrieval
@@ -13,7 +14,7 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
-COMMANDS = commands.app.commands
+COMMANDS = typer.main.get_command(commands.app).commands
 
 
 def blocks(page):

@@ -1,14 +1,15 @@
 """What the commands share: options, opening a collection, and the forms of output."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any
 
-import click
-from click import option
+import typer
+from typer import Option
 
 import retrieval
 from index.errors import InputError
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from retrieval import Collection, Results
 
 Command = Callable[..., None]
-Decorator = Callable[[Command], Command]
 
 SELDOM = (
     *CAPTURE_COLUMNS,
@@ -45,6 +45,22 @@ SELDOM = (
 )  # no column, in a table that has none
 
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
+Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+_FORMS = {
+    "json": Json,
+    "csv": Annotated[bool, Option("--csv", help="Print CSV.")],
+    "paths": Annotated[bool, Option("--paths", help="Print only paths, one a line.")],
+    "null": Annotated[bool, Option("--null", "-0", help="Print only paths, each ended by NUL.")],
+}
+ModelOption = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help="Add a model: siglip2 (1.5 GB, reads words), dinov2-small (88 MB), or a folder.",
+    ),
+]
 
 
 def home_path(text: str) -> Path:
@@ -52,82 +68,67 @@ def home_path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-db_option = option("--db", metavar="DIR", help=DB_HELP)
-json_option = option("--json", is_flag=True, help="Print JSON Lines.")
-model_option = option(
-    "--model",
-    metavar="NAME",
-    help="Add a model: siglip2 (1.5 GB, reads words), dinov2-small (88 MB), or a folder.",
-)
-report_option = option(
-    "--report", type=home_path, metavar="FILE.html", help="Also write them, drawn, to one file."
-)
-_FORMS: dict[str, Decorator] = {
-    "json": json_option,
-    "csv": option("--csv", is_flag=True, help="Print CSV."),
-    "paths": option("--paths", is_flag=True, help="Print only paths, one a line."),
-    "null": option(
-        "--null", "-0", "null", is_flag=True, help="Print only paths, each ended by NUL."
-    ),
-}
+Report = Annotated[
+    Path | None,
+    Option(parser=home_path, metavar="FILE.html", help="Also write them, drawn, to one file."),
+]
 
 
-def command(family: list[click.Command], example: str) -> Callable[[Command], None]:
-    """The example starts with its name."""
-    make = click.command(example.split()[0], epilog=f"Example: contourdb {example}")
-    return lambda function: family.append(make(function))
+def command(
+    family: typer.Typer, example: str, name: str | None = None
+) -> Callable[[Command], Command]:
+    return family.command(name, epilog=f"Example: contourdb {example}")
 
 
-def search_options(*names: str) -> Decorator:
+def search_options(*names: str) -> Callable[[Command], Command]:
     """Give a command these of the search options. It gets them as `options`, a dict of keywords."""
 
     def keywords(typed: dict[str, Any]) -> dict[str, Any]:
         typed |= {name: not typed[name] for name in names if OPTIONS[name].default is True}
-        typed |= {name: list(typed[name]) or None for name in names if type(typed[name]) is tuple}
         return from_typed(typed, "--")
 
-    return _gathered("options", {name: _search_option(name) for name in names}, keywords)
+    return _gathered("options", list(map(_parameter, names)), keywords)
 
 
-def prints(*forms: str) -> Decorator:
+def prints(*forms: str) -> Callable[[Command], Command]:
     """Give a command flags for these forms of output, or all. It gets the choice as `form`."""
-    return _gathered("form", {name: _FORMS[name] for name in forms or _FORMS}, _output_form)
+    flags = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_FORMS[name]
+        )
+        for name in forms or _FORMS
+    ]
+    return _gathered("form", flags, _output_form)
 
 
 def _gathered(
-    name: str, options: dict[str, Decorator], gather: Callable[[dict[str, Any]], object]
-) -> Decorator:
-    """The command gets what `gather` makes of these options, under one name."""
+    name: str, parameters: list[inspect.Parameter], gather: Callable[[dict[str, Any]], object]
+) -> Callable[[Command], Command]:
+    """typer sees `parameters` in place of the one with this name."""
 
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**given: Any) -> None:
-            gathered = gather({one: given.pop(one) for one in options})
+            gathered = gather({one.name: given.pop(one.name) for one in parameters})
             function(**given, **{name: gathered})
 
-        for add in reversed(options.values()):
-            add(run)
+        own = inspect.signature(function).parameters.values()
+        shown = [one for one in own if one.name != name] + parameters
+        run.__annotations__ = {one.name: one.annotation for one in shown}
+        run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
         return run
 
     return decorate
 
 
-def _search_option(name: str) -> Decorator:
+def _parameter(name: str) -> inspect.Parameter:
     (kind, default), about = as_typed(name), OPTIONS[name].metadata
     flag, meaning = about.get("flag", name.replace("_", "-")), about["help"]
     if default is True:
-        flag, meaning = f"no-{flag}", f"Do not {meaning.lower()}"
-    if kind is bool:
-        return option(f"--{flag}", name, is_flag=True, help=meaning)
-    kinds = get_args(kind) or (kind,)
-    return option(
-        f"--{flag}",
-        name,
-        type=click.Choice(kinds) if get_origin(kind) is Literal else int if int in kinds else str,
-        multiple=list[str] in kinds,
-        default=default,
-        metavar=about.get("metavar"),
-        help=meaning,
+        flag, meaning, default = f"no-{flag}", f"Do not {meaning.lower()}", False
+    option = Option(f"--{flag}", metavar=about.get("metavar"), help=meaning)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
     )
 
 

@@ -2,15 +2,16 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict
+from typing import Annotated
 
-import click
-from click import argument, option
+import typer
+from typer import Argument, Option
 
 from retrieval.commands.common import (
+    Db,
+    Json,
+    ModelOption,
     command,
-    db_option,
-    json_option,
-    model_option,
     open_collection,
     open_for_indexing,
     run_index,
@@ -19,37 +20,39 @@ from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import print_json, say
 from retrieval.values import counted
 
-commands: list[click.Command] = []
+commands = typer.Typer()
 
 
 @command(commands, "index ~/Pictures")
-@argument("folders", nargs=-1, help="Default: the folders indexed before.", metavar="[FOLDER]...")
-@db_option
-@option("--workers", type=int, metavar="N", help="Cores to use. Default: all.")
-@option("--prune", is_flag=True, help="Delete the stored graphs of files that have gone.")
-@model_option
-@option(
-    "--detail/--no-detail",
-    default=None,
-    help="Also analyse large pictures closely, to find small things. It is remembered.",
-)
-@option("--cluster", metavar="ADDRESS", help="Analyse pictures on this Dask scheduler's workers.")
-@json_option
 def index(
-    folders: tuple[str, ...],
-    db: str | None,
-    workers: int | None,
-    prune: bool,
-    model: str | None,
-    detail: bool | None,
-    cluster: str | None,
-    json: bool,
+    folders: Annotated[
+        list[str] | None,
+        Argument(metavar="FOLDER", help="Default: the folders indexed before."),
+    ] = None,
+    db: Db = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Delete the stored graphs of files that have gone.")
+    ] = False,
+    model: ModelOption = None,
+    detail: Annotated[
+        bool | None,
+        Option(
+            "--detail/--no-detail",
+            help="Also analyse large pictures closely, to find small things. It is remembered.",
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Analyse pictures on this Dask scheduler's workers."),
+    ] = None,
+    json: Json = False,
 ) -> None:
     """Add folders to a collection, or bring it up to date. Only what changed is read."""
-    with open_for_indexing(db, folders) as collection:
+    with open_for_indexing(db, folders or []) as collection:
         report = run_index(
             collection,
-            folders,
+            folders or [],
             workers=workers,
             prune=prune,
             model=model,
@@ -60,10 +63,11 @@ def index(
 
 
 @command(commands, "remove ~/Pictures/old")
-@argument("paths", nargs=-1, required=True, help="Files, folders or keys.", metavar="PATH...")
-@db_option
-@json_option
-def remove(paths: tuple[str, ...], db: str | None, json: bool) -> None:
+def remove(
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Files, folders or keys.")],
+    db: Db = None,
+    json: Json = False,
+) -> None:
     """Forget pictures and delete their graphs. The files are not touched."""
     with open_collection(db) as collection:
         count = collection.remove(*paths)
@@ -72,11 +76,12 @@ def remove(paths: tuple[str, ...], db: str | None, json: bool) -> None:
 
 
 @command(commands, "relocate /media/old-drive /media/new-drive")
-@argument("old")
-@argument("new")
-@db_option
-@json_option
-def relocate(old: str, new: str, db: str | None, json: bool) -> None:
+def relocate(
+    old: Annotated[str, Argument(metavar="OLD")],
+    new: Annotated[str, Argument(metavar="NEW")],
+    db: Db = None,
+    json: Json = False,
+) -> None:
     """Record that a folder has moved."""
     with open_collection(db) as collection:
         count = collection.relocate(old, new)
@@ -85,10 +90,11 @@ def relocate(old: str, new: str, db: str | None, json: bool) -> None:
 
 
 @command(commands, "merge laptop.contourdb --db archive.contourdb")
-@argument("others", nargs=-1, required=True, help="Collections to copy from.", metavar="OTHER...")
-@db_option
-@json_option
-def merge(others: tuple[str, ...], db: str | None, json: bool) -> None:
+def merge(
+    others: Annotated[list[str], Argument(metavar="OTHER", help="Collections to copy from.")],
+    db: Db = None,
+    json: Json = False,
+) -> None:
     """Copy other collections' pictures into this one, without the originals."""
     with ExitStack() as stack:
         sources = [stack.enter_context(open_collection(other)) for other in others]

@@ -1,23 +1,24 @@
 """Commands on the links between pictures: groups, compare, related, route and network."""
 
 import sys
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import click
-from click import argument, option
+import typer
+from typer import Argument, Option
 
 from index.errors import InputError
 from index.kinds import KINDS
 from retrieval.commands.common import (
+    Db,
+    Report,
     command,
-    db_option,
     home_path,
     open_collection,
     open_for_indexing,
     print_rows,
     prints,
-    report_option,
     search_options,
 )
 from retrieval.display.groups import GROUP_COLUMNS, group_record, group_rows, readable, summary
@@ -33,11 +34,12 @@ from retrieval.display.terminal import (
 from retrieval.options import SCOPE
 from retrieval.values import counted
 
-commands: list[click.Command] = []
+commands = typer.Typer()
 
-kind_option = option(
-    "--kind", type=click.Choice(KINDS), multiple=True, help="Only this kind. May be repeated."
-)
+KindName = StrEnum("KindName", KINDS)  # type: ignore[misc]
+KindOption = Annotated[
+    list[KindName] | None, Option("--kind", help="Only this kind. May be repeated.")
+]
 PAIR_COLUMNS = ("kind", "score", "a_shown", "b_shown", "a_page", "b_page", "a", "b")
 RELATED_COLUMNS = (
     "hops",
@@ -55,17 +57,16 @@ ROUTE_COLUMNS = RELATED_COLUMNS[1:-1]
 
 
 @command(commands, "groups --spare --paths")
-@db_option
-@kind_option
-@option("--spare", is_flag=True, help="Only the duplicates that can go. Nothing is deleted.")
-@report_option
-@prints()
 @search_options(*SCOPE)
+@prints()
 def groups(
-    db: str | None,
-    kind: tuple[str, ...],
-    spare: bool,
-    report: Path | None,
+    db: Db = None,
+    kind: KindOption = None,
+    spare: Annotated[
+        bool, Option("--spare", help="Only the duplicates that can go. Nothing is deleted.")
+    ] = False,
+    report: Report = None,
+    *,
     form: str,
     options: dict[str, Any],
 ) -> None:
@@ -73,7 +74,7 @@ def groups(
     from retrieval.display.export import REPORT_TYPES, check_target, write_report
     from retrieval.display.report import groups_html
 
-    if spare and set(kind) - {"duplicate"}:
+    if spare and set(kind or ()) - {"duplicate"}:
         raise InputError("Only duplicates are spare: leave out --kind, or --spare.")
     if report:
         check_target(report, REPORT_TYPES)
@@ -97,14 +98,17 @@ def groups(
 
 
 @command(commands, "compare /media/card ~/Pictures --missing")
-@argument("a", help="A folder, such as a test set or a card.")
-@argument("b", help="Another, such as a training set or an archive.")
-@db_option
-@kind_option
-@option("--missing", is_flag=True, help="List every file under A that B does not contain.")
 @prints()
 def compare(
-    a: str, b: str, db: str | None, kind: tuple[str, ...], missing: bool, form: str
+    a: Annotated[str, Argument(metavar="A", help="A folder, such as a test set or a card.")],
+    b: Annotated[str, Argument(metavar="B", help="Another, such as a training set or an archive.")],
+    db: Db = None,
+    kind: KindOption = None,
+    missing: Annotated[
+        bool, Option("--missing", help="List every file under A that B does not contain.")
+    ] = False,
+    *,
+    form: str,
 ) -> None:
     """List the pairs between two folders, indexing them first. --paths prints those in A."""
     with open_for_indexing(db, [a, b]) as collection, progress_bar() as progress:
@@ -120,12 +124,15 @@ def compare(
 
 
 @command(commands, "related photo.jpg --hops 2")
-@argument("path", help="A file or key in the collection.")
-@db_option
-@option("--hops", type=int, metavar="N", help="Links to follow, one after another.", default=1)
-@option("--page", type=int, metavar="N", help="Which page of that file.")
 @prints()
-def related(path: str, db: str | None, hops: int, page: int | None, form: str) -> None:
+def related(
+    path: Annotated[str, Argument(metavar="PATH", help="A file or key in the collection.")],
+    db: Db = None,
+    hops: Annotated[int, Option(metavar="N", help="Links to follow, one after another.")] = 1,
+    page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
+    *,
+    form: str,
+) -> None:
     """List a picture's copies, edits and other views."""
     with open_collection(db) as collection, progress_bar() as progress:
         rows = collection.related(path, hops, page=page, progress=progress)
@@ -134,28 +141,34 @@ def related(path: str, db: str | None, hops: int, page: int | None, form: str) -
 
 
 @command(commands, "route door.jpg garden.jpg")
-@argument("a", help="A file or key in the collection.")
-@argument("b", help="Another.")
-@db_option
 @prints()
-def route(a: str, b: str, db: str | None, form: str) -> None:
+def route(
+    a: Annotated[str, Argument(metavar="A", help="A file or key in the collection.")],
+    b: Annotated[str, Argument(metavar="B", help="Another.")],
+    db: Db = None,
+    *,
+    form: str,
+) -> None:
     """List the overlapping views that lead from A to B. The status is 1 if none do."""
     with open_collection(db) as collection, progress_bar() as progress:
         rows = collection.route(a, b, progress=progress)
     print_rows(rows, form, ROUTE_COLUMNS)
     if not rows:
         say(f"No chain of overlapping views leads from {a} to {b}.")
-        sys.exit(1)
+        raise typer.Exit(1)
 
 
 @command(commands, "network --out pictures.graphml")
-@option(
-    "--out", required=True, type=home_path, metavar="FILE", help="Ends in .graphml, .json or .csv."
-)
-@db_option
-@kind_option
 @search_options(*SCOPE)
-def network(out: Path, db: str | None, kind: tuple[str, ...], options: dict[str, Any]) -> None:
+def network(
+    out: Annotated[
+        Path, Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json or .csv.")
+    ],
+    db: Db = None,
+    kind: KindOption = None,
+    *,
+    options: dict[str, Any],
+) -> None:
     """Export the pictures and their links, with dates and places, for networkx, Gephi or Neo4j."""
     from retrieval.display.networks import check_network_target, write_network
 

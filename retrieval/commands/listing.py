@@ -1,14 +1,14 @@
 """Commands that say what a collection holds: info, list and sql."""
 
-from typing import Any
+from typing import Annotated, Any
 
-import click
-from click import argument, option
+import typer
+from typer import Argument, Option
 
 from retrieval.commands.common import (
+    Db,
+    Json,
     command,
-    db_option,
-    json_option,
     open_collection,
     print_record,
     print_rows,
@@ -18,13 +18,11 @@ from retrieval.commands.common import (
 from retrieval.display.terminal import say
 from retrieval.options import SCOPE
 
-commands: list[click.Command] = []
+commands = typer.Typer()
 
 
 @command(commands, "info")
-@db_option
-@json_option
-def info(db: str | None, json: bool) -> None:
+def info(db: Db = None, json: Json = False) -> None:
     """Show a collection's counts, folders, model and size."""
     with open_collection(db) as collection:
         record = collection.info()
@@ -36,12 +34,18 @@ def info(db: str | None, json: bool) -> None:
     print_record(record, json)
 
 
-@command(commands, "list --after 2024-06 --near 48.858,2.294,5")
-@db_option
-@option("--failed", is_flag=True, help="List the files that could not be read, and why.")
-@prints()
+@command(commands, "list --after 2024-06 --near 48.858,2.294,5", name="list")
 @search_options(*SCOPE)
-def list_pictures(db: str | None, failed: bool, form: str, options: dict[str, Any]) -> None:
+@prints()
+def list_pictures(
+    db: Db = None,
+    failed: Annotated[
+        bool, Option("--failed", help="List the files that could not be read, and why.")
+    ] = False,
+    *,
+    form: str,
+    options: dict[str, Any],
+) -> None:
     """List the pictures in a collection."""
     with open_collection(db) as collection:
         rows = collection.list(failed=failed, **options)
@@ -50,18 +54,24 @@ def list_pictures(db: str | None, failed: bool, form: str, options: dict[str, An
 
 
 @command(commands, 'sql "SELECT path, width FROM pictures LIMIT 5"')
-@argument(
-    "query",
-    help="A SELECT over pictures, regions, links, segments, adjacency or structures.",
-    metavar="SQL",
-)
-@db_option
-@option(
-    "--picture", metavar="PATH", help="Whose segments, adjacency and structures the query sees."
-)
-@option("--page", type=int, metavar="N", help="Which page of that file.")
 @prints("json", "csv")
-def sql(query: str, db: str | None, picture: str | None, page: int | None, form: str) -> None:
+def sql(
+    query: Annotated[
+        str,
+        Argument(
+            metavar="SQL",
+            help="A SELECT over pictures, regions, links, segments, adjacency or structures.",
+        ),
+    ],
+    db: Db = None,
+    picture: Annotated[
+        str | None,
+        Option(metavar="PATH", help="Whose segments, adjacency and structures the query sees."),
+    ] = None,
+    page: Annotated[int | None, Option(metavar="N", help="Which page of that file.")] = None,
+    *,
+    form: str,
+) -> None:
     """Run a read-only SQL query."""
     with open_collection(db) as collection:
         print_rows(collection.sql(query, picture=picture, page=page), form)

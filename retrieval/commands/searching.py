@@ -1,31 +1,29 @@
 """Commands that search: search, match, eval and graph."""
 
 import shlex
-import sys
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import click
-from click import argument, option
+import typer
+from typer import Argument, Option
 
 import retrieval
 from index.machine import without_scipy_linalg
 from retrieval.commands.common import (
     DB_HELP,
+    Json,
+    ModelOption,
+    Report,
     command,
     home_path,
-    json_option,
-    model_option,
     open_collection,
     open_for_indexing,
     print_record,
     print_results,
     prints,
-    report_option,
     run_index,
     search_options,
 )
@@ -33,28 +31,32 @@ from retrieval.commands.process import without_garbage_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
 from retrieval.options import NO_READER, OPTIONS, Options
+from retrieval.results import Results
 
-commands: list[click.Command] = []
+commands = typer.Typer()
 
 
 @command(commands, "search sketch.png --in ~/Pictures --report hits.html")
-@argument("queries", nargs=-1, help="Photos or drawings.", metavar="[QUERY]...")
-@option("--db", multiple=True, metavar="DIR", help=DB_HELP + " Repeat it to search several as one.")
-@option(
-    "--in",
-    "inside",
-    multiple=True,
-    metavar="FOLDER",
-    help="Index this folder first, and search only there. May be repeated.",
-)
-@report_option
-@prints()
 @search_options(*OPTIONS)
+@prints()
 def search(
-    queries: tuple[str, ...],
-    db: tuple[str, ...],
-    inside: tuple[str, ...],
-    report: Path | None,
+    queries: Annotated[
+        list[str] | None, Argument(metavar="QUERY", help="Photos or drawings.")
+    ] = None,
+    db: Annotated[
+        list[str] | None,
+        Option("--db", metavar="DIR", help=DB_HELP + " Repeat it to search several as one."),
+    ] = None,
+    inside: Annotated[
+        list[str] | None,
+        Option(
+            "--in",
+            metavar="FOLDER",
+            help="Index this folder first, and search only there. May be repeated.",
+        ),
+    ] = None,
+    report: Report = None,
+    *,
     form: str,
     options: dict[str, Any],
 ) -> None:
@@ -65,7 +67,7 @@ def search(
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
     if queries:
-        _start_early()
+        _start_decoder()
     elif chosen.words is None:
         raise retrieval.InputError("Give a photo or a drawing to search with, or --words.")
     sources: Sequence[str | None] = queries or [None]
@@ -104,19 +106,14 @@ def search(
             found += len(results)
         if report and kept:
             write_report(report, report_html(kept))
-    sys.exit(2 if failures else int(chosen.confident and not found))
+    raise typer.Exit(2 if failures else int(chosen.confident and not found))
 
 
-def _start_early() -> None:
-    """What can go on beside the heavy imports: the decoder's start, and OpenCV's Lab tables."""
+def _start_decoder() -> None:
+    """Before the heavy imports, so that it starts beside them."""
     from index.isolation import prestart
 
     prestart()
-    import numpy as np
-
-    from graphs.working import to_lab
-
-    threading.Thread(target=to_lab, args=[np.zeros((1, 1, 3), np.uint8)]).start()
 
 
 def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
@@ -130,7 +127,7 @@ def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
     prepare(queries[0], options)
 
 
-def _scope(inside: Sequence[str], under: Sequence[str] | None) -> Sequence[str] | None:
+def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | None:
     """With both --in and --under, the pictures that are in both."""
     if not inside or not under:
         return inside or under or None
@@ -141,18 +138,22 @@ def _scope(inside: Sequence[str], under: Sequence[str] | None) -> Sequence[str] 
 
 
 @command(commands, "match sketch.png photo.jpg --picture match.png")
-@argument("query", help="A photo or a drawing.", metavar="A")
-@argument("target", help="The picture to look in.", metavar="B")
-@option("--picture", type=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG.")
-@prints("json")
 @search_options("mode", "box", "page", "method", "levels", "mirror", "any_rotation")
+@prints("json")
 def match(
-    query: str, target: str, picture: Path | None, form: str, options: dict[str, Any]
+    query: Annotated[str, Argument(metavar="A", help="A photo or a drawing.")],
+    target: Annotated[str, Argument(metavar="B", help="The picture to look in.")],
+    picture: Annotated[
+        Path | None,
+        Option(parser=home_path, metavar="FILE.png", help="Draw the match, as PNG or SVG."),
+    ] = None,
+    *,
+    form: str,
+    options: dict[str, Any],
 ) -> None:
     """Look for one picture in another. No collection is needed."""
-    _start_early()
+    _start_decoder()
     from retrieval.display.report import results_html
-    from retrieval.results import Results
 
     hit = retrieval.match(query, target, **options)
     if picture:
@@ -164,14 +165,23 @@ def match(
     print_results(Results([hit], asked, asked.notes(), results_html), form)
 
 
-@command(commands, "eval benchmark.json")
-@argument("manifest", help="A manifest, or a folder whose subfolders are the groups.")
-@option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one.")
-@model_option
-@json_option
+@command(commands, "eval benchmark.json", name="eval")
 @search_options("mode", "method", "levels", "mirror", "any_rotation", "thorough")
 def evaluate(
-    manifest: str, db: str | None, model: str | None, json: bool, options: dict[str, Any]
+    manifest: Annotated[
+        str,
+        Argument(
+            metavar="MANIFEST", help="A manifest, or a folder whose subfolders are the groups."
+        ),
+    ],
+    db: Annotated[
+        str | None,
+        Option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one."),
+    ] = None,
+    model: ModelOption = None,
+    json: Json = False,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Measure mAP, top-1, normalised rank and found rate against known answers."""
     with progress_bar() as progress:
@@ -180,20 +190,21 @@ def evaluate(
 
 
 @command(commands, "graph photo.jpg --out photo-graph.svg")
-@argument("image")
-@option(
-    "--out",
-    required=True,
-    type=home_path,
-    metavar="FILE",
-    help="Ends in .graphml, .json, .svg or .png.",
-)
-@option(
-    "--db",
-    metavar="DIR",
-    help="Take the graph that this collection stores for IMAGE, a path or a key.",
-)
-def graph(image: str, out: Path, db: str | None) -> None:
+def graph(
+    image: Annotated[str, Argument(metavar="IMAGE")],
+    out: Annotated[
+        Path,
+        Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json, .svg or .png."),
+    ],
+    db: Annotated[
+        str | None,
+        Option(
+            "--db",
+            metavar="DIR",
+            help="Take the graph that this collection stores for IMAGE, a path or a key.",
+        ),
+    ] = None,
+) -> None:
     """Export or draw a picture's segments, structures and regions."""
     from retrieval.collection import picture_at
     from retrieval.display.export import write_graph

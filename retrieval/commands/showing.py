@@ -2,48 +2,57 @@
 
 import os
 from pathlib import Path
+from typing import Annotated
 
-import click
-from click import argument, option
+import typer
+from typer import Argument, Option
 
 from index.paths import checked_folder
-from retrieval.commands.common import command, db_option, open_collection, print_results, run_index
+from retrieval.commands.common import Db, command, open_collection, print_results, run_index
 from retrieval.display.terminal import say
 
-commands: list[click.Command] = []
+commands = typer.Typer()
 
 
 @command(commands, "serve --in ~/Pictures")
-@db_option
-@option(
-    "--host", metavar="H", help="Any address but loopback requires a token.", default="127.0.0.1"
-)
-@option(
-    "--port", type=click.IntRange(0, 65535), metavar="N", help="0 picks a free one.", default=8000
-)
-@option("--token", help="Default: $CONTOURDB_TOKEN, else off loopback a random one, printed.")
-@option(
-    "--in",
-    "inside",
-    multiple=True,
-    metavar="FOLDER",
-    help="Index this folder too, with progress on the page. May be repeated.",
-)
-def serve(db: str | None, host: str, port: int, token: str | None, inside: tuple[str, ...]) -> None:
+def serve(
+    db: Db = None,
+    host: Annotated[
+        str, Option(metavar="H", help="Any address but loopback requires a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    token: Annotated[
+        str | None,
+        Option(help="Default: $CONTOURDB_TOKEN, else off loopback a random one, printed."),
+    ] = None,
+    inside: Annotated[
+        list[str] | None,
+        Option(
+            "--in",
+            metavar="FOLDER",
+            help="Index this folder too, with progress on the page. May be repeated.",
+        ),
+    ] = None,
+) -> None:
     """Open the collection as a web page to search and tidy it in, with a JSON API."""
     from retrieval.web.server import checked_token, run
 
     token = checked_token(host, os.environ.get("CONTOURDB_TOKEN") if token is None else token)
-    for folder in inside:
+    for folder in inside or ():
         checked_folder(folder)
     with open_collection(db, create=bool(inside)) as collection:
-        run(collection, host, port, token, list(inside))
+        run(collection, host, port, token, inside or [])
 
 
 @command(commands, "demo")
-@argument("folder", help="Where to put it.", default="contourdb-demo", type=Path)
-@option("--db", metavar="DIR", help="Default: FOLDER/collection.")
-def demo(folder: Path, db: str | None) -> None:
+def demo(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put it.")] = Path(
+        "contourdb-demo"
+    ),
+    db: Annotated[
+        str | None, Option("--db", metavar="DIR", help="Default: FOLDER/collection.")
+    ] = None,
+) -> None:
     """Draw a small example collection, index it, and search it by drawing and by photo."""
     from retrieval.demo import draw_demo
     from retrieval.display.export import write_report
