@@ -66,10 +66,10 @@ def isolated(work: Callable[[], Result], seconds: float, ready: Task | None = No
             raise PictureError(TOO_LARGE) from None
 
 
-def prestart(count: int = 1) -> None:
-    """Let workers start while this process is busy with something else."""
+def prestart(module: str, count: int = 1) -> None:
+    """Let workers start, and import their tasks' module, while this process does something else."""
     with suppress(MachineError):  # it is raised again where a worker is needed
-        _lanes.idle += [_Lane() for _ in range(min(count, MOST_LANES) - len(_lanes.idle))]
+        _lanes.idle += [_Lane(module) for _ in range(min(count, MOST_LANES) - len(_lanes.idle))]
 
 
 def rest() -> None:
@@ -105,14 +105,14 @@ def _scratch_file() -> IO[bytes]:
 
 
 class _Lane:
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
         self.open, self._readied = True, set[str]()
         self._watched: psutil.Process | None = None
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         try:
             self._output = _scratch_file()
             self._process = subprocess.Popen(
-                [sys.executable, "-c", "from index.worker import serve; serve()"],
+                [sys.executable, "-c", "from index.worker import serve; serve()", *modules],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output,

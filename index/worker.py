@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -33,7 +34,10 @@ def reserve(memory: float) -> None:
 
 
 def serve() -> None:
-    """An answer is a result and an exception, one of them None."""
+    """An answer is a result and an exception, one of them None.
+
+    The process's arguments name modules to import before the first task comes.
+    """
     global _allowed
     _allowed = float("inf")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -41,8 +45,9 @@ def serve() -> None:
     tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    import_module("index.decoding.pixels")
     with without_scipy_linalg():
+        for module in sys.argv[1:]:
+            import_module(module)
         while tasks.peek(1):
             try:
                 answer = pickle.dumps((pickle.load(tasks)(), None), pickle.HIGHEST_PROTOCOL)

@@ -23,6 +23,8 @@ def imports():
             if isinstance(node, ast.ImportFrom):
                 named = [node.module, *(f"{node.module}.{name.name}" for name in node.names)]
                 graph.add_edges_from((module, other) for other in named if other in MODULES)
+            elif isinstance(node, ast.Constant) and node.value in MODULES.keys() - {"cli"}:
+                graph.add_edge(module, node.value)  # imported by name
     return graph
 
 

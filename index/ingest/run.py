@@ -46,7 +46,8 @@ def index_folders(
             from index.isolation import prestart, rest
 
             stack.callback(rest)
-            prestart(min(workers or cores(), len(changes.fresh)))  # beside the imports below
+            # They start beside the imports below.
+            prestart("index.decoding.pixels", min(workers or cores(), len(changes.fresh)))
         if not chosen and store.embeddings.model():
             needed = bool(changes.fresh or store.holdings.without_embedding())
             model, notes = _model(store, None, needed)

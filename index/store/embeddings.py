@@ -41,11 +41,11 @@ class Embeddings(Tables):
         rows = [{"name": "model", "value": model.source}]
         rows += [{"name": "weights", "value": model.identity}] if model.identity else []
         with self._db.transaction() as db:
-            db.execute("DELETE FROM settings WHERE name IN ('model', 'weights')")
+            db.table("settings").delete_where("name IN ('model', 'weights')")
             db.table("settings").insert_all(rows)
             if not keep:
-                db.execute("DELETE FROM embeddings")
-                db.execute("DELETE FROM shards WHERE family = 'model'")
+                db.table("embeddings").delete_where()
+                db.table("shards").delete_where("family = 'model'")
 
     def of(self, pictures: Ids) -> dict[int, Floats]:
         sql = f"SELECT picture, vector FROM embeddings WHERE picture {AMONG}"
@@ -54,5 +54,5 @@ class Embeddings(Tables):
 
     def put(self, picture: int, vector: Floats) -> None:
         with self._db.transaction() as db:
-            sql = "INSERT OR IGNORE INTO embeddings (picture, vector) VALUES (?, ?)"
-            db.execute(sql, [picture, embedding_bytes(vector)])
+            row = {"picture": picture, "vector": embedding_bytes(vector)}
+            db.table("embeddings").insert_all([row], ignore=True)

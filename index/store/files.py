@@ -52,8 +52,8 @@ class Places(Tables):
         if fresh or gone:
             with self._db.transaction() as db:
                 db.conn.executemany("DELETE FROM places WHERE path = ?", zip(gone))
-                rows = ((path, *place) for path, place in fresh.items())
-                db.conn.executemany("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?)", rows)
+                rows = ({"path": path, **place._asdict()} for path, place in fresh.items())
+                db.table("places").insert_all(rows, replace=True)
 
 
 class Files(Tables):
@@ -138,7 +138,7 @@ class Files(Tables):
                     HAVING max(page) > count(*) OR 2 * sum(width * (page = 1)) <= max(width)
                 )"""
             )
-            db.execute("INSERT OR REPLACE INTO settings VALUES ('readers', ?)", [version])
+            db.table("settings").insert({"name": "readers", "value": version}, replace=True)
 
     def adopt_readers(self, version: int) -> None:
         """Rows have come in that this version of the readers made."""

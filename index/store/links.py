@@ -68,7 +68,7 @@ class Links(Tables):
 
     def set_confirmed(self) -> None:
         with self._db.transaction() as db:
-            db.execute("DELETE FROM settings WHERE name = 'unconfirmed'")
+            db.table("settings").delete_where("name = 'unconfirmed'")
 
     def around(self, pictures: Ids) -> list[Link]:
         """The live ones that have any of these at an end."""
@@ -99,13 +99,13 @@ class Links(Tables):
                 links,
             )
             if db.conn.executemany("INSERT OR IGNORE INTO twins VALUES (?, ?)", twins).rowcount > 0:
-                db.execute("INSERT OR IGNORE INTO settings VALUES ('unconfirmed', 1)")
+                db.table("settings").insert({"name": "unconfirmed", "value": 1}, replace=True)
 
     def put_leads(self, picture: int, leads: Mapping[int, float]) -> None:
         """The scores of those of its nearest that matched it too little for a link."""
         with self._db.transaction() as db:
-            rows = ((picture, *lead) for lead in leads.items())
-            db.conn.executemany("INSERT OR REPLACE INTO leads VALUES (?, ?, ?)", rows)
+            rows = ({"picture": picture, "other": one, "score": leads[one]} for one in leads)
+            db.table("leads").insert_all(rows, replace=True)
 
     def ties(self, pictures: Ids) -> list[Tie]:
         """Their leads, and their links but for those to a small part or from one."""
@@ -123,7 +123,7 @@ class Links(Tables):
     def set_state(self, picture: int, state: int) -> None:
         with self._db.transaction() as db:
             for column in "ab":
-                db.execute(f"DELETE FROM links WHERE {column} = ? AND bond = 'stale'", [picture])
+                db.table("links").delete_where(f"{column} = ? AND bond = 'stale'", [picture])
             db.execute("UPDATE contents SET linked = ? WHERE id = ?", [state, picture])
 
     def without_miniature(self) -> list[tuple[int, bytes, int | None]]:
@@ -137,4 +137,4 @@ class Links(Tables):
 
     def put_miniature(self, row: tuple[int, bytes]) -> None:
         with self._db.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO miniatures VALUES (?, ?)", row)
+            db.table("miniatures").insert({"picture": row[0], "data": row[1]}, replace=True)

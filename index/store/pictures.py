@@ -203,7 +203,7 @@ class Pictures(Tables):
     def repack(self, picture: int, packed: bytes) -> None:
         """The same graph, from which the same index entries derive."""
         with self._db.transaction() as db:
-            db.execute("UPDATE graphs SET data = ? WHERE id = ?", [packed, picture])
+            db.table("graphs").update(picture, {"data": packed})
 
     def drop_unheld(self, digests: set[bytes | None] | None = None) -> int:
         """Delete the pictures, of these or of all, that no file's row names. Returns how many."""
@@ -221,10 +221,10 @@ class Pictures(Tables):
         ids = listed(pictures)
         with self._db.transaction() as db:
             for table, column in _ROWS_OF_A_PICTURE:
-                db.execute(f"DELETE FROM {table} WHERE {column} {AMONG}", ids)
+                db.table(table).delete_where(f"{column} {AMONG}", ids)
             for table, column in _ROWS_OF_A_FILE:
                 digests_of = f"SELECT digest FROM contents WHERE id {AMONG}"
-                db.execute(f"DELETE FROM {table} WHERE {column} IN ({digests_of})", ids)
+                db.table(table).delete_where(f"{column} IN ({digests_of})", ids)
             db.execute(f"INSERT INTO trash SELECT digest, page FROM contents WHERE id {AMONG}", ids)
             db.execute(f"UPDATE contents SET digest = NULL, live = 0 WHERE id {AMONG}", ids)
 
@@ -237,8 +237,8 @@ class Pictures(Tables):
                 for digest, page in trash:
                     if not self.has(digest, page):
                         self._db.layout.thumbnail(digest, page).unlink(missing_ok=True)
-                db.execute("DELETE FROM trash")
+                db.table("trash").delete_where()
 
     def forget_ids(self, dropped: Ids) -> None:
         with self._db.transaction() as db:
-            db.execute(f"DELETE FROM contents WHERE id {AMONG}", listed(dropped))
+            db.table("contents").delete_where(f"id {AMONG}", listed(dropped))

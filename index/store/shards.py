@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from index.store.clauses import AMONG, listed
 from index.store.database import Tables
@@ -52,10 +52,10 @@ class Shards(Tables):
     def swap(self, family: str, old: list[Shard], new: Shard | None) -> None:
         with self._db.transaction() as db:
             for shard in old:
-                db.execute("DELETE FROM shards WHERE name = ?", [shard.name])
+                db.table("shards").delete_where("name = ?", [shard.name])
             if new:
-                row = [new.name, family, new.first, new.last, new.pictures, json.dumps(new.files)]
-                db.execute("INSERT INTO shards VALUES (?, ?, ?, ?, ?, ?)", row)
+                row = asdict(new) | {"family": family, "files": json.dumps(new.files)}
+                db.table("shards").insert(row)
 
     def source_ids(self, family: str, first: int, last: int) -> list[int]:
         sql = f"SELECT id FROM {_SOURCES[family][0]} WHERE id BETWEEN ? AND ?"

@@ -27,7 +27,7 @@ class Tiles(Tables):
     def add_folders(self, folders: Iterable[bytes]) -> None:
         if fresh := set(folders) - set(self.folders()):
             with self._db.transaction() as db:
-                db.conn.executemany("INSERT INTO detailed VALUES (?)", zip(fresh))
+                db.table("detailed").insert_all({"path": folder} for folder in fresh)
 
     def remove_folders(self, under: bytes) -> list[bytes]:
         return self._db.take_paths("detailed", under)
@@ -55,8 +55,7 @@ class Tiles(Tables):
         self._db.require_current_boundaries()
         if not self._db.value("SELECT 1 FROM tiles WHERE picture = ? LIMIT 1", [picture]):
             with self._db.transaction() as db:
-                sql = f"INSERT INTO tiles VALUES (NULL, {picture}, ?, ?, ?, ?, ?, ?)"
-                db.conn.executemany(sql, tiles)
+                db.table("tiles").insert_all({"picture": picture, **one._asdict()} for one in tiles)
 
     def repack(self, tile: int, packed: bytes) -> None:
         with self._db.transaction() as db:
@@ -64,4 +63,4 @@ class Tiles(Tables):
 
     def drop(self, pictures: Ids) -> None:
         with self._db.transaction() as db:
-            db.execute(f"DELETE FROM tiles WHERE picture {AMONG}", listed(pictures))
+            db.table("tiles").delete_where(f"picture {AMONG}", listed(pictures))

@@ -41,8 +41,8 @@ class Verdicts(Tables):
         pages = """FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
             WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2)"""
         with self._db.transaction() as db:
-            sql = "INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)"
-            db.execute(sql, [source, copy, gap, contained])
+            row = {"source": source, "copy": copy, "gap": gap, "contained": contained}
+            db.table("verdicts").insert(row, replace=True)
             if math.isfinite(gap):
                 db.execute(f"INSERT OR IGNORE INTO twins SELECT a.id, b.id {pages}", [source, copy])
                 db.execute(

@@ -1,6 +1,7 @@
 """Commands that search: search, match, eval and graph."""
 
 import shlex
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import product
@@ -31,7 +32,6 @@ from retrieval.commands.process import without_garbage_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
 from retrieval.options import NO_READER, OPTIONS, Options
-from retrieval.results import Results
 
 commands = typer.Typer()
 
@@ -67,7 +67,7 @@ def search(
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
     if queries:
-        _start_decoder()
+        _start_early()
     elif chosen.words is None:
         raise retrieval.InputError("Give a photo or a drawing to search with, or --words.")
     sources: Sequence[str | None] = queries or [None]
@@ -109,11 +109,16 @@ def search(
     raise typer.Exit(2 if failures else int(chosen.confident and not found))
 
 
-def _start_decoder() -> None:
-    """Before the heavy imports, so that it starts beside them."""
+def _start_early() -> None:
+    """What can go on beside the heavy imports: the decoder's start, and OpenCV's Lab tables."""
     from index.isolation import prestart
 
-    prestart()
+    prestart("index.decoding.pixels")
+    import numpy as np
+
+    from graphs.working import to_lab
+
+    threading.Thread(target=to_lab, args=[np.zeros((1, 1, 3), np.uint8)]).start()
 
 
 def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
@@ -152,8 +157,9 @@ def match(
     options: dict[str, Any],
 ) -> None:
     """Look for one picture in another. No collection is needed."""
-    _start_decoder()
+    _start_early()
     from retrieval.display.report import results_html
+    from retrieval.results import Results
 
     hit = retrieval.match(query, target, **options)
     if picture:

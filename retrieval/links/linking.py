@@ -96,7 +96,8 @@ def _neighbourhood(
     store: Store, ours: Searcher, theirs: Searcher, count: int, pool: Executor, progress: Progress
 ) -> Iterator[Neighbourhood]:
     """For exploring about so many pictures."""
-    prestart(cores() * (count >= MANY))
+    if count >= MANY:
+        prestart("retrieval.links.judging", cores())
     try:
         make_miniatures(store, pool, progress)
         yield Neighbourhood(ours, theirs, Miniatures(store, theirs.pictures()), count >= MANY)

@@ -5,7 +5,6 @@ import select
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 
 import numpy as np
@@ -62,12 +61,14 @@ def test_work_that_swells_runs_alone_and_then_is_stopped(monkeypatch):
         isolated(partial(exec, holding(300_000_000, 60), {}), 5)
 
 
-def test_leaving_a_pool_ends_the_work_that_its_threads_wait_for():
+def test_leaving_a_pool_ends_the_work_that_its_threads_wait_for(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
     with threads(1) as pool:
         worker = psutil.Process(pool.submit(isolated, os.getpid, 5).result())
-        waiting = pool.submit(isolated, partial(time.sleep, 10**6), 10**6)
-        time.sleep(0.2)
+        waiting = pool.submit(isolated, pipe.read_bytes, 10**6)
+        held = os.open(pipe, os.O_WRONLY)  # returns once the worker is reading
     assert (waiting.exception() is not None, worker.is_running()) == (True, False)
+    os.close(held)
 
 
 PARENT = """
@@ -84,7 +85,7 @@ def test_a_worker_ends_with_its_parent_and_runs_no_file_of_the_users(tmp_path):
     (here / "pickle.py").write_text("raise SystemExit('imported')")
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, cwd=here) as parent:
         worker = os.pidfd_open(int(parent.stdout.readline()))
-        assert not select.select([worker], [], [], 0.2)[0]
+        assert not select.select([worker], [], [], 0)[0]
         parent.kill()
     assert select.select([worker], [], [], 20)[0]
 
