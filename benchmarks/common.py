@@ -1,13 +1,23 @@
 """What the benchmarks share: their arguments, one collection, and Markdown tables."""
 
 import argparse
-from collections.abc import Callable, Iterable
+import statistics
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from graphs.scene import SceneGraph
-from retrieval import Collection
-from retrieval.collection import picture_at
-from retrieval.evaluation import Manifest, read_manifest
+from index.parallel import Inline
+from retrieval import Collection, Results
+from retrieval.collection import picture_at, searcher_of
+from retrieval.evaluation import TOP, Answers, Manifest, measure, read_manifest
+from retrieval.options import Options
+from retrieval.query import QuerySource, prepare
+from retrieval.readings import Drawing, Photo
+from retrieval.scope import Scope
+from retrieval.search.answering import search_all
+from retrieval.search.context import DEFAULTS, Context, Settings
+from retrieval.search.photo.matcher import PhotoMatcher
 
 PHOTO_MANIFESTS = ("ukbench", "holidays", "gardens-night", "gardens-left")
 MODELS = WORDS_MODEL, LEARNED_MODEL = "siglip2", "dinov2-small"
@@ -54,6 +64,57 @@ def run_parts(description: str | None, *parts: Callable[[Bench], None]) -> None:
     for name in bench.parts:
         print(f"### {name}\n", flush=True)
         named[name](bench)
+
+
+def context_in(
+    collection: Collection, folders: list[str] | None, settings: Settings = DEFAULTS
+) -> Context:
+    """For running a search's stages one by one, in the caller's thread."""
+    searcher = searcher_of([collection], Scope(under=folders))
+    return Context(searcher, Inline(), Options(TOP), settings)
+
+
+def drawing_of(source: QuerySource) -> Drawing:
+    drawing = prepare(source, Options(mode="shape")).example
+    assert isinstance(drawing, Drawing)
+    return drawing
+
+
+def photo_matcher(path: str | Path, context: Context) -> PhotoMatcher:
+    photo = prepare(path, Options(mode="scene")).example
+    assert isinstance(photo, Photo)
+    return PhotoMatcher(photo, context)
+
+
+def searched(
+    collection: Collection,
+    queries: list[tuple[str, Answers]],
+    folders: list[str] | None,
+    settings: Settings,
+    **options: Any,
+) -> Iterator[Results]:
+    """Each query's hits, with settings that a user does not have."""
+    asked, searcher = Options(TOP, **options), context_in(collection, folders).searcher
+    for hits in search_all([path for path, _ in queries], asked, searcher, None, settings):
+        if isinstance(hits, Exception):
+            raise hits
+        yield hits
+
+
+def measured(
+    collection: Collection,
+    queries: list[tuple[str, Answers]],
+    folders: list[str] | None,
+    settings: Settings,
+) -> list[dict[str, float]]:
+    pictures = context_in(collection, folders).searcher.count
+    found = zip(searched(collection, queries, folders, settings), queries, strict=True)
+    return [measure(hits, answers, pictures) for hits, (_, answers) in found]
+
+
+def headline(name: str, figures: list[dict[str, float]]) -> float:
+    """A manifest's own measure, over its queries."""
+    return statistics.mean(row["top1" if name in BY_TOP_1 else "mAP"] for row in figures)
 
 
 def pictures_in(folder: Path) -> list[Path]:

@@ -1,7 +1,8 @@
-"""Accuracy of search by drawing: manifests, the paper's Table 1, the shortlist and forms."""
+"""Accuracy of search by drawing: manifests, the paper's Table 1, and forms."""
 
 import io
 from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +10,15 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import DRAWING_MANIFESTS, Bench, run_parts, table
+from benchmarks.common import DRAWING_MANIFESTS, Bench, run_parts, searched, table
 from graphs.arrays import Bytes, Floats
-from graphs.geometry import box_areas, box_overlap, intersection
+from graphs.geometry import box_areas, intersection
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
-from index.parallel import Inline
-from retrieval import Strokes, evaluate
-from retrieval.collection import searcher_of
-from retrieval.evaluation import TOP, found_rate, measure
-from retrieval.options import Options
-from retrieval.query import prepare
-from retrieval.scope import Scope
-from retrieval.search.shape import ShapeSearch
-from retrieval.search.shape_run import vote
+from retrieval import Hit, Strokes, evaluate
+from retrieval.evaluation import TOP, Answers, found_rate, measure
+from retrieval.search.context import DEFAULTS, Settings
 
-PAPER_TABLE = {  # the paper's detection rates in percent; it leaves out mugs
-    "k = 2": (68.9, 59.6, 83.3, 75.8),
-    "k = 3": (84.4, 53.2, 88.9, 80.4),
-    "k = 4": (88.9, 85.1, 86.1, 68.9),
-    "k = 2, 3, 4": (93.3, 91.5, 94.0, 89.6),
-}
 PAPER_CLASSES = ("applelogo", "bottle", "swan", "giraffe", "mug")
 
 
@@ -44,71 +33,52 @@ def manifests(bench: Bench) -> None:
     )
 
 
-def _paper_overlap(box: Floats, true: Floats) -> Floats:
-    """The paper's rule: over half of the true box is covered, by a box at most 20% larger."""
-    covered = box_areas(intersection(box, true)) / box_areas(true)
-    return covered * (box_areas(box) <= 1.2 * box_areas(true))
+def _by_the_paper(hits: list[Hit], answers: Answers, lenient: bool) -> float:
+    """The share of a class's own pictures whose one box passes the paper's rule.
+
+    That box is at most 20% larger than the true one. Strictly, it covers half of the true one.
+    Leniently, half of it lies in the true one.
+    """
+
+    def passes(box: Floats, true: Floats) -> bool:
+        shared = box_areas(intersection(box, true)) / box_areas(box if lenient else true)
+        return bool(((shared >= 0.5) & (box_areas(box) <= 1.2 * box_areas(true))).any())
+
+    own = (hit for hit in hits if hit.path in answers and hit.matches)
+    boxes = ((np.array(hit.matches[0].box, np.float32), answers[hit.path]) for hit in own)
+    return sum(starmap(passes, boxes)) / len(answers)
 
 
 def paper_table(bench: Bench) -> None:
-    """Percent found at 0.3 false boxes a picture: by the paper's rule, then at IoU 0.5."""
+    """Percent found: by our protocol, then by the paper's, read strictly and leniently."""
     manifest = bench.manifest("ethz")
     queries = [
         next(query for query in manifest.queries if name in Path(query[0]).stem.lower())
         for name in PAPER_CLASSES
     ]
-    runs: dict[str, dict[str, Any]] = {
-        label: {"method": "contours", "levels": [int(k) for k in label[4:].split(",")]}
-        for label in PAPER_TABLE
+    runs: dict[str, tuple[Settings, dict[str, Any]]] = {
+        "As published": (Settings(without={"pose"}), {"method": "contours"}),
+        **{f"k = {k}": (DEFAULTS, {"method": "contours", "levels": [k]}) for k in (2, 3, 4)},
+        "All": (DEFAULTS, {"method": "contours"}),
+        "The default": (DEFAULTS, {}),
     }
-    rows: list[list[Any]] = []
-    with bench.collection("ethz") as collection:
-        count = len(collection.list(under=manifest.folders[0]))
-        for label, options in (runs | {"default": {}}).items():
-            rows += (
-                [[f"Published, {label}", *(f"{rate:.0f}" for rate in PAPER_TABLE[label]), ""]]
-                if options
-                else []
-            )
-            found = collection.search_many(
-                [path for path, _ in queries], TOP, under=manifest.folders, **options
-            )
-            rates = [
-                [
-                    100 * found_rate(hits, answers, count, rule)
-                    for rule in (_paper_overlap, box_overlap)
-                ]
-                for hits, (_, answers) in zip(found, queries, strict=True)
+
+    def row(label: str) -> list[str]:
+        settings, options = runs[label]
+        found = searched(collection, queries, manifest.folders, settings, **options)
+        rates = [
+            [
+                found_rate(hits, answers, count),
+                *(_by_the_paper(hits, answers, way) for way in (False, True)),
             ]
-            rows.append([f"Ours, {label}", *("{:.0f} / {:.0f}".format(*pair) for pair in rates)])
-    table(["", *PAPER_CLASSES], rows)
+            for hits, (_, answers) in zip(found, queries, strict=True)
+        ]
+        cells = (*rates, np.mean(rates, axis=0))
+        return [label, *(" / ".join(f"{100 * rate:.0f}" for rate in cell) for cell in cells)]
 
-
-def shortlist(bench: Bench) -> None:
-    """True pictures of ethz-crowded among the 300 with most votes, and the 300 verified."""
-    manifest, rows = bench.manifest("ethz-crowded"), []
-    with bench.collection("ethz-crowded") as collection:
-        searcher, paths = (
-            searcher_of([collection], Scope(under=manifest.folders)),
-            {row["id"]: row["path"] for row in collection.list()},
-        )
-        for path, answers in manifest.queries:
-            query = prepare(path, Options()).shape()
-            verified = ShapeSearch(query, Options(TOP)).run(searcher, Inline(), None)
-            lists = vote(query, searcher, Inline()).best(TOP), [entry.picture for entry in verified]
-            rows.append(
-                [
-                    Path(path).stem,
-                    *(
-                        sum(paths[picture] in answers for picture in found) / len(answers)
-                        for found in lists
-                    ),
-                ]
-            )
-    table(
-        ["Drawing", "Votes alone", "With look-alikes"],
-        [*rows, ["Mean", *np.mean([row[1:] for row in rows], axis=0)]],
-    )
+    with bench.collection("ethz") as collection:
+        count = len(collection.list(under=manifest.folders))
+        table(["", *PAPER_CLASSES, "Mean"], map(row, runs))
 
 
 def _inked(
@@ -187,4 +157,4 @@ def forms(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, manifests, paper_table, shortlist, forms)
+    run_parts(__doc__, manifests, paper_table, forms)

@@ -11,16 +11,20 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks import made
-from benchmarks.common import PHOTO_MANIFESTS, Bench, pictures_in, run_parts, table
+from benchmarks.common import (
+    PHOTO_MANIFESTS,
+    Bench,
+    context_in,
+    photo_matcher,
+    pictures_in,
+    run_parts,
+    table,
+)
 from graphs.geometry import box_overlap
-from index.parallel import Inline, threads
+from index.parallel import threads
 from retrieval import Collection, evaluate, search_collections
-from retrieval.collection import searcher_of
 from retrieval.evaluation import TOP, Answers, average_precision
-from retrieval.options import Options
-from retrieval.query import prepare
-from retrieval.scope import Scope
-from retrieval.search.waves import Proposal
+from retrieval.search.photo.indexes import other_sources
 
 SOURCES = ("appearance", "structures", "regions")
 RECALL_AT = 40
@@ -56,16 +60,12 @@ def sources(bench: Bench) -> None:
 
 def _source_figures(bench: Bench, collection: Collection, name: str) -> list[float]:
     manifest = bench.manifest(name)
-    searcher, paths = (
-        searcher_of([collection], Scope(under=manifest.folders)),
-        {row["id"]: row["path"] for row in collection.list()},
-    )
+    context = context_in(collection, manifest.folders)
+    paths = {row["id"]: row["path"] for row in collection.list()}
 
     def figures(path: str, answers: Answers) -> list[float]:
-        photo = prepare(path, Options(mode="scene")).photo(Inline())
-        (proposed := Proposal(photo, searcher, Inline(), TOP)).ask_the_rest()
-        ranks = {}
-        for ranking, _ in reversed(proposed.straight):  # the whole query's appearance is the first
+        matcher, ranks = photo_matcher(path, context), {}
+        for ranking in (matcher.looks[0], *context.ask(*other_sources(matcher))):
             order = [paths[picture] for picture in ranking.best(TOP) if paths[picture] != path]
             ranks[ranking.source] = [rank for rank, found in enumerate(order) if found in answers]
         order_alone = {

@@ -15,7 +15,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.common import Bench, columns, run_parts, table
+from benchmarks.common import Bench, columns, drawing_of, photo_matcher, run_parts, table
 from benchmarks.large import SIZES, chosen_collections, large_collection
 from benchmarks.speed import camera_files
 from benchmarks.timing import median_ms, memory_mb, seconds, served
@@ -29,9 +29,10 @@ from retrieval import Collection, Strokes
 from retrieval.collection import reads_words
 from retrieval.evaluation import TOP, measure
 from retrieval.options import Options
-from retrieval.query import prepare
-from retrieval.search.shape_run import vote
-from retrieval.search.waves import Proposal
+from retrieval.search.context import Context
+from retrieval.search.drawing.matcher import shape_query
+from retrieval.search.drawing.sources import votes
+from retrieval.search.photo.indexes import proposed
 
 CLIENTS, LOAD_SECONDS = 8, 60
 
@@ -171,16 +172,15 @@ def million(bench: Bench) -> None:
         threads() as pool,
     ):
         snapshot = collection._snapshots.snapshot()
-        prepared = [prepare(path, Options()).photo(pool) for path in photos[:5]]
-        shapes = [prepare(strokes, Options()).shape() for strokes in drawings]
+        first = Context(Searcher([snapshot]), pool, Options(24))
+        prepared = [photo_matcher(path, first) for path in photos[:5]]
+        shapes = [shape_query(drawing_of(strokes), first) for strokes in drawings]
 
         def row(copies: int) -> list[object]:
             searcher = Searcher([_copied(snapshot) for _ in range(copies)])
-            photo = median_ms(
-                lambda query: Proposal(query, searcher, pool, 24).ask_the_rest(),
-                prepared,
-            )
-            drawing = median_ms(lambda query: vote(query, searcher, pool), shapes)
+            context = replace(first, searcher=searcher)
+            photo = median_ms(lambda matcher: proposed(matcher.in_context(context)), prepared)
+            drawing = median_ms(lambda query: votes(query, context), shapes)
             size = copies * sum(path.stat().st_size for path in collection.path.glob("faiss/*"))
             return [f"{searcher.count:,}", round(photo), round(drawing), size // 10**6]
 

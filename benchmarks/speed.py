@@ -21,6 +21,7 @@ from benchmarks.common import (
     OTHER_MANIFESTS,
     PHOTO_MANIFESTS,
     Bench,
+    drawing_of,
     pictures_in,
     run_parts,
     stored_graphs,
@@ -35,8 +36,6 @@ from index.machine import cores
 from index.parallel import threads
 from retrieval import Collection
 from retrieval.evaluation import TOP, Answers, average_precision
-from retrieval.options import Options
-from retrieval.query import prepare
 
 ROUNDS = 3  # the two sides take turns, and each side's median is reported
 
@@ -164,8 +163,7 @@ def drawing_query(bench: Bench) -> None:
         segments = graph.segments[graph.segments.level == 0]
         lines[path] = segments.ends[best_first(segments.lengths, 300)].reshape(-1, 4).tolist()
     for path in queries:
-        outline = prepare(path, Options()).outline
-        assert outline is not None
+        outline = drawing_of(path).outline
         lines[path] = (outline.segments(200, 2).ends / 200).reshape(-1, 4).tolist()
     found = peer("fdcm", [path for path in graphs if lines[path]], queries, lines=lines).json
     theirs = statistics.median(found["query_s"])

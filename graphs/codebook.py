@@ -1,4 +1,4 @@
-"""The shipped projections, vocabularies and quantisers. `benchmarks/fit_codebook.py` makes them."""
+"""The shipped projections, vocabularies and quantisers. `fitting/codebook.py` makes them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from graphs.fitted import FOLDER
+
 if TYPE_CHECKING:
     from graphs.arrays import Floats
 
 
-CODEBOOK_FILE = Path(__file__).with_name("codebook.npz")
+CODEBOOK_FILE = FOLDER / "codebook.npz"
 
 
 @cache
@@ -32,7 +34,7 @@ def codebook_identity() -> str:
 @cache
 def boundaries_identity() -> str:
     """Of the networks whose output, a boundary probability for each segment, a graph stores."""
-    return _identity(*sorted(CODEBOOK_FILE.parent.glob("fitted/boundary-*.npz")))
+    return _identity(*sorted(FOLDER.glob("boundary-*.npz")))
 
 
 def _identity(*files: Path) -> str:

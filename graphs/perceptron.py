@@ -1,14 +1,12 @@
-"""A fitted score: one hidden layer over a few dozen measures. `benchmarks/training.py` fits it."""
+"""A fitted score: one hidden layer over a few dozen measures. `fitting/training.py` fits it."""
 
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from graphs.arrays import Floats
-
-FOLDER = Path(__file__).with_name("fitted")
+from graphs.fitted import FOLDER
 
 
 class Perceptron(NamedTuple):

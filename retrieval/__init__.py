@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from retrieval.links.groups import Group
     from retrieval.options import Strokes
     from retrieval.results import Hit, Match, Results
-    from retrieval.search.dispatch import match
+    from retrieval.search.answering import match
 
 _HOMES = {
     "index.errors": "CollectionError ContourdbError DamageError InputError PictureError",
@@ -27,7 +27,7 @@ _HOMES = {
     "retrieval.links.groups": "Group",
     "retrieval.display.picture_graph": "picture_graph",
     "retrieval.options": "Strokes",
-    "retrieval.search.dispatch": "match",
+    "retrieval.search.answering": "match",
     "retrieval.results": "Hit Match Results",
 }
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `
     from retrieval.links.groups import Groups
     from retrieval.query import QuerySource
     from retrieval.results import Results
-    from retrieval.search.watching import Onlooker
+    from retrieval.search.answering import Watcher
 
 
 class Collection:
@@ -371,9 +371,12 @@ def outcomes(
     collections: Sequence[Collection],
     queries: Iterable["QuerySource"],
     options: Options,
-    onlooker: "Onlooker | None" = None,
+    watcher: "Watcher | None" = None,
 ) -> Iterator["Results | PictureError"]:
-    from retrieval.search.dispatch import search_all
+    from retrieval.search.answering import search_all
 
     notes = options.notes([collection._store for collection in collections])
-    return search_all(queries, options, searcher_of(collections, options), notes, onlooker)
+    for outcome in search_all(queries, options, searcher_of(collections, options), watcher):
+        if not isinstance(outcome, PictureError):
+            outcome.notes += notes
+        yield outcome

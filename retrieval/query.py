@@ -1,10 +1,8 @@
-"""Reading a query, telling a drawing from a photo, and preparing it for its matcher."""
+"""From what the user gave to its readings, which tells a drawing from a photo."""
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,25 +10,30 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.frame import working_size
 from graphs.geometry import box_under, inverse
-from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.registration import Plate
-from graphs.regions.detect import find_regions
-from graphs.scene import SceneGraph
 from graphs.sketch.ink import ink_bounds
 from graphs.sketch.outline import Outline, make_outline
 from graphs.sketch.recognition import is_drawing, is_line_art
 from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
-from graphs.working import resized, to_original
+from graphs.working import resized
 from index.decoding.pixels import Box, Picture
 from index.decoding.reading import Source, label_of, read_picture, spoken
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes
-
-if TYPE_CHECKING:  # most processes search with a photo or with a drawing, and not with both
-    from graphs.matching.shape.match import ShapeQuery
+from retrieval.readings import (
+    Copy,
+    Drawing,
+    Example,
+    PaperContours,
+    PaperRegions,
+    Photo,
+    ReadAs,
+    Reading,
+    Words,
+    outward,
+)
 
 QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
 
@@ -38,81 +41,78 @@ MOST_STROKE_POINTS = 200_000
 LEAST_SPAN = 1e-15  # of strokes, in their own unit
 BLANK = "it is blank, or only a dot. Draw an outline"
 UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
+PAGES_NOTE = "It has {:,} pages, and page {} was used. --page chooses another."
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
 UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
 LEAST_ROWS = 16  # of those, and of the rest, for them to be left out
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
-NO_PICTURE = Picture(np.zeros((1, 1, 3), np.uint8), (4, 3), (0, 0, 4, 3))  # of words alone
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     label: str  # the path as given, or what kind of thing it was
-    picture: Picture
+    readings: list[Reading]  # any words first, and then the likeliest reading of a picture
     options: Options
     file: bytes | None = None  # its real path: a query file is never its own hit
-    outline: Outline | None = None  # in shape mode
-    as_photo: "Query | None" = None  # where pixels were taken for a drawing: the other reading
-    unclear: bool = False  # ... and whether that one may well be right
-    stored: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
 
     @property
-    def mode(self) -> Literal["scene", "shape", "words"]:
-        if self.picture is NO_PICTURE:
-            return "words"
-        return "scene" if self.outline is None else "shape"
+    def example(self) -> Example | None:
+        """Its picture, as that is first read."""
+        return next((one for one in self.readings if isinstance(one, Example)), None)
 
     @property
-    def outward(self) -> Floats:
-        """(3, 3): from its working pixels to those of its original."""
-        return _outward(self.picture)
-
-    def shape(self) -> "ShapeQuery":
-        from graphs.matching.shape.match import ShapeQuery
-
-        assert self.outline
-        sheet = box_under(np.array((self.as_photo or self).picture.box), inverse(self.outward))
-        return ShapeQuery(self.outline, self.options.mirror, self.options.any_rotation, sheet)
+    def mode(self) -> ReadAs:
+        return (self.example or self.readings[0]).mode
 
     def notes(self) -> list[str]:
         """How it was read, where there was a choice."""
-        page, pages = self.picture.page, self.picture.pages
-        paged = f"It has {pages:,} pages, and page {page} was used. --page chooses another."
-        return [paged] * (pages > 1) + [UNCLEAR_NOTE] * self.unclear
-
-    def photo(self, pool: Executor) -> PhotoQuery:
-        if self.stored:
-            plate = Plate.of(self.picture.rgb)
-            return PhotoQuery.from_graph(self.stored, plate, self.options.mirror)
-        regions = pool.submit(find_regions, self.picture.rgb)
-        return PhotoQuery.from_pixels(
-            self.picture.rgb, regions.result, self.options.mirror, self.options.box is not None
-        )
+        example, notes = self.example, []
+        if example and (picture := example.picture).pages > 1:
+            notes.append(PAGES_NOTE.format(picture.pages, picture.page))
+        if isinstance(example, Drawing) and example.unclear:
+            notes.append(UNCLEAR_NOTE)
+        return notes
 
 
 def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
     """Raises PictureError, naming the query, where it cannot be searched with."""
+    words: list[Reading] = [] if options.words is None else [Words(options.words)]
     if source is None:
         if options.words is None:
             raise InputError("Give a photo, a drawing or words to search with.")
-        return Query(options.words, NO_PICTURE, options)
+        return Query(options.words, words, options)
     if isinstance(source, StoredPicture):
-        return _stored_query(source, options)
+        held = source.held
+        if held.status() == "present":
+            return prepare(os.fsdecode(held.path), options, held.page)
+        return Query(os.fsdecode(held.path), [*words, _stored(source, options)], options, held.path)
     label = "<strokes>" if isinstance(source, Strokes | list | tuple) else label_of(source)
     try:
         if isinstance(source, Strokes | list | tuple):
             picture = render_strokes(source.lines if isinstance(source, Strokes) else source)
-            return _shape_query(label, picture, find_strokes(picture.rgb), options, None)
-        return _picture_query(label, source, options, page or options.page)  # type: ignore[arg-type]
+            return Query(
+                label, [*words, _outlined(picture, find_strokes(picture.rgb), options)], options
+            )
+        readings = _read(source, options, page or options.page)  # type: ignore[arg-type]
     except PictureError as error:
         raise PictureError(f"Cannot search with {spoken(label)}: {error}.") from error
+    file = canonical(source) if isinstance(source, str | os.PathLike) else None
+    return Query(label, [*words, *readings], options, file)
 
 
-def _stored_query(stored: StoredPicture, options: Options) -> Query:
+def _photo(picture: Picture, options: Options) -> Photo:
+    kind = PaperRegions if options.method == "regions" else Photo
+    return kind(picture, options.box is not None)
+
+
+def _drawing(picture: Picture, outline: Outline, sheet: Box, options: Options) -> Drawing:
+    """`sheet` is what it was drawn on, in the original's pixels."""
+    kind = PaperContours if options.method == "contours" else Drawing
+    return kind(picture, outline, box_under(np.array(sheet), inverse(outward(picture))))
+
+
+def _stored(stored: StoredPicture, options: Options) -> Photo:
     """The stored graph stands in for a file that is offline, changed, or never existed."""
-    held = stored.held
-    if held.status() == "present":
-        return prepare(os.fsdecode(held.path), options, held.page)
     small = stored.thumbnail()
     if options.box or options.mode == "shape" or options.method == "contours" or not small:
         raise InputError(
@@ -120,28 +120,34 @@ def _stored_query(stored: StoredPicture, options: Options) -> Query:
         )
     graph = stored.graph()
     shown = Picture(resized(read_picture(small).rgb, graph.size), stored.size, (0, 0, *stored.size))
-    return Query(os.fsdecode(held.path), shown, options, held.path, stored=graph)
+    embedding = stored.store.embeddings.of([stored.held.picture]).get(stored.held.picture)
+    return replace(_photo(shown, options), graph=graph, embedding=embedding)
 
 
-def _picture_query(label: str, source: Source, options: Options, page: int | None) -> Query:
-    file = canonical(source) if isinstance(source, str | os.PathLike) else None
+def _read(source: Source, options: Options, page: int | None) -> list[Reading]:
+    """Pixels that are taken for a drawing are looked for as a photo too, in case that was wrong."""
     box = None if options.box is None else _as_box(options.box)
     picture = _decoded_part(source, read_picture(source, box, page))
-    photo = Query(label, picture, options, file)
+    photo = _photo(picture, options)
     if options.mode == "scene" or options.method == "regions":
-        return photo
+        return [photo]
     insisted = options.mode == "shape" or options.method == "contours"
     sheet = bare_sheet(picture.rgb)
     if sheet is None and not is_drawing(picture.rgb):
-        return _cut_out(source, photo) if insisted else photo
+        return [_cut_out(source, picture, options) if insisted else photo]
     drawn = picture if sheet is not None else _closer(source, picture)
     outline = make_outline(find_strokes(drawn.rgb if sheet is None else sheet))
     if outline is None:
         if insisted:
             raise PictureError(BLANK)
-        return photo
-    unclear = not insisted and (sheet is not None or not is_line_art(drawn.rgb))
-    return Query(label, drawn, options, file, outline, photo, unclear)
+        return [photo]
+    drawing = _drawing(drawn, outline, picture.box, options)
+    if not insisted and (sheet is not None or not is_line_art(drawn.rgb)):
+        return [replace(drawing, unclear=True), replace(photo, fallback=True)]
+    drawing = replace(drawing, inked=True)
+    if options.method != "best" or options.words is not None:
+        return [drawing]
+    return [drawing, Copy(picture, photo.boxed, fallback=True)]
 
 
 def _decoded_part(source: Source, picture: Picture) -> Picture:
@@ -158,25 +164,20 @@ def _decoded_part(source: Source, picture: Picture) -> Picture:
     )
 
 
-def _cut_out(source: Source, photo: Query) -> Query:
+def _cut_out(source: Source, picture: Picture, options: Options) -> Example:
     """The outline of the object that a photo, or a box of one, shows."""
-    picture = photo.picture
     wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), picture.page)
-    inner = box_under(np.array(picture.box), np.linalg.inv(_outward(wider)))
-    return _shape_query(
-        photo.label, wider, object_outline(wider.rgb, inner), photo.options, photo.file
-    )
+    inner = box_under(np.array(picture.box), np.linalg.inv(outward(wider)))
+    return _outlined(wider, object_outline(wider.rgb, inner), options)
 
 
-def _shape_query(
-    label: str, picture: Picture, strokes: list[Floats], options: Options, file: bytes | None
-) -> Query:
+def _outlined(picture: Picture, strokes: list[Floats], options: Options) -> Example:
     outline = make_outline(strokes)
     if outline is None:
         raise PictureError(BLANK)
     if options.method == "regions":
-        return Query(label, picture, options, file)
-    return Query(label, picture, options, file, outline)
+        return _photo(picture, options)
+    return _drawing(picture, outline, picture.box, options)
 
 
 def _closer(source: Source, picture: Picture) -> Picture:
@@ -184,14 +185,10 @@ def _closer(source: Source, picture: Picture) -> Picture:
     ink = ink_bounds(picture.rgb)
     if ink is None or (ink[2:] - ink[:2]).max() > SMALL_DRAWING * max(picture.rgb.shape):
         return picture
-    box = box_under(ink, _outward(picture))
+    box = box_under(ink, outward(picture))
     if (box[2:] - box[:2]).max() < 24:
         return picture
     return read_picture(source, _grown(_as_box(box.tolist()), 0.2, picture.size), picture.page)
-
-
-def _outward(picture: Picture) -> Floats:
-    return to_original(picture.box, picture.rgb.shape[1::-1])
 
 
 def _as_box(box: Sequence[float]) -> Box:

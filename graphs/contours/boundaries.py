@@ -2,7 +2,7 @@
 
 A first guess goes by the segment, its looks and what is about it. It is then relaxed:
 each segment is judged again by the belief in its neighbours, along its chain, across
-gaps and on other levels. `benchmarks/fit_boundaries.py` fits both steps.
+gaps and on other levels. `fitting/boundaries.py` fits both steps.
 """
 
 from dataclasses import replace

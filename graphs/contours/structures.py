@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphs.arrays import Floats, Longs
+from graphs.compiled import kernel
 from graphs.contours.adjacency import find_links
 from graphs.scene import Segments
 
@@ -53,12 +54,27 @@ def describe_structures(segments: Segments, paths: Longs) -> tuple[Longs, Floats
 
 def squared_distances(one: Floats, other: Floats) -> Floats:
     """Between descriptors of the same k. Orientations wrap at pi."""
-    k = (one.shape[1] + 2) // 4
-    gaps = np.abs(one[:, None] - other)
-    turns = gaps[..., 2 * k - 2 : 3 * k - 2]
-    np.minimum(turns, np.float32(np.pi) - turns, out=turns)
-    squared: Floats = np.einsum("ijk,ijk->ij", gaps, gaps)
+    return _squared_distances(one, np.ascontiguousarray(other.T))
+
+
+@kernel
+def _squared_distances(rows: Floats, columns: Floats) -> Floats:
+    k, squared = (len(columns) + 2) // 4, np.zeros((len(rows), columns.shape[1]), np.float32)
+    for i in range(len(rows)):
+        for part in range(len(columns)):
+            period = np.float32(np.pi if 2 * k - 2 <= part < 3 * k - 2 else 1e9)
+            for j in range(columns.shape[1]):
+                gap = abs(rows[i, part] - columns[part, j])
+                squared[i, j] += min(gap, period - gap) ** 2
     return squared
+
+
+def nearest_structures(one: Floats, other: Floats, count: int) -> tuple[Longs, Longs, Floats]:
+    """Each of `one` with its nearest in `other`: the rows of both, and their squared distances."""
+    squared, count = squared_distances(one, other), min(count, len(other))
+    ours = np.repeat(np.arange(len(one)), count)
+    theirs = np.argpartition(squared, count - 1, axis=1)[:, :count].ravel() if count else ours
+    return ours, theirs, squared[ours, theirs]
 
 
 def all_structures(segments: Segments) -> tuple[list[list[int]], list[list[float]]]:

@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.arrays import Floats, Mask, best_first
+from graphs.diffusion import diffuse
 
-EXAMPLES = 24  # best pictures whose embeddings are searched for in turn
-ROUNDS = 2
-LEAD_RANK = 5
+DIFFUSED = 200  # best pictures, which support each other
 SURE_EVIDENCE = 8.0  # a verified picture with this much counts as one witness of the model's worth
 AGREEING = 1.5  # deviations from which the model agrees about such a picture
 USUAL_PEAK = 4.0  # deviations by which the model's best picture stands out
 
 
 class Weights(NamedTuple):
-    """The unit is one deviation of the model's cosine. `benchmarks/fit_fusion.py` fits them."""
+    """The unit is one deviation of the model's cosine. `fitting/fusion.py` fits them."""
 
     graph: float = 0.3  # for a unit of its evidence,
     floor: float = -3.0  # ... of which less than this counts as this, as does none
@@ -49,29 +48,26 @@ class Standings:
         return (values - usual.mean()) / max(float(usual.std()), 0.02)
 
 
-def fuse(standings: Standings, weights: Weights) -> tuple[Floats, Floats]:
-    """Each picture's score, and an embedding of what the best have in common."""
+def fuse(standings: Standings, weights: Weights, diffused: bool = True) -> dict[str, Floats]:
+    """Each picture's evidence, by name."""
     model, evidence = standings.deviations(standings.cosines), standings.evidence
     sure = np.maximum(evidence[standings.verified], 0) / SURE_EVIDENCE
-    agreement = (sure**2 @ (model[standings.verified] / AGREEING).clip(0, 1) + 1) / (
-        sure @ sure + 1
-    )
-    trust = agreement**weights.trust
-    first = (
-        trust * model * (max(float(model.max()), 1) / USUAL_PEAK) ** weights.peak
-        + weights.graph * np.maximum(evidence - weights.floor, 0)
+    agreeing = (model[standings.verified] / AGREEING).clip(0, 1)
+    trust = float((sure**2 @ agreeing + 1) / (sure @ sure + 1)) ** weights.trust
+    graph = (
+        weights.graph * np.maximum(evidence - weights.floor, 0)
         + weights.decisive * np.maximum(evidence - weights.knee, 0)
         + weights.verified * standings.verified
     )
-    scores = first
-    for _ in range(ROUNDS):
-        best = best_first(scores, EXAMPLES)
-        faith = np.exp(np.minimum(scores[best] - scores[best[:3][-1]], 0) / weights.spread)
-        shares, examples = (faith / faith.sum()).astype(np.float32), standings.embeddings[best]
-        common = shares @ examples
-        likeness = standings.embeddings @ common
-        likeness[best] = (likeness[best] - shares) / np.maximum(1 - shares, 1e-3)  # to the others
-        alike = standings.deviations(likeness / max(float(np.linalg.norm(common)), 1e-6))
-        scores = first + trust * weights.expansion * alike
-    lead = np.maximum(first - np.sort(first)[-LEAD_RANK:][0], 0)
-    return (scores + weights.lead * lead).astype(np.float32), common
+    terms = {
+        "model": trust * model * (max(float(model.max()), 1) / USUAL_PEAK) ** weights.peak,
+        "graph": graph.astype(np.float32),
+    }
+    if diffused and weights.expansion:
+        totals = terms["model"] + terms["graph"]
+        best = best_first(totals, DIFFUSED)
+        alike = standings.embeddings[best] @ standings.embeddings[best].T
+        gains = diffuse(totals[best], alike, trust * weights.expansion, sure=[0])
+        terms["neighbours"] = np.full_like(totals, min(gains.min(), 0))
+        terms["neighbours"][best] = gains
+    return terms

@@ -8,7 +8,7 @@ from graphs.arrays import Floats, unit_rows
 from graphs.compiled import kernel
 from graphs.scene import CURVATURE_POINTS, Regions
 
-# Equation 7's alphas and the pairing threshold, from `benchmarks/fit_regions.py`.
+# Equation 7's alphas and the pairing threshold, from `fitting/regions.py`.
 POSITION_WEIGHT = 1.0
 COLOUR_WEIGHT = 3.0
 SHAPE_WEIGHT = 0.5

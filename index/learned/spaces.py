@@ -1,17 +1,16 @@
 """From a query's embedding to the direction in which the pictures that it asks for lie.
 
-Left as it is, a doodle's embedding finds other line art. `benchmarks/fit_spaces.py` fits the maps.
+Left as it is, a doodle's embedding finds other line art. `fitting/spaces.py` fits the maps.
 """
 
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from graphs.arrays import Floats, unit_rows
+from graphs.fitted import FOLDER
 
-FOLDER = Path(__file__).with_name("fitted")
 # How far a picture lies from the mean photo towards the mean drawing. Logos and the like lie
 # between these two, and are mapped partly as each.
 GRAPHIC = (0.1, 0.3)

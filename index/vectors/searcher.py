@@ -61,7 +61,7 @@ class Searcher:
             {} if damage is None else damage
         )  # by picture, a note on a graph that was left out
         self._starts = offsets([len(part.allowed) for part in parts])
-        self._allowed = np.concatenate([part.allowed for part in parts])
+        self._allowed = np.concatenate([np.zeros(0, np.bool_), *(part.allowed for part in parts)])
         self.count = int(np.count_nonzero(self._allowed))
 
     @property
@@ -84,6 +84,9 @@ class Searcher:
     def without(self, pictures: Longs) -> "Searcher":
         parts = [part.without(ids) for part, _, ids in self._split(pictures)]
         return Searcher(parts, self.damage)
+
+    def within(self, pictures: Longs) -> "Searcher":
+        return Searcher([part.within(ids) for part, _, ids in self._split(pictures)], self.damage)
 
     def held_at(self, path: bytes | None) -> set[int]:
         """The pictures of one file."""

@@ -22,6 +22,7 @@ from index.errors import PictureError
 from index.store.store import StoredPicture
 from retrieval.display.terminal import printable
 from retrieval.query import Query
+from retrieval.readings import Drawing
 from retrieval.results import Hit, Match
 
 SIGNATURE = "made by contourdb"  # marks a file that may be written over
@@ -72,12 +73,17 @@ def hit_svg(hit: Hit, url: str | None) -> str:
 
 
 def query_svg(query: Query) -> str:
-    return document(query.picture.box, _query(query))
+    return document(_query_box(query), _query(query))
+
+
+def _query_box(query: Query) -> Sequence[float]:
+    return query.example.picture.box if query.example else (0, 0, 4, 3)
 
 
 def _query(query: Query) -> str:
-    if query.mode != "words":
-        return _image(query.picture.box, pixels_url(query.picture.rgb)) + _outline(query)
+    if example := query.example:
+        outline = _outline(example) if isinstance(example, Drawing) else ""
+        return _image(example.picture.box, pixels_url(example.picture.rgb)) + outline
     lines = textwrap.wrap(printable(query.label), 20, max_lines=6, placeholder="…")
     return '<rect width="4" height="3" fill="#fff"/>' + "".join(
         f'<text transform="scale(.01)" x="200" y="{180 + 40 * i - 20 * len(lines)}" font-size="32" '
@@ -92,9 +98,9 @@ def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
     With `graph`, the hit's segments and regions are layers with those class names.
     """
     query, frame = hit.origin.query, (0, 0, hit.width, hit.height)
-    (left, left_width), (right, right_width) = _placement(query.picture.box), _placement(frame)
-    height = max(_shown_height(query.picture.box), _shown_height(frame))
-    left[1, 2] += (height - _shown_height(query.picture.box)) / 2
+    (left, left_width), (right, right_width) = _placement(_query_box(query)), _placement(frame)
+    height = max(_shown_height(_query_box(query)), _shown_height(frame))
+    left[1, 2] += (height - _shown_height(_query_box(query))) / 2
     right[:, 2] += left_width + GUTTER, (height - _shown_height(frame)) / 2
     layers = _graph_layers(graph, frame[2:]) if graph else ""
     body = _placed(left, _query(query))
@@ -159,13 +165,11 @@ def _lines(rows: Rows, colour: str, width: float, opacity: float = 1) -> str:
     )
 
 
-def _outline(query: Query) -> str:
+def _outline(drawing: Drawing) -> str:
     """The strokes as they were understood."""
-    outline, box = query.outline, query.picture.box
-    if outline is None:
-        return ""
+    outline, box = drawing.outline, drawing.picture.box
     strokes = [
-        transformed(stroke[::2] * outline.size + outline.centre, query.outward)
+        transformed(stroke[::2] * outline.size + outline.centre, drawing.outward)
         for stroke in outline.strokes
     ]
     width = max(box[2] - box[0], box[3] - box[1]) / 160

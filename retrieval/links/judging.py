@@ -31,11 +31,11 @@ from graphs.working import between_originals
 from index.decoding.jpeg import plate_of, thumbnail_of
 from index.kinds import Kind
 from index.store.links import Bond, Link, Pair
-from retrieval.search.scored import score_of
+from retrieval.links.ties import stored_score
 
 SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from which pixels alone make an edit
 LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
-NO_MARKS = np.zeros((0, 2), np.float32)
+NO_MASK = np.zeros((0, 2), np.float32)
 NEARLY_WHOLE = 0.72  # share that a match must show for its pixels to be tried: they may add some
 
 
@@ -60,7 +60,7 @@ class Stored:
 @dataclass(frozen=True, slots=True)
 class Case:
     ours: Stored
-    marks: Floats  # (n, 2): points on overlays, to which it is blind
+    masked: Floats  # (n, 2): points on overlays, to which it is blind
     lookalikes: list[tuple[Stored, int]]  # each with the symmetry that takes ours to it
     nearest: list[tuple[Stored, bool]]  # each with whether the mirror image is tried on it too
 
@@ -82,10 +82,10 @@ class Findings:
 
 
 def query_of(
-    graph: SceneGraph, plate: Plate | None, marks: Floats, mirror: bool = True
+    graph: SceneGraph, plate: Plate | None, masked: Floats, mirror: bool = True
 ) -> PhotoQuery:
     query = PhotoQuery.from_graph(graph, plate, mirror)
-    return query.without(marks) if len(marks) else query
+    return query.without(masked) if len(masked) else query
 
 
 def judge(cases: list[Case]) -> list[Findings]:
@@ -101,7 +101,7 @@ class _Judge:
         for other, symmetry in case.lookalikes:
             self._compare_frames(other, symmetry)
         if nearest := [pair for pair in case.nearest if pair[0].picture not in found.links]:
-            query = query_of(ours.graph, ours.plate, case.marks, any(both for _, both in nearest))
+            query = query_of(ours.graph, ours.plate, case.masked, any(both for _, both in nearest))
             for other, mirrored in nearest:
                 self._match(query, query.sides[: 1 + mirrored], other)
         return found
@@ -125,7 +125,7 @@ class _Judge:
         if verdict.overlay is not None:
             self._found.overlays.append(verdict.overlay)
         elif verdict.verified and verdict.support >= LINK_SUPPORT and (find := verdict.find()):
-            score = score_of(verdict.evidence)
+            score = stored_score(verdict.evidence)
             whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
             if whole and ours.plate and other.plate:
                 seen = register(ours.plate, other.plate, find.transform)
@@ -134,7 +134,7 @@ class _Judge:
                     return
             self._link(other, "scene", score, find.transform)
         else:
-            self._found.leads[other.picture] = round(score_of(verdict.evidence), 4)
+            self._found.leads[other.picture] = round(stored_score(verdict.evidence), 4)
 
     def _link(self, other: Stored, kind: Kind, score: float, transform: Floats) -> None:
         """`transform` is from our working pixels to the other's."""
@@ -177,4 +177,4 @@ def warm_up() -> None:
     blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
     rgb = blocks.repeat(32, axis=0).repeat(32, axis=1)
     one = Stored(1, rgb.shape[1::-1], pack(extract(rgb)), thumbnail_of(rgb))
-    judge([Case(one, NO_MARKS, [], [(one, True)])])
+    judge([Case(one, NO_MASK, [], [(one, True)])])

@@ -19,7 +19,7 @@ from index.store.store import Store
 from index.vectors.searcher import Searcher
 from retrieval.links.judging import Findings
 from retrieval.links.miniatures import Miniatures, make_miniatures
-from retrieval.links.neighbours import MOST_SKIPPED, Errand, Neighbourhood
+from retrieval.links.neighbours import MOST_SKIPPED, Job, Neighbourhood
 
 CROWD = 3  # edits among a picture's nearest, from which they may be hiding other links
 BATCH = 32  # pictures that share a scan of the signatures
@@ -37,10 +37,10 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
         def match(stage: str, families: list[Family], least_kin: int) -> None:
             """A picture that finds so many kin may have more, and is left CROWDED."""
 
-            def explore(errands: list[Errand]) -> list[Findings]:
-                known = _known(store, errands)
+            def explore(jobs: list[Job]) -> list[Findings]:
+                known = _known(store, jobs)
                 found = neighbourhood.explore(
-                    [replace(one, settled=known[one.picture].links.keys()) for one in errands]
+                    [replace(one, settled=known[one.picture].links.keys()) for one in jobs]
                 )
                 for one in found if least_kin > 1 else ():
                     one.links |= known[one.picture].links
@@ -106,17 +106,17 @@ def _neighbourhood(
 
 
 def _explored(
-    pool: Executor, explore: Callable[[list[Errand]], list[Findings]], families: list[Family]
+    pool: Executor, explore: Callable[[list[Job]], list[Findings]], families: list[Family]
 ) -> Iterator[Findings]:
     """Small families share batches. A few pictures are still spread over the cores."""
-    small, large = list[Errand](), list[list[Errand]]()
+    small, large = list[Job](), list[list[Job]]()
     for members, known in families:
         barred = np.array(known)
-        errands = [Errand(picture, barred) for picture in members]
+        jobs = [Job(picture, barred) for picture in members]
         if len(known) > MOST_SKIPPED:
-            large.append(errands)
+            large.append(jobs)
         else:
-            small += errands
+            small += jobs
     size = min(BATCH, sum(len(members) for members, _ in families) // (2 * cores()) + 1)
     batches = (
         run[start : start + size] for run in (small, *large) for start in range(0, len(run), size)
@@ -124,9 +124,9 @@ def _explored(
     return chain.from_iterable(in_order(pool, explore, batches, 2 * cores()))
 
 
-def _known(store: Store, errands: list[Errand]) -> dict[int, Findings]:
+def _known(store: Store, jobs: list[Job]) -> dict[int, Findings]:
     """What the other ends of their links have found."""
-    known = {errand.picture: Findings(errand.picture) for errand in errands}
+    known = {job.picture: Findings(job.picture) for job in jobs}
     for link in store.links.around(list(known)):
         for picture in known.keys() & {link.a, link.b} if link.bond != "stale" else ():
             known[picture].links[link.other(picture)] = link

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from graphs.arrays import Floats, Longs
+from graphs.matching.photo.verification import MOST_MASKS
 from graphs.packing import unpack
 from graphs.scene import SceneGraph
 from index.isolation import isolated
 from index.parallel import Inline
 from index.vectors.searcher import Searcher
-from retrieval.links.judging import NO_MARKS, Case, Findings, Stored, judge, query_of, warm_up
+from retrieval.links.judging import NO_MASK, Case, Findings, Stored, judge, query_of, warm_up
 from retrieval.links.miniatures import Miniatures
 from retrieval.search.candidates import Candidates
-from retrieval.search.scene import MOST_ATTEMPTS
 from retrieval.search.sources import ByAppearance
 
 NEIGHBOURS = 6  # verified for each picture; a larger group is joined up through its members
@@ -28,11 +28,11 @@ MOST_SKIPPED = 200  # kin that are passed over among the nearest; more are barre
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class Job:
     picture: int
     barred: Longs  # itself, and any that are known to be its kin
     settled: Set[int] = frozenset()  # linked to it already: they count among its nearest
-    marks: Floats = field(default_factory=lambda: NO_MARKS)
+    masked: Floats = field(default_factory=lambda: NO_MASK)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,81 +42,72 @@ class Neighbourhood:
     miniatures: Miniatures
     apart: bool  # worker processes do the matching
 
-    def explore(self, errands: list[Errand]) -> list[Findings]:
+    def explore(self, jobs: list[Job]) -> list[Findings]:
         """An overlay hides true neighbours, so a picture that meets one looks again without it."""
-        found = {errand.picture: Findings(errand.picture) for errand in errands}
-        for _ in range(MOST_ATTEMPTS):
-            if not errands:
+        found = {job.picture: Findings(job.picture) for job in jobs}
+        for _ in range(1 + MOST_MASKS):
+            if not jobs:
                 break
-            by_picture, errands = {errand.picture: errand for errand in errands}, []
+            by_picture, jobs = {job.picture: job for job in jobs}, []
             work = partial(judge, self._cases(list(by_picture.values())))
             for more in isolated(work, SECONDS, ready=warm_up) if self.apart else work():
                 found[more.picture].links |= more.links
                 found[more.picture].twins |= more.twins
                 found[more.picture].leads = more.leads  # earlier ones may have been an overlay's
                 if more.overlays:
-                    errand = by_picture[more.picture]
-                    marks = np.concatenate([errand.marks, *more.overlays])
-                    errands.append(
-                        replace(errand, settled={*errand.settled, *more.links}, marks=marks)
-                    )
+                    job = by_picture[more.picture]
+                    masked = np.concatenate([job.masked, *more.overlays])
+                    jobs.append(replace(job, settled={*job.settled, *more.links}, masked=masked))
         return list(found.values())
 
-    def _cases(self, errands: list[Errand]) -> list[Case]:
-        ours = _stored(self.ours, [errand.picture for errand in errands])
-        errands = [errand for errand in errands if errand.picture in ours]
-        if not errands:
+    def _cases(self, jobs: list[Job]) -> list[Case]:
+        ours = _stored(self.ours, [job.picture for job in jobs])
+        jobs = [job for job in jobs if job.picture in ours]
+        if not jobs:
             return []
-        nearest = self._nearest(
-            errands, [unpack(ours[errand.picture].packed) for errand in errands]
-        )
+        nearest = self._nearest(jobs, [unpack(ours[job.picture].packed) for job in jobs])
         lookalikes = self.miniatures.nearest(
-            {errand.picture: errand.barred for errand in errands if not len(errand.marks)}
+            {job.picture: job.barred for job in jobs if not len(job.masked)}
         )
         wanted = [
-            (errand, lookalikes.get(errand.picture, {}), sides)
-            for errand, sides in zip(errands, nearest, strict=True)
+            (job, lookalikes.get(job.picture, {}), sides)
+            for job, sides in zip(jobs, nearest, strict=True)
         ]
-        others = {
-            one for errand, alike, sides in wanted for one in {*alike, *sides} - errand.settled
-        }
+        others = {one for job, alike, sides in wanted for one in {*alike, *sides} - job.settled}
         theirs = _stored(self.theirs, sorted(others))
 
-        def fresh(errand: Errand, chosen: dict[int, Any]) -> list[tuple[Stored, Any]]:
+        def fresh(job: Job, chosen: dict[int, Any]) -> list[tuple[Stored, Any]]:
             return [
                 (theirs[one], how)
                 for one, how in chosen.items()
-                if one in theirs and one not in errand.settled
+                if one in theirs and one not in job.settled
             ]
 
         return [
-            Case(ours[errand.picture], errand.marks, fresh(errand, alike), fresh(errand, sides))
-            for errand, alike, sides in wanted
+            Case(ours[job.picture], job.masked, fresh(job, alike), fresh(job, sides))
+            for job, alike, sides in wanted
         ]
 
-    def _nearest(self, errands: list[Errand], graphs: list[SceneGraph]) -> list[dict[int, bool]]:
+    def _nearest(self, jobs: list[Job], graphs: list[SceneGraph]) -> list[dict[int, bool]]:
         """One scan serves them all, and costs little more than one picture's."""
         queries = [
-            query_of(graph, None, errand.marks)
-            for errand, graph in zip(errands, graphs, strict=True)
+            query_of(graph, None, job.masked) for job, graph in zip(jobs, graphs, strict=True)
         ]
         residuals = np.array([[side.residuals[0] for side in query.sides] for query in queries])
-        searcher, skipped = self.theirs, max(len(errand.barred) for errand in errands)
+        searcher, skipped = self.theirs, max(len(job.barred) for job in jobs)
         if skipped > MOST_SKIPPED:  # they are then of one family
-            searcher, skipped = searcher.without(errands[0].barred), 0
+            searcher, skipped = searcher.without(jobs[0].barred), 0
         scan = ByAppearance(
             np.concatenate(residuals), queries[0].view_weights, HAMMING_NEIGHBOURS + skipped
         )
-        nearest = scan.nearest(searcher, Inline()).reshape(len(errands), -1)
+        nearest = scan.nearest(searcher, Inline()).reshape(len(jobs), -1)
         return [
             _chosen(
                 *ByAppearance(probes, query.view_weights, 0).among(
-                    np.setdiff1d(near, errand.barred), searcher
+                    np.setdiff1d(near, job.barred), searcher
                 )
             )
-            for errand, query, probes, near in zip(
-                errands, queries, residuals, nearest, strict=True
-            )
+            for job, query, probes, near in zip(jobs, queries, residuals, nearest, strict=True)
         ]
 
 

@@ -1,1 +1,1 @@
-"""From a prepared query to hits."""
+"""Searching a collection. Start at `pipeline.py`, which is the outline of every search."""

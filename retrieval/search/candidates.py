@@ -1,19 +1,16 @@
 """Rankings of candidate pictures, and shortlists that are drawn from several."""
 
-from collections.abc import Callable, Set
-from concurrent.futures import Executor
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from graphs.arrays import Floats, Longs, best_first
-from graphs.scene import SceneGraph
 from index.vectors.searcher import Searcher
-from retrieval.search.scored import SCANNED, Scored, best_of
+from retrieval.search.evidence import SCANNED
 
 Shortlist = dict[int, Set[str]]  # by picture: the sources that named it
 
-SEARCHED_WHOLE = 500  # pictures: up to this many, drawings and the published methods try all
 RANK_OFFSET = 10  # larger makes a first place in one ranking count for less
 
 
@@ -29,8 +26,13 @@ class Candidates:
         order = best_first(scores, len(scores))
         return cls(source, pictures[order], scores[order])
 
-    def without(self, pictures: Longs) -> "Candidates":
-        kept = ~np.isin(self.pictures, pictures)
+    @classmethod
+    def of(cls, source: str, scores: Mapping[int, float]) -> "Candidates":
+        pictures = np.fromiter(scores, np.int64)
+        return cls.ranked(source, pictures, np.fromiter(scores.values(), np.float32))
+
+    def without(self, pictures: Collection[int]) -> "Candidates":
+        kept = ~np.isin(self.pictures, list(pictures))
         return Candidates(self.source, self.pictures[kept], self.scores[kept], self.poses)
 
     def distinct(self) -> "Candidates":
@@ -76,16 +78,11 @@ def everything(searcher: Searcher, named: Shortlist) -> Shortlist:
     return {picture: named.get(picture, SCANNED) for picture in searcher.pictures().tolist()}
 
 
-def compare_all(
-    searcher: Searcher,
-    pool: Executor,
-    sources: Shortlist,
-    compare: Callable[[int, SceneGraph], Scored],
-    keep: int,
-) -> list[Scored]:
-    """The best of a shortlist, each with its sources."""
-    best = best_of(searcher.map(pool, compare, sources), keep)
-    return [replace(entry, sources=sources[entry.picture]) for entry in best]
+def merged(*shortlists: Shortlist) -> Shortlist:
+    joined: Shortlist = {}
+    for picture, sources in (row for one in shortlists for row in one.items()):
+        joined[picture] = {*joined.get(picture, ()), *sources}
+    return joined
 
 
 def jointly(rankings: list[Candidates], count: int, depth: int) -> Shortlist:

@@ -1,9 +1,10 @@
-"""From scored pictures to hits: one for each file that holds them, in the originals' pixels."""
+"""From evidence to hits: one for each file that holds them, in the originals' pixels."""
 
 import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 
@@ -19,15 +20,16 @@ from index.store.store import StoredPicture
 from index.vectors.searcher import Searcher
 from retrieval.display.report import hit_html, results_html
 from retrieval.query import Query
+from retrieval.readings import Example
 from retrieval.results import Hit, Match, Origin, Results
-from retrieval.search.scored import Scored
+from retrieval.search.evidence import Evidence, Ranking, score_of
 
 MOST_POINTS = 100  # pairs and contours reported for one match
 
 
-def rank(query: Query, searcher: Searcher, scored: list[Scored], notes: list[str]) -> Results:
-    wanted = [entry for entry in scored if entry.verified or not query.options.confident]
-    wanted.sort(key=lambda entry: -entry.score)
+def rank(query: Query, searcher: Searcher, ranking: Ranking, notes: list[str]) -> Results:
+    wanted = [entry for entry in ranking.values() if entry.verified or not query.options.confident]
+    wanted.sort(key=lambda entry: -entry.total)
     files = islice(_files(query, searcher, wanted), query.options.top)
     hits = [
         make_hit(query, entry, stored.held, stored, place)
@@ -37,16 +39,16 @@ def rank(query: Query, searcher: Searcher, scored: list[Scored], notes: list[str
 
 
 def _files(
-    query: Query, searcher: Searcher, scored: list[Scored]
-) -> Iterator[tuple[Scored, StoredPicture]]:
+    query: Query, searcher: Searcher, ranked: list[Evidence]
+) -> Iterator[tuple[Evidence, StoredPicture]]:
     """Each real file but the query's once."""
     real = cache(os.path.realpath)
     seen, start = set(), 0
-    while start < len(scored):
-        stop = min(start + BATCH, len(scored))
-        while stop < len(scored) and scored[stop].score == scored[stop - 1].score:
+    while start < len(ranked):
+        stop = min(start + BATCH, len(ranked))
+        while stop < len(ranked) and ranked[stop].total == ranked[stop - 1].total:
             stop += 1
-        entries = {entry.picture: entry for entry in scored[start:stop]}
+        entries = {entry.picture: entry for entry in ranked[start:stop]}
         found = [(entries[picture], stored) for picture, stored in searcher.stored(list(entries))]
         for entry, stored in _in_order(found):
             held = stored.held
@@ -57,14 +59,14 @@ def _files(
         start = stop
 
 
-def _in_order(found: list[tuple[Scored, StoredPicture]]) -> list[tuple[Scored, StoredPicture]]:
+def _in_order(found: list[tuple[Evidence, StoredPicture]]) -> list[tuple[Evidence, StoredPicture]]:
     """By score, then those that are as they were indexed, then by path."""
     copies = Counter(entry.picture for entry, _ in found)
 
-    def key(row: tuple[Scored, StoredPicture]) -> tuple[float, bool, bytes, int]:
+    def key(row: tuple[Evidence, StoredPicture]) -> tuple[float, bool, bytes, int]:
         entry, held = row[0], row[1].held
         lost = copies[entry.picture] > 1 and not held.is_reachable()
-        return -entry.score, lost, held.path, held.page or 0
+        return -entry.total, lost, held.path, held.page or 0
 
     return sorted(found, key=key)
 
@@ -75,7 +77,7 @@ def _resolved(path: bytes, real: Callable[[bytes], bytes]) -> bytes:
 
 
 def make_hit(
-    query: Query, entry: Scored, held: Holding, picture: StoredPicture | Bytes, rank: int
+    query: Query, entry: Evidence, held: Holding, picture: StoredPicture | Bytes, rank: int
 ) -> Hit:
     size = (held.width, held.height)
     status = held.status() if isinstance(picture, StoredPicture) else "present"
@@ -83,10 +85,10 @@ def make_hit(
         query=query.label,
         rank=rank,
         path=os.fsdecode(held.path),
-        score=round(entry.score, 6),
+        score=round(score_of(entry.total), 6),
         confident=entry.verified,
         sources=sorted(entry.sources),
-        matches=[_match(find, query, size) for find in entry.finds()],
+        matches=_matches(entry, size),
         mode=query.mode,
         id=held.picture,
         page=held.page,
@@ -98,8 +100,24 @@ def make_hit(
     ).drawn_from(Origin(query, picture, hit_html))
 
 
-def _match(find: Find, query: Query, size: tuple[int, int]) -> Match:
-    ours, theirs = query.outward, from_working(size)
+def _matches(entry: Evidence, size: tuple[int, int]) -> list[Match]:
+    """The best find has the picture's evidence, and the others less by what they lack."""
+    finds, reading = entry.finds(), entry.reading
+    if not isinstance(reading, Example):
+        return []
+    matches = []
+    for find in finds:
+        verified = entry.verified and find.verified
+        unverified = entry.terms.get("verified", 0) if not verified else 0
+        evidence = entry.total - max(finds[0].score - find.score, 0) - unverified
+        scored = replace(find, score=score_of(evidence), verified=verified)
+        matches.append(_match(scored, reading.outward, size))
+    return matches
+
+
+def _match(find: Find, ours: Floats, size: tuple[int, int]) -> Match:
+    """`ours` leads from the query's working pixels to its original's."""
+    theirs = from_working(size)
     transform = (
         theirs @ np.vstack([find.transform, [0, 0, 1]]) @ np.linalg.inv(ours.astype(np.float64))
     )[:2]

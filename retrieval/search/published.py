@@ -1,97 +1,118 @@
-"""The two papers' searches, as published."""
+"""The two papers' searches: an index proposes pictures, and the paper's method scores them."""
 
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-
-from graphs.arrays import Floats
-from graphs.fitting import fit_affine
-from graphs.matching.published.contours import (
-    DRAWING_SIDE,
-    DRAWING_TOLERANCE,
-    build_network,
-    match_contours,
-    picture_segments,
-)
+from graphs.find import Find
+from graphs.matching.published.contours import drawing_network, match_as_published
+from graphs.matching.published.poses import PosedDrawing
 from graphs.matching.published.regions import match_regions, region_find
-from graphs.matching.shape.match import ShapeQuery
+from graphs.regions.detect import find_regions
 from graphs.regions.distance import PAIRING_THRESHOLD
-from graphs.scene import Regions, SceneGraph
+from graphs.scene import SceneGraph
 from index.errors import PictureError
-from index.vectors.searcher import Searcher
-from retrieval.options import Options
-from retrieval.search.candidates import (
-    SEARCHED_WHOLE,
-    Candidates,
-    compare_all,
-    everything,
-    shortlist,
-)
-from retrieval.search.scored import Scored, Search
-from retrieval.search.shape_run import vote
-from retrieval.search.sources import ByRegions, ask
+from retrieval.readings import Example, PaperContours, PaperRegions
+from retrieval.search.candidates import Candidates, everything, shortlist
+from retrieval.search.drawing.matcher import shape_query
+from retrieval.search.drawing.sources import votes
+from retrieval.search.evidence import SURE, Evidence, Ranking
+from retrieval.search.matcher import Batch, Matcher, Method
+from retrieval.search.sources import ByRegions
 
 RESCORED = 300  # pictures from the index that are matched exactly
 RESCORING_NEIGHBOURS, RESCORING_LISTS = 300, 32  # for each query region
 
+Paper = TypeVar("Paper", bound=Example)
 
-@dataclass(frozen=True, slots=True)
-class RegionSearch(Search):
+
+class PaperMatch(NamedTuple):
+    total: float
+    finds: Callable[[], list[Find]]
+
+
+@dataclass(frozen=True, eq=False)
+class PaperView:
+    candidates: Callable[[], Candidates]
+    match: Callable[[SceneGraph], PaperMatch]
+
+
+def _evidence(likeness: float) -> float:
+    """Of a paper's own score from 0 to 1."""
+    return SURE * (likeness - 0.5)
+
+
+class PaperMatcher(Matcher[Paper, PaperView, PaperMatch]):
+    def compare_all(
+        self, views: dict[int, list[PaperView]]
+    ) -> Iterable[tuple[int, dict[PaperView, PaperMatch]]]:
+        return self.on_graphs(lambda view, _, graph: view.match(graph), views)
+
+    def weigh(self) -> Ranking:
+        return {
+            one: Evidence(self.reading, one, {"paper": total}, False, finds, self.sources[one])
+            for one, matches in self.matches.items()
+            for total, finds in matches.values()
+        }
+
+
+class RegionMatcher(PaperMatcher[PaperRegions]):
     """Candidates from the 260-d index, scored exactly by equations 7 and 8."""
 
-    regions: Regions
-    options: Options
+    def prepared(self) -> PaperView:
+        photo = self.reading
+        regions = photo.graph.regions if photo.graph else find_regions(photo.picture.rgb)
+        source = ByRegions(regions, RESCORING_NEIGHBOURS, RESCORING_LISTS)
 
-    def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        match = match_regions(self.regions, graph.regions)
-        # A picture with no regions ranks below one whose regions all went unpaired.
-        score = max(1 - match.distance / PAIRING_THRESHOLD, 1e-6) if len(graph.regions) else 0
-        if not len(match.pairs):
-            return Scored(picture, score)
-        return Scored(
-            picture, score, finds=lambda: [region_find(self.regions, graph.regions, match, score)]
-        )
-
-    def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
-        (ranking,) = ask(
-            searcher, pool, ByRegions(self.regions, RESCORING_NEIGHBOURS, RESCORING_LISTS)
-        )
-        return _rescore(self, ranking, self.options, searcher, pool)
-
-
-class ContourSearch(Search):
-    """Candidates by the structure index's votes, scored by equations 1 to 6."""
-
-    def __init__(self, query: ShapeQuery, options: Options) -> None:
-        self.query, self.options = query, options
-        segments = query.outline.segments(DRAWING_SIDE, DRAWING_TOLERANCE)
-        self.drawing = build_network(segments, options.ks)
-        if not self.drawing.context.any():
-            raise PictureError(
-                f"The drawing has no {min(options.ks)} adjacent segments, "
-                "which --method contours needs."
+        def match(graph: SceneGraph) -> PaperMatch:
+            """A picture with no regions ranks below one whose regions all went unpaired."""
+            paired = match_regions(regions, graph.regions)
+            score = max(1 - paired.distance / PAIRING_THRESHOLD, 1e-4) if len(graph.regions) else 0
+            if not len(paired.pairs):
+                return PaperMatch(_evidence(score), list)
+            return PaperMatch(
+                _evidence(score), lambda: [region_find(regions, graph.regions, paired, score)]
             )
 
-    def compare(self, picture: int, graph: SceneGraph) -> Scored:
-        find = match_contours(self.drawing, picture_segments(graph), self.options.ks)
-        outline = self.query.outline
-        if find is None:
-            return Scored(picture, 0)
-        pairs = find.pairs.copy()
-        pairs[:, 0] = pairs[:, 0] * (outline.size / DRAWING_SIDE) + outline.centre
-        transform = fit_affine(pairs[:, 0], pairs[:, 1], np.ones(len(pairs), np.float32))
-        found = replace(find, pairs=pairs, transform=transform)
-        return Scored(picture, find.score, finds=lambda: [found])
-
-    def run(self, searcher: Searcher, pool: Executor, embedding: Floats | None) -> list[Scored]:
-        return _rescore(self, vote(self.query, searcher, pool), self.options, searcher, pool)
+        return PaperView(lambda: self.context.ask(source)[0], match)
 
 
-def _rescore(
-    search: Search, ranking: Candidates, options: Options, searcher: Searcher, pool: Executor
-) -> list[Scored]:
-    sources = shortlist((ranking, max(RESCORED, options.top + 1)))
-    if options.thorough or searcher.count <= SEARCHED_WHOLE:
-        sources = everything(searcher, sources)
-    return compare_all(searcher, pool, sources, search.compare, options.top + 1)
+class ContourMatcher(PaperMatcher[PaperContours]):
+    """Candidates by the structure index's votes, matched by relaxation with a pose."""
+
+    def prepared(self) -> PaperView:
+        context, outline, levels = self.context, self.reading.outline, self.context.options.ks
+        network = drawing_network(outline, levels)
+        if not network.context.any():
+            raise PictureError(
+                f"The drawing has no {min(levels)} adjacent segments, "
+                "which --method contours needs."
+            )
+        finds_in: Callable[[SceneGraph], list[Find]] = (
+            PosedDrawing.of(outline, network, levels).match
+            if context.uses("pose")
+            else partial(match_as_published, outline, network, levels)
+        )
+
+        def match(graph: SceneGraph) -> PaperMatch:
+            finds = [replace(find, score=_evidence(find.score)) for find in finds_in(graph)]
+            return PaperMatch(finds[0].score if finds else _evidence(0), lambda: finds)
+
+        return PaperView(lambda: votes(shape_query(self.reading, context), context), match)
+
+
+def rescored(matcher: PaperMatcher[Paper]) -> Iterator[Batch[PaperView]]:
+    context = matcher.context
+    candidates = shortlist((matcher.view.candidates(), max(RESCORED, context.wanted)))
+    yield Batch(
+        {
+            matcher.view: everything(context.searcher, candidates)
+            if context.tries_all
+            else candidates
+        }
+    )
+
+
+REGIONS = Method(RegionMatcher, [rescored])
+CONTOURS = Method(ContourMatcher, [rescored])

@@ -1,9 +1,11 @@
 """The candidate sources. Each asks one faiss index, and answers with pictures, best first."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,22 +19,27 @@ from graphs.contours.layout import WHOLES, layout_index_form
 from graphs.matching.voting import Probes, count_votes, scene_probes
 from graphs.regions.distance import PAIRING_THRESHOLD, index_form
 from graphs.scene import Regions, SceneGraph
-from index.parallel import Inline
 from index.vectors.codecs import REGIONS
 from index.vectors.searcher import Searcher
+from retrieval.links.ties import tie_strengths
 from retrieval.search.candidates import Candidates, first_places
 
 MOST_POSES = 20_000
 
 
-class CandidateSource(Protocol):
+class CandidateSource(ABC):
+    name: ClassVar[str]  # as a hit's `sources` have it
+
+    @abstractmethod
     def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
         """One for each thing that it was asked about; for most sources, one."""
 
 
-@dataclass(frozen=True, slots=True)
-class ByAppearance:
+@dataclass(frozen=True, eq=False)
+class ByAppearance(CandidateSource):
     """The nearest signatures by Hamming distance, for each probe and view, scored by ASMK."""
+
+    name = "appearance"
 
     residuals: Floats  # (probes, 2, WORDS, 64): VLAD
     weights: Floats  # (2,): of the views
@@ -60,15 +67,17 @@ class ByAppearance:
         signatures = [searcher.signatures(view, pictures) for view in VIEWS]
         return [
             Candidates.ranked(
-                "appearance", pictures, self.weights @ np.array(list(map(asmk, probe, signatures)))
+                self.name, pictures, self.weights @ np.array(list(map(asmk, probe, signatures)))
             )
             for probe in self.residuals
         ]
 
 
-@dataclass(frozen=True, slots=True)
-class ByStructures:
+@dataclass(frozen=True, eq=False)
+class ByStructures(CandidateSource):
     """A picture scores by its best-supported pose under any of the probes' variants."""
+
+    name = "structures"
 
     variants: Callable[[Searcher], list[Probes]]  # made in the thread that asks
     neighbours: int  # for each probe
@@ -87,7 +96,7 @@ class ByStructures:
         best = order[first_places(pictures[order])]
         posed = best[:MOST_POSES]
         voted = dict(zip(pictures[posed].tolist(), poses[posed], strict=True))
-        return [Candidates("structures", pictures[best], scores[best], voted)]
+        return [Candidates(self.name, pictures[best], scores[best], voted)]
 
 
 def by_structures(
@@ -111,9 +120,11 @@ def by_structures(
     return ByStructures(variants, neighbours, lists, smallest)
 
 
-@dataclass(frozen=True, slots=True)
-class ByRegions:
+@dataclass(frozen=True, eq=False)
+class ByRegions(CandidateSource):
     """Equation 8, roughly: each query region credits each picture once, for its nearest region."""
+
+    name = "regions"
 
     regions: Regions
     neighbours: int  # for each region
@@ -128,12 +139,14 @@ class ByRegions:
         credit = np.maximum(PAIRING_THRESHOLD - np.sqrt(distances[region, rank][nearest]), 1e-3)
         pictures, member = np.unique(pictures[nearest], return_inverse=True)
         scores = np.bincount(member, credit, len(pictures)).astype(np.float32)
-        return [Candidates.ranked("regions", pictures, scores)]
+        return [Candidates.ranked(self.name, pictures, scores)]
 
 
-@dataclass(frozen=True, slots=True)
-class ByLayout:
+@dataclass(frozen=True, eq=False)
+class ByLayout(CandidateSource):
     """Pictures score by the likeness of their frames, or of their subjects, to the likest probe."""
+
+    name = "layout"
 
     kind: int  # FRAME or SUBJECT
     layouts: Floats  # (probes, 2, SIZE)
@@ -142,12 +155,14 @@ class ByLayout:
     def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
         probes = layout_index_form(self.layouts)
         distances, ids = searcher.nearest(WHOLES[self.kind], probes, self.neighbours, 1)
-        return [Candidates.ranked("layout", ids[ids >= 0], -distances[ids >= 0]).distinct()]
+        return [Candidates.ranked(self.name, ids[ids >= 0], -distances[ids >= 0]).distinct()]
 
 
-@dataclass(frozen=True, slots=True)
-class ByEmbedding:
+@dataclass(frozen=True, eq=False)
+class ByEmbedding(CandidateSource):
     """Pictures score by their cosine."""
+
+    name = "model"
 
     embedding: Floats
     neighbours: int
@@ -156,12 +171,20 @@ class ByEmbedding:
         probes = self.embedding[None].astype(np.float32)
         distances, ids = searcher.nearest("embeddings", probes, self.neighbours, 1)
         return [
-            Candidates("model", ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
+            Candidates(self.name, ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
         ]
 
 
-def ask(searcher: Searcher, pool: Executor, *sources: CandidateSource) -> list[Candidates]:
-    """Every ranking, in order. The first source spreads over the pool; the others take a thread."""
-    others = [pool.submit(source.rankings, searcher, Inline()) for source in sources[1:]]
-    rankings = sources[0].rankings(searcher, pool)
-    return rankings + [ranking for job in others for ranking in job.result()]
+@dataclass(frozen=True, eq=False)
+class ByLinks(CandidateSource):
+    """Pictures score by their ties to some examples. This reads SQLite, and no index."""
+
+    name = "links"
+
+    examples: Mapping[int, float]  # each with its weight
+
+    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
+        scores = defaultdict[int, float](float)
+        for (example, other), strength in tie_strengths(searcher, list(self.examples)).items():
+            scores[other] += self.examples[example] * strength
+        return [Candidates.of(self.name, scores)]

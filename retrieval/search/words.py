@@ -1,66 +1,85 @@
-"""Search by words: alone, choosing the things that a drawing is placed on, or ordering matches."""
+"""Search by words: the cosine of their embedding with each picture's."""
 
-import math
-from concurrent.futures import Executor
-from dataclasses import replace
-
-import numpy as np
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 from graphs.arrays import Floats
-from index.vectors.searcher import Searcher
-from retrieval.search.scored import Scored, Search, doubted, odds_of, rescored, score_of_odds
+from index.errors import InputError
+from index.learned.encoder import Reader
+from index.store.pictures import BATCH
+from retrieval.options import NO_READER
+from retrieval.readings import Words
+from retrieval.search.candidates import everything, shortlist
+from retrieval.search.context import CHOSEN
+from retrieval.search.evidence import Evidence, Ranking
+from retrieval.search.matcher import Batch, Matcher, Method
+from retrieval.search.model import shared_encoder
 from retrieval.search.sources import ByEmbedding
 
-SOURCES = frozenset({"words"})
+BY_WORDS = frozenset({"words"})
 SPARE = 30  # more are read than are wanted, since the index holds each value in one byte
-EVEN_COSINE, STEEPNESS = 0.08, 25  # the cosine that scores 0.5, and the slope of its log-odds
-PLACED = 120  # pictures, at least, on which a drawing is placed
-CHOSEN = 0.65  # of the best cosine, from which a picture is taken to show what the words say
-SHORTFALL = 300  # the outline's log-odds that are lost for a unit of cosine under that,
-SURPLUS = 40  # ... and gained over it
+EVEN_COSINE = 0.08  # at which the words are as likely right as wrong
+STEEPNESS = 120  # evidence for a unit of cosine
+UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
 
 
-def by_words(searcher: Searcher, pool: Executor, embedding: Floats, count: int) -> list[Scored]:
-    cosines = _nearest(searcher, pool, embedding, count)
-    return [Scored(one, _score(cosine), sources=SOURCES) for one, cosine in cosines.items()]
+@dataclass(frozen=True, eq=False)
+class Text:
+    embedding: Floats
 
 
-def with_drawing(
-    searcher: Searcher, pool: Executor, embedding: Floats, count: int, search: Search
-) -> list[Scored]:
-    """The words choose the things, and the outline orders them by how it fits."""
-    cosines = _nearest(searcher, pool, embedding, max(count, PLACED))
-    best = max(cosines.values(), default=0)
-    least = best - (1 - CHOSEN) * abs(best)
-
-    def judged(entry: Scored) -> Scored:
-        over = cosines[entry.picture] - least
-        odds = max(float(odds_of(np.array(entry.score))), -10)
-        entry = replace(entry if over >= 0 else doubted(entry), sources=SOURCES)
-        return rescored(entry, score_of_odds(odds + over * (SURPLUS if over >= 0 else SHORTFALL)))
-
-    return list(map(judged, searcher.map(pool, search.compare, cosines)))
+class TextMatch(NamedTuple):
+    total: float
 
 
-def with_photo(searcher: Searcher, embedding: Floats, scored: list[Scored]) -> list[Scored]:
-    """Verified matches stay first, in the order of the words. The rest go by both."""
-    cosines = _cosines(searcher, embedding, [entry.picture for entry in scored])
+class WordsMatcher(Matcher[Words, Text, TextMatch]):
+    def prepared(self) -> Text:
+        models = self.context.searcher.models
+        encoder = shared_encoder(models) if all(models) else None
+        if not isinstance(encoder, Reader):
+            raise InputError(NO_READER)
+        return Text(encoder.embed_words(self.reading.text.strip()))
 
-    def judged(entry: Scored) -> Scored:
-        said = _score(cosines.get(entry.picture, 0))
-        return rescored(entry, (1 + said if entry.verified else said * entry.score) / 2)
+    def compare_all(
+        self, views: dict[int, list[Text]]
+    ) -> Iterator[tuple[int, dict[Text, TextMatch]]]:
+        pictures = iter(views)
+        while some := list(islice(pictures, BATCH)):
+            for picture, vector in self.context.searcher.embeddings(some).items():
+                yield picture, {text: _matched(text, vector) for text in views[picture]}
 
-    return list(map(judged, scored))
+    def weigh(self) -> Ranking:
+        return {one: self._evidence(one, matches) for one, matches in self.matches.items()}
+
+    def judge(self, pictures: Set[int]) -> Ranking:
+        """A picture that has no embedding yet is taken to have nothing in common with the words."""
+        matches = dict(self.compare_all({picture: [self.view] for picture in pictures}))
+        unrelated = {self.view: TextMatch(-STEEPNESS * EVEN_COSINE)}
+        return {one: self._evidence(one, matches.get(one, unrelated)) for one in pictures}
+
+    def notes(self) -> list[str]:
+        searcher = self.context.searcher
+        return [UNEMBEDDED] if searcher.embedded < searcher.indexed else []
+
+    def _evidence(self, picture: int, matches: dict[Text, TextMatch]) -> Evidence:
+        terms = {"words": max(matches.values()).total}
+        return Evidence(self.reading, picture, terms, sources=BY_WORDS)
 
 
-def _nearest(searcher: Searcher, pool: Executor, embedding: Floats, count: int) -> dict[int, float]:
-    ranking = ByEmbedding(embedding, count + SPARE).rankings(searcher, pool)[0]
-    return _cosines(searcher, embedding, ranking.pictures.tolist())
+def _matched(text: Text, vector: Floats) -> TextMatch:
+    return TextMatch(STEEPNESS * (float(vector @ text.embedding) - EVEN_COSINE))
 
 
-def _cosines(searcher: Searcher, embedding: Floats, pictures: list[int]) -> dict[int, float]:
-    return {one: float(vector @ embedding) for one, vector in searcher.embeddings(pictures).items()}
+def nearest(matcher: WordsMatcher) -> Iterator[Batch[Text]]:
+    context, text = matcher.context, matcher.view
+    if context.options.thorough:
+        yield Batch({text: everything(context.searcher, {})})
+        return
+    count = max(context.wanted + SPARE, CHOSEN)
+    (ranking,) = context.ask(ByEmbedding(text.embedding, count))
+    yield Batch({text: shortlist((ranking, count))})
 
 
-def _score(cosine: float) -> float:
-    return 1 / (1 + math.exp(STEEPNESS * (EVEN_COSINE - cosine)))
+WORDS = Method(WordsMatcher, [nearest])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphs.fitting import fit_affine
+from graphs.affine import fit_affine
 from graphs.frame import LONGEST_SIDE, working_size
 from graphs.geometry import box_overlap, linear_map, transformed
 from graphs.polylines import resample

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from graphs.affine import centroid, fitted_map
 from graphs.arrays import Bytes, Floats, Mask
 from graphs.compiled import kernel
 from graphs.find import Find
-from graphs.fitting import centroid, fitted_map
 from graphs.geometry import bounds, box_under, corners, intersection, transformed
 from graphs.matching.photo.correspondences import FROM_X, FROM_Y, NODE, SIZE, TO_X, TO_Y
 from graphs.matching.photo.match import SLACK, PhotoMatch

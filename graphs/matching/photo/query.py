@@ -27,7 +27,7 @@ COARSE_FROM = 2  # the first level of the probe that looks for the query small i
 FINE_LEVELS = 2  # on which repetition is judged
 TWINS = 20  # a node is as repeated as it is like the other node that is this far down in likeness,
 TWIN_DISTANCE = 40  # ... of those that are this many working pixels away
-PATCH_REACH = 12  # level pixels from a node within which a mark colours its appearance
+PATCH_REACH = 12  # level pixels from a node within which an overlay colours its appearance
 
 # Rows of `node_table`.
 X, Y, NORMAL_X, NORMAL_Y, SCALE, CHAIN = range(6)
@@ -84,7 +84,7 @@ class PhotoQuery:
         self, graph: SceneGraph, sides: list[Side], plate: Plate | None, partial: bool = False
     ) -> None:
         self.graph, self.sides, self.plate, self.partial = graph, sides, plate, partial
-        self.marks = np.zeros((0, 2), np.float32)  # the points that it has been made blind to
+        self.masked = np.zeros((0, 2), np.float32)  # the points that it has been made blind to
         self.traits = region_traits(graph.regions)
         self.colourfulness = float(
             np.clip((1 - grey_share(graph.appearance.palette)) / COLOURFUL, 0, 1)
@@ -130,16 +130,16 @@ class PhotoQuery:
         residuals = stored + _residuals(graph.segments, versions[len(stored) :], probes=1)
         return cls(graph, _sides(graph, versions, residuals), plate, cut)
 
-    def without(self, marks: Floats) -> "PhotoQuery":
+    def without(self, points: Floats) -> "PhotoQuery":
         """The same, blind to what lies at these (n, 2) points."""
         graph, nodes = self.graph, self.sides[0].nodes
-        kept = distances_to(self.points, marks) > PATCH_REACH * nodes[SCALE]
-        clear = distances_to(graph.regions.axis.mean(axis=1), marks) > PATCH_REACH
+        kept = distances_to(self.points, points) > PATCH_REACH * nodes[SCALE]
+        clear = distances_to(graph.regions.axis.mean(axis=1), points) > PATCH_REACH
         graph = replace(graph.with_nodes(kept), regions=graph.regions[clear])
         versions = [side.descriptors[:, kept] for side in self.sides]
         residuals = _residuals(graph.segments, versions, len(self.sides[0].residuals))
         blind = PhotoQuery(graph, _sides(graph, versions, residuals), self.plate, self.partial)
-        blind.marks = np.concatenate([self.marks, marks])
+        blind.masked = np.concatenate([self.masked, points])
         return blind
 
     @cached_property

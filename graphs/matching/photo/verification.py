@@ -26,6 +26,8 @@ MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symm
 SUSPECT_SUPPORT = 4.0  # from which a false match could outrank a true one
 REFUTED_SUPPORT = 1.0  # what a match keeps once the pixels have spoken against it
 
+MOST_MASKS = 2  # times that a query is matched again, blind to the overlays found so far
+
 REPETITIVE = 0.77  # pages of text are above this, and nearly all photos below
 LEAST_REPEATED = 0.3  # share of the cells that must agree where the detail repeats
 
@@ -70,7 +72,7 @@ def verify(
     repetitive = query.repetition(bounds(find.pairs[:, 0])) > REPETITIVE
     overlaid = _could_be_overlay(query, graph, find)
     if _is_remnant(query, find, overlaid):
-        return _refuted(match, find, _marks(find))
+        return _refuted(match, find, _overlay_points(find))
     artwork = query.plate and may_be_other_artwork(query.plate, query.graph, graph, find.transform)
     if (repetitive or overlaid or artwork) and query.plate and (theirs := plate()):
         seen = register(query.plate, theirs, find.transform)
@@ -79,9 +81,11 @@ def verify(
             and len(seen.nearby) >= LEAST_CELLS
             and found_share(seen.nearby) < LEAST_REPEATED
         ):
-            return _refuted(match, find, _marks(find) if overlaid and _is_small(find) else None)
+            return _refuted(
+                match, find, _overlay_points(find) if overlaid and _is_small(find) else None
+            )
         if overlaid and _rest_disagrees(seen, query.graph.size, graph.size):
-            return _refuted(match, find, _marks(find))
+            return _refuted(match, find, _overlay_points(find))
         if artwork and theirs.is_flat and found_share(seen.nearby) < ARTWORK_AGREEMENT:
             return _refuted(match, find, None)
     return Verdict(_evidence(match), match.likeness, match.support, find.verified, located)
@@ -128,9 +132,9 @@ def _could_be_overlay(query: PhotoQuery, graph: SceneGraph, find: Find) -> bool:
 
 def _is_remnant(query: PhotoQuery, find: Find, overlaid: bool) -> bool:
     """A small match beside an overlay that is already known, or like one, is more of it."""
-    if not len(query.marks) or _explained(query, find) > REMNANT:
+    if not len(query.masked) or _explained(query, find) > REMNANT:
         return False
-    beside = distances_to(find.pairs[:, 0], query.marks) < BESIDE
+    beside = distances_to(find.pairs[:, 0], query.masked) < BESIDE
     return overlaid or beside.mean() >= AT_AN_EDGE
 
 
@@ -138,7 +142,7 @@ def _misses(find: Find) -> Floats:
     return np.linalg.norm(transformed(find.pairs[:, 0], find.transform) - find.pairs[:, 1], axis=1)
 
 
-def _marks(find: Find) -> Floats:
+def _overlay_points(find: Find) -> Floats:
     """The query's points that lie on the overlay, without those that agreed with it by chance."""
     misses = _misses(find)
     return find.pairs[misses <= max(1.5 * float(np.median(misses)), EXACT_MISS), 0]

@@ -1,9 +1,10 @@
-"""Other views of a photo query, for when matching it as it is falls short."""
+"""Variants of a photo query, for when matching it as it is falls short."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ from graphs.geometry import (
 from graphs.matching.photo.locating import locate
 from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.registration import Plate
-from graphs.matching.photo.verification import REPETITIVE, Verdict, verify
+from graphs.matching.photo.verification import REPETITIVE
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
 from graphs.working import resized, to_original
@@ -35,37 +35,34 @@ MARK_ZOOM, SMALL_ZOOM = 0.7, 0.28  # a mark is seldom as large in a picture as o
 MARK_MARGIN = 30  # pixels of plain ground about it
 BOLD = 0.58  # the strength and contrast of its contours, summed, from which a query is a mark
 LEAST_LAYOUT = 0.62  # cosine from which a find has the mark's contours, and not just like letters
+UNMISTAKABLE = 35.0  # support from which even a part of a mark is verified
 FEWEST_CUT_NODES = 20
 MOST_INSTANCES = 6
 INSTANCE_SUPPORT = 3.0
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class Variant(NamedTuple):
     query: PhotoQuery
     inward: Floats  # (2, 3): from the working pixels of the query that it stands for
 
-    def verdict(self, graph: SceneGraph, plate: Callable[[], Plate | None]) -> Verdict:
-        return verify(self.query, self.query.sides[:1], graph, plate)
 
-
-def _view(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> View:
+def _variant(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> Variant:
     part = rgb[box[1] : box[3], box[0] : box[2]]
     size = (max(round(zoom * part.shape[1]), 1), max(round(zoom * part.shape[0]), 1))
     pixels = resized(np.ascontiguousarray(part), size)
     query = PhotoQuery.from_pixels(
         pixels, partial(find_regions, pixels), False, bool(margin), margin
     )
-    return View(query, inverse(to_original(np.subtract(box, 0.5).tolist(), size)))
+    return Variant(query, inverse(to_original(np.subtract(box, 0.5).tolist(), size)))
 
 
-def zoomed_views(rgb: Bytes) -> list[Callable[[], View]]:
+def zoomed_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
     """From afar, and each corner closely."""
     height, width = rgb.shape[:2]
     wide, high = math.ceil(CLOSE_SHARE * width), math.ceil(CLOSE_SHARE * height)
     boxes = [(x, y, x + wide, y + high) for x in (0, width - wide) for y in (0, height - high)]
-    distant = partial(_view, rgb, (0, 0, width, height), DISTANT_ZOOM)
-    return [distant, *(partial(_view, rgb, box, 1 / CLOSE_SHARE) for box in boxes)]
+    distant = partial(_variant, rgb, (0, 0, width, height), DISTANT_ZOOM)
+    return [distant, *(partial(_variant, rgb, box, 1 / CLOSE_SHARE) for box in boxes)]
 
 
 def is_mark(query: PhotoQuery) -> bool:
@@ -78,15 +75,17 @@ def is_mark(query: PhotoQuery) -> bool:
     return bool(bold or flat) and not (crowded and query.repetition(query.graph.frame) > REPETITIVE)
 
 
-def mark_views(rgb: Bytes) -> list[Callable[[], View]]:
+def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
     """On a plain ground: as it is, its negative, and small."""
     whole = (0, 0, rgb.shape[1], rgb.shape[0])
     forms = [(rgb, MARK_ZOOM), (255 - rgb, MARK_ZOOM), (rgb, SMALL_ZOOM)]
-    return [partial(_view, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
+    return [partial(_variant, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
 
 
-def has_layout(mark: SceneGraph, graph: SceneGraph, find: Find) -> bool:
-    """Whether the picture's contours at a find are the mark's, both ways."""
+def bears_out_mark(mark: SceneGraph, graph: SceneGraph, find: Find, support: float) -> bool:
+    """Whether the picture's contours at a find are the mark's, and not only like letters."""
+    if support >= UNMISTAKABLE:
+        return True
 
     def layout(of: SceneGraph, inward: Floats) -> Floats:
         weights = (of.segments.strength * of.segments.contrast) ** 0.75
@@ -99,26 +98,28 @@ def has_layout(mark: SceneGraph, graph: SceneGraph, find: Find) -> bool:
     return bool(layout(mark, square) @ theirs >= LEAST_LAYOUT)
 
 
-def cut_out(graph: SceneGraph, find: Find) -> View | None:
+def cut_out(graph: SceneGraph, find: Find) -> Variant | None:
     """A find in a stored picture, as a view of the query."""
     kept = inside(graph.nodes.midpoints, find.box)
     if kept.sum() < FEWEST_CUT_NODES:
         return None
     regions = graph.regions[inside(graph.regions.axis.mean(axis=1), find.box)]
     part = replace(graph.with_nodes(kept), regions=regions)
-    return View(PhotoQuery.from_graph(part, None, mirror=False, cut=True), find.transform)
+    return Variant(PhotoQuery.from_graph(part, None, mirror=False, cut=True), find.transform)
 
 
-def instances(view: View, graph: SceneGraph, frame: Floats) -> Iterator[tuple[float, Find]]:
+def instances(
+    query: PhotoQuery, inward: Floats, graph: SceneGraph, frame: Floats
+) -> Iterator[tuple[float, Find]]:
     """Each place of a mark in a picture, with its support. `frame` is the mark's own."""
     boxes: list[Floats] = []
     for count in range(MOST_INSTANCES):
-        match = match_photo(view.query, view.query.sides[0], graph)
+        match = match_photo(query, query.sides[0], graph)
         if (count and match.support < INSTANCE_SUPPORT) or not (
-            find := locate(view.query, graph, match)
+            find := locate(query, graph, match)
         ):
             return
-        find = find.after(view.inward)
+        find = find.after(inward)
         box = intersection(box_under(frame, find.transform), graph.frame)
         if all(is_apart(box, other) for other in boxes):
             yield match.support, replace(find, box=box)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphs.affine import fit_affine
 from graphs.arrays import Floats, Longs
 from graphs.find import Find
-from graphs.fitting import fit_affine
 from graphs.geometry import bounds
 from graphs.regions.distance import PAIRING_THRESHOLD, distances
 from graphs.scene import Regions

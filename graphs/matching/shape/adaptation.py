@@ -44,7 +44,7 @@ class Adapted:
             return np.asarray(outline.size * moved @ form.T, np.float32)
 
         shape = make_outline(list(map(bent, outline.strokes))) or outline
-        self.query = ShapeQuery(shape, query.mirror, query.any_rotation)
+        self.query = query.with_outline(shape)
         onto = np.column_stack([outline.size * form, -shape.centre]) / shape.size
         self._onto = onto.astype(np.float32)  # from the drawing's plane to the bent one's
 

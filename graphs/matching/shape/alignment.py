@@ -43,8 +43,7 @@ class Alignments(NamedTuple):
     targets: Floats  # (poses, points, 2): the contour point that it chose, else as warped
     segment: Ints  # (poses, points): the segment that it chose, or -1
     gain: Floats  # (poses, points): 0 to 1
-    scores: Floats  # (poses, rounds): gains less costs, for each point
-    rivals: Floats  # (poses,): how many labels a point had to choose from in the first round
+    scores: Floats  # (poses,): gains less costs, for each point
 
 
 @shared
@@ -90,10 +89,9 @@ def align(
         targets=np.zeros((*shape, 2), np.float32),
         segment=np.empty(shape, np.int32),
         gain=np.zeros(shape, np.float32),
-        scores=np.empty((len(poses), len(REACHES)), np.float32),
-        rivals=np.empty(len(poses), np.float32),
+        scores=np.empty(len(poses), np.float32),
     )
-    best = _align(outline.table, outline.follows, drag, edges, kept, small, sure, *found)
+    best = _align(outline.table, outline.follows, drag, edges, kept, small, sure, found)
     return Alignments._make([array.take(best, axis=0) for array in found])
 
 
@@ -202,16 +200,10 @@ def _align(
     kept: int,
     small: float,
     sure: int,
-    transforms: Floats,
-    warped: Floats,
-    targets: Floats,
-    segment: Ints,
-    gain: Floats,
-    scores: Floats,
-    rivals: Floats,
+    found: Alignments,
 ) -> Longs:
     """Returns the poses that had both rounds. `outline` is an `Outline.table`."""
-    points = len(outline)
+    points, (transforms, warped, targets, segment, gain, scores) = len(outline), found
     room = edges.shape[1] + LANES
     near, nearer = (
         np.empty((INDEX + 1, room), np.float32),
@@ -242,7 +234,7 @@ def _align(
                 _place(outline, transform, places)
             reach = REACHES[turn] * size + 1
             count = nearby(edges, places, size, reach, wanted, order, near)
-            labelled = fewer = 0
+            fewer = 0
             for i in range(points):
                 if not i % STRETCH:
                     mark_about(near, count, places[i : i + STRETCH], reach, wanted)
@@ -255,9 +247,7 @@ def _align(
                 length = np.sqrt(tangent[0] ** 2 + tangent[1] ** 2) + np.float32(1e-6)
                 tangent[0], tangent[1] = tangent[0] / length, tangent[1] / length
                 chosen[i] = offer(nearer, fewer, places[i], tangent, reach, gains, order, labels[i])
-                labelled += chosen[i]
-            rivals[pose] = rivals[pose] if turn else labelled / points
-            scores[pose, turn] = _viterbi(labels, chosen, outline, follows, size, best, back)
+            scores[pose] = _viterbi(labels, chosen, outline, follows, size, best, back)
             for i in range(points):
                 matched, label = chosen[i] < LABELS, min(chosen[i], LABELS - 1)
                 gain[pose, i] = labels[i, GAIN, label] if matched else 0
@@ -269,5 +259,5 @@ def _align(
             _refit(outline, targets[pose], gain[pose], transform)
             _place(outline, transform, places)
             _warp(drag, targets[pose], gain[pose], pulls, places)
-            fits[pose] = scores[pose, turn] + SIZE_BONUS * np.log2(size_of(transform) + 1)
+            fits[pose] = scores[pose] + SIZE_BONUS * np.log2(size_of(transform) + 1)
     return due

@@ -1,14 +1,13 @@
 """Whether a fit means that the outline is there, judged against how it fits where it is not.
 
 A plain outline fits every picture well, and an intricate one fits none well, so no one threshold
-serves both. `benchmarks/fit_calibration.py` fits the weights.
+serves both. `fitting/calibration.py` fits the weights.
 """
 
 import json
 import math
 from dataclasses import replace
 from functools import cache, cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -16,16 +15,16 @@ import numpy as np
 
 from graphs.arrays import Floats, Mask, best_first
 from graphs.contours.segments import STRAIGHTNESS
+from graphs.fitted import FOLDER
 from graphs.frame import WORKING_SIDE
 from graphs.geometry import linear_map
 from graphs.matching.shape.edge_table import Contours
-from graphs.matching.shape.feedback import LEAD
 from graphs.matching.shape.match import ShapeQuery
 from graphs.matching.shape.placements import WEAKEST_FURTHER_FIND
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import BEND, SPACING, TANGENT_X, TANGENT_Y, Outline, make_outline
 
-WEIGHTS_FILE = Path(__file__).with_name("calibration_weights.json")
+WEIGHTS_FILE = FOLDER / "calibration.json"
 CHANCE_QUANTILE = 0.9  # of the log-odds in photos that lack the outline: its chance level
 LEAST_CHANCE = -5.5  # which even the most intricate outline has
 TOO_PLAIN = -0.3  # the chance level from which nothing is verified
@@ -88,9 +87,10 @@ def traits_of(outline: Outline) -> Traits:
 
 
 class Calibration:
-    def __init__(self, query: ShapeQuery) -> None:
-        self.query = query
-        self.chance = max(float(calibration_weights()[0] @ traits_of(query.outline)), LEAST_CHANCE)
+    def __init__(self, query: ShapeQuery, weights: tuple[Floats, Floats] | None = None) -> None:
+        """`weights` take the place of `calibration_weights`."""
+        self.query, self._weights = query, weights or calibration_weights()
+        self.chance = max(float(self._weights[0] @ traits_of(query.outline)), LEAST_CHANCE)
 
     @property
     def too_plain(self) -> bool:
@@ -104,7 +104,7 @@ class Calibration:
         """From each picture's log-odds before and after feedback."""
         leaders = best_first(odds, LEADERS)
         lead = np.maximum(odds - odds[leaders[-1]], 0)
-        feedback = revised - odds - LEAD * lead
+        feedback = revised - odds
         return Standing(
             odds=odds,
             typical=np.full_like(odds, min(np.median(odds), self.chance + MOST_TYPICAL)),
@@ -120,7 +120,7 @@ class Calibration:
         if len(odds) < CROWD or self.too_plain:
             return self.is_clear(odds)
         standing = self.standing(odds, revised)
-        likely = (calibration_weights()[1] @ np.array(standing) > 0) & (odds >= self.chance)
+        likely = (self._weights[1] @ np.array(standing) > 0) & (odds >= self.chance)
         return likely | self.towers(standing)
 
     def towers(self, standing: Standing) -> Mask:
@@ -146,7 +146,7 @@ class Calibration:
         for turn in () if self.query.any_rotation else (np.pi, np.pi / 2):
             linear = DECOY_SIZE * linear_map(1, 1, turn)
             if turned := make_outline([stroke @ linear.T for stroke in outline.strokes]):
-                decoy = ShapeQuery(turned, self.query.mirror)
+                decoy = self.query.with_outline(turned)
                 if (asymmetry := own - _best_odds(decoy, itself)) > LEAST_ASYMMETRY:
                     decoys.append((decoy, DECOY_SHARE * asymmetry))
         return decoys

@@ -16,14 +16,13 @@ WHOLE_CHAIN = 0.28  # of an object's size: a shorter chain is probably texture, 
 BOUNDARY_POWER = 0.25  # how much a likelier boundary is preferred
 
 # Rows of `edges`: midpoint, unit direction with the light side on its right, half length, etc.
-X, Y, ALONG_X, ALONG_Y, HALF, WEIGHT, CHAIN, CHAIN_LENGTH, LEVEL, STRENGTH, CONTRAST = range(11)
-BOUNDARY = 11
+X, Y, ALONG_X, ALONG_Y, HALF, WEIGHT, CHAIN, CHAIN_LENGTH, BOUNDARY = range(9)
 
 
 @dataclass(frozen=True)
 class Contours:
     graph: SceneGraph
-    edges: Floats  # (12, n): one contiguous row a property
+    edges: Floats  # (9, n): one contiguous row a property
     lines: Lines
 
     @cached_property
@@ -35,8 +34,7 @@ class Contours:
     def of(cls, graph: SceneGraph) -> Self:
         segments, boundary = graph.segments, boundary_probability(graph)
         edges = np.empty((BOUNDARY + 1, len(segments)), np.float32)
-        edges[CHAIN], edges[LEVEL], edges[BOUNDARY] = segments.chain, segments.level, boundary
-        edges[STRENGTH], edges[CONTRAST] = segments.strength, segments.contrast
+        edges[CHAIN], edges[BOUNDARY] = segments.chain, boundary
         _tabulate(segments.ends, segments.light_right, segments.chain, edges)
         return cls(graph, edges, Lines.of_picture(graph, boundary))
 

@@ -13,8 +13,8 @@ from graphs.matching.shape.chamfer import find_poses, make_templates
 from graphs.matching.shape.edge_table import Contours
 from graphs.matching.shape.evidence import Measure, drawing_support, gather_evidence
 from graphs.matching.shape.placements import Placements, distinct
-from graphs.matching.shape.wholes import Views
-from graphs.perceptron import fitted
+from graphs.matching.shape.wholes import Windows
+from graphs.perceptron import Perceptron, fitted
 from graphs.scene import SceneGraph
 from graphs.sketch.outline import SPACING, Outline
 
@@ -38,13 +38,21 @@ class ShapeQuery:
         mirror: bool = True,
         any_rotation: bool = False,
         sheet: Floats | None = None,
+        score: Perceptron | None = None,
     ) -> None:
-        """`sheet` is the box of what it was drawn on, in the query's working pixels."""
+        """`sheet` is the box of what it was drawn on, in the query's working pixels.
+
+        `score` judges a pose, in place of the shipped one.
+        """
+        self._score = score or fitted("evidence")
         self.outline, self.mirror, self.any_rotation = outline, mirror, any_rotation
         self.templates = make_templates(outline, mirror, any_rotation)
-        self.views = Views(outline, sheet, mirror)
+        self.wholes = Windows(outline, sheet, mirror)
         self._drag = warp_kernel(outline)
-        self._layout = self.views.layouts[SUBJECT][0]
+        self._layout = self.wholes.layouts[SUBJECT][0]
+
+    def with_outline(self, outline: Outline) -> "ShapeQuery":
+        return ShapeQuery(outline, self.mirror, self.any_rotation, score=self._score)
 
     def try_poses(self, picture: Contours, voted: Floats | None = None) -> Iterator[Placements]:
         """First the two whole poses, the one that was voted for and the scan's best; then more."""
@@ -56,7 +64,7 @@ class ShapeQuery:
             poses = np.concatenate([voted[None], poses])
         first_judged = JUDGED if self.mirror else 2 * JUDGED  # with the time that the scan saved
         small = SMALL * max(graph.size) / self.templates.long_side
-        wholes = self.views.wholes(picture)
+        wholes = self.wholes.laid_on(picture)
         for count, judged, sure in ((first, first_judged, 2), (MORE_POSES, 2 * JUDGED, 0)):
             chosen = best_with_small(_RANKS[: len(poses)], poses, small, count)
             if len(tried := np.concatenate([wholes.poses[:sure], poses.take(chosen, axis=0)])):
@@ -64,21 +72,21 @@ class ShapeQuery:
                 yield self._judged(picture, found, wholes.likeness[:sure])
             poses = np.delete(poses, chosen, axis=0)
 
-    def glance(self, picture: Contours, pose: Floats) -> float:
+    def odds_at(self, picture: Contours, pose: Floats) -> float:
         """The log-odds at one pose."""
         found = align(self.outline, self._drag, picture.edges, pose[None], 0, 0.0, 1)
         return float(self._judged(picture, found, np.zeros((0, 2), np.float32)).odds[0])
 
     def at(self, picture: Contours, poses: Floats) -> Placements:
         """At the two whole poses, and then at these. The picture must have a segment."""
-        wholes = self.views.wholes(picture)
+        wholes = self.wholes.laid_on(picture)
         tried = np.concatenate([wholes.poses, poses])
         found = align(self.outline, self._drag, picture.edges, tried, 0, 0.0, len(tried))
         return self._judged(picture, found, wholes.likeness)
 
     def windows(self, poses: Floats) -> Floats:
         """(n, 2, 3): from where each pose puts the drawing onto the unit square."""
-        return _undone_then(poses, self.views.maps[SUBJECT][0])
+        return _undone_then(poses, self.wholes.maps[SUBJECT][0])
 
     def _judged(self, picture: Contours, found: Alignments, wholes: Floats) -> Placements:
         """`wholes` has the likeness of those first poses that are whole ones."""
@@ -87,7 +95,7 @@ class ShapeQuery:
         evidence, boxes = gather_evidence(outline, edges, picture.graph.size, found, support)
         layouts = picture.lines.layouts(self.windows(found.transforms))
         _compare_layouts(layouts, self._layout, wholes, evidence)
-        odds = fitted("evidence")(evidence)
+        odds = self._score(evidence)
         return Placements(
             found.transforms,
             found.targets,

@@ -22,7 +22,7 @@ class Wholes:
     likeness: Floats  # (2, 2): the cosines of the plain layouts, and of the sharp
 
 
-class Views:
+class Windows:
     """The parts of a drawing's sheet that may stand for a picture's frame, or for its subject."""
 
     def __init__(self, outline: Outline, sheet: Floats | None, mirror: bool) -> None:
@@ -38,7 +38,7 @@ class Views:
         self.maps = [np.array(list(map(onto_unit_square, kind))) for kind in boxes]
         self.layouts = list(map(lines.layouts, self.maps))
 
-    def wholes(self, picture: Contours) -> Wholes:
+    def laid_on(self, picture: Contours) -> Wholes:
         found = Wholes(np.empty((2, 2, 3), np.float32), np.empty((2, 2), np.float32))
         _lay_on(tuple(self.maps), tuple(self.layouts), *picture.wholes, found.poses, found.likeness)
         return found

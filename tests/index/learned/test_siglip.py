@@ -14,11 +14,17 @@ from index.decoding.reading import read_picture
 from index.ingest import batches
 from index.learned import models
 from index.learned.siglip import Siglip
+from index.parallel import Inline
 from retrieval import InputError, evaluate
+from retrieval.collection import searcher_of
 from retrieval.demo import render, scene
+from retrieval.options import Options
+from retrieval.query import prepare
+from retrieval.search import pipeline, words
+from retrieval.search.context import Context
 from retrieval.web.server import make_app
 from tests.pages import draw, titles
-from tests.tools import lines, names, overlap, with_thing
+from tests.tools import badge, clutter, lines, names, overlap, with_thing
 
 safetensors = pytest.importorskip("safetensors.numpy")
 sentencepiece = pytest.importorskip("sentencepiece")
@@ -213,6 +219,40 @@ def test_words_order_a_photos_matches(small, folder, demo, tiny, means):
     assert names(small.search(demo.scene(0), 2, words="grey")) == ["grey.jpg", "0.jpg"]
 
 
+def test_words_leave_an_unclear_picture_both_its_readings(empty, tiny, tmp_path):
+    (shown := Image.new("RGB", (640, 480), "white")).paste(badge(), (120, 40))
+    (ground := clutter(1)).paste(badge().resize((300, 300)), (100, 40))
+    empty.index(tmp_path, model=tiny)
+    empty.add(ground, "with it")
+    empty.add(clutter(2), "without it")
+    hits = empty.search(shown, words="a badge")
+    assert "searched as one too" in hits.notes[0]
+    assert (hits[0].path, hits[0].confident, "appearance" in hits[0].sources) == (
+        "with it",
+        True,
+        True,
+    )
+
+
+def test_words_and_a_thorough_drawing_try_every_picture(small, demo, tiny, monkeypatch):
+    small.index(model=tiny)
+    for module in (pipeline, words):
+        monkeypatch.setattr(module, "CHOSEN", 1)
+    monkeypatch.setattr(words, "SPARE", 0)
+    for thorough, tried in ((False, 2), (True, 6)):
+        options = Options(1, words="a swan", thorough=thorough)
+        context = Context(searcher_of([small]), Inline(), options)
+        ranking, _ = pipeline.search(prepare(demo.drawing("swan"), options).readings, context)
+        assert len(ranking) == tried
+
+
+def test_a_key_is_searched_with_the_model_too(small, demo, tiny):
+    small.index(model=tiny)
+    small.add(demo.scene(3), "frame")
+    best = small.search("frame")[0]
+    assert (names([best]), "model" in best.sources) == (["3.jpg"], True)
+
+
 def test_a_decisive_graph_outweighs_a_model_that_knows_nothing(empty, demo, tiny):
     empty.index(demo.pictures, model=tiny)
     assert names(empty.search(demo.folder / "snapshot.jpg", 1, confident=True)) == ["scene-07.jpg"]
@@ -250,9 +290,9 @@ def test_a_size_with_other_heads_is_refused(small, tmp_path, width, heads):
 def test_without_such_a_model_the_error_gives_the_command(small, cli):
     run = cli("search", "--words", "a swan")
     assert (run.returncode, "contourdb index --model siglip2" in run.stderr) == (2, True)
-    for words in (None, " ", 7):
+    for text in (None, " ", 7):
         with pytest.raises(InputError, match="words"):
-            small.search(words=words)
+            small.search(words=text)
 
 
 def test_eval_runs_a_manifests_words(folder, demo, tiny, means, tmp_path):

@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
+from index.parallel import Inline
 from retrieval import match
-from retrieval.search import scene
+from retrieval.collection import searcher_of
+from retrieval.options import Options
+from retrieval.query import prepare
+from retrieval.search.context import Context
+from retrieval.search.pipeline import search
+from tests.files import photo
 from tests.tools import badge, clutter, names, overlap
 
 
@@ -53,10 +59,12 @@ def test_match_finds_a_marks_negative():
     assert not match(badge(), ground(0), mode="scene").confident
 
 
-def test_only_a_photo_with_no_good_match_is_zoomed(scenes, demo, monkeypatch):
-    zoomed, zooms = [], scene.with_zooms
-    monkeypatch.setattr(scene, "is_mark", lambda _: False)
-    monkeypatch.setattr(scene, "with_zooms", lambda *given: zoomed.append(1) or zooms(*given))
-    scenes.search(Image.open(demo.scene(0)))
-    assert not zoomed
-    assert (any(hit.confident for hit in scenes.search(clutter(3))), zoomed) == (False, [1])
+def test_only_a_photo_with_no_good_match_is_zoomed(scenes, demo):
+    def terms(query):
+        context = Context(searcher_of([scenes]), Inline(), Options())
+        ranking, _ = search(prepare(query, Options(mode="scene")).readings, context)
+        return {name for entry in ranking.values() for name in entry.terms}
+
+    soft = photo(3).resize((512, 384)).point(lambda level: 90 + level // 3)
+    assert "zooms" in terms(soft)
+    assert "zooms" not in terms(demo.scene(0))

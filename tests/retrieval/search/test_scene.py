@@ -107,7 +107,9 @@ def test_a_misshapen_array_is_explained(scenes, array):
 def test_only_a_cut_file_loses_the_grey_rows_at_its_end(scenes, demo):
     (rgb := np.array(Image.open(demo.scene(3))))[300:] = 128
     cut = demo.scene(3).read_bytes()
-    whole, short = (scenes.search(one).prepared.picture for one in (rgb, cut[: len(cut) // 2]))
+    whole, short = (
+        scenes.search(one).prepared.example.picture for one in (rgb, cut[: len(cut) // 2])
+    )
     assert (whole.box[3], short.box[3] < 400) == (480, True)
 
 

@@ -12,8 +12,6 @@ from retrieval import PictureError, Strokes, match
 from retrieval.demo import THINGS, render, scene, sketch
 from retrieval.options import Options
 from retrieval.query import prepare
-from retrieval.search import shape as shape_search
-from retrieval.search.shape_run import ShapeRun
 from tests.tools import encoded, outline_points, overlap, thing_svg, with_thing
 
 GROUND = render(scene(7)[0]).crop((0, 330, 640, 480)).resize((640, 480))
@@ -112,38 +110,6 @@ def test_mirroring_and_rotation_can_be_chosen():
     assert overlap(match(query, turned, any_rotation=True).matches[0].box, box) > 0.7
 
 
-def test_a_large_collection_is_searched_by_votes_within_a_budget(scenes, demo, monkeypatch):
-    for name, value in {
-        "SEARCHED_WHOLE": 10,
-        "VOTED": 22,
-        "FOLLOWED": 3,
-        "WHOLE": 0,
-        "MOST_BATCHES": 2,
-    }.items():
-        monkeypatch.setattr(shape_search, name, value)
-    monkeypatch.setattr("retrieval.search.shape_run.GLANCED_FROM", 0)
-    monkeypatch.setattr("retrieval.search.shape_run.FEWEST_SETTLED", 99)
-    tried, place = [], ShapeQuery.place
-    monkeypatch.setattr(ShapeQuery, "place", lambda *given: tried.append(1) or place(*given))
-    hits = scenes.search(demo.drawing("swan"), 8)
-    assert len(tried) == 28
-    assert all(hit.path in demo.showing("swan") and "structures" in hit.sources for hit in hits)
-    assert len(scenes.search(demo.drawing("swan"), 100, thorough=True)) == 60
-
-
-def test_a_search_ends_once_the_hits_that_were_asked_for_are_verified(scenes, demo, monkeypatch):
-    for name, value in {"SEARCHED_WHOLE": 10, "VOTED": 22, "FOLLOWED": 3, "WHOLE": 0}.items():
-        monkeypatch.setattr(shape_search, name, value)
-    monkeypatch.setattr("retrieval.search.shape_run.FEWEST_SETTLED", 1)
-    tried, verify = [], ShapeRun.verify
-    monkeypatch.setattr(ShapeRun, "verify", lambda *given: tried.append(1) or verify(*given))
-    hits = scenes.search(demo.drawing("swan"), 3)
-    assert len(tried) == 1
-    assert [hit.confident and hit.path in demo.showing("swan") for hit in hits] == [True] * 3
-    scenes.search(demo.drawing("swan"), len(demo.showing("swan")) + 1)
-    assert len(tried) >= 4
-
-
 def test_one_true_picture_among_many_is_first(scenes, demo):
     others = {str(path) for path in demo.pictures.iterdir()} - demo.showing("cat")
     for wanted in sorted(demo.showing("cat"))[:3]:
@@ -153,7 +119,7 @@ def test_one_true_picture_among_many_is_first(scenes, demo):
 def test_a_boxed_object_in_a_photo_is_searched_by_its_outline(scenes, demo):
     picture, box = with_thing(GROUND, "umbrella", "translate(300 240) scale(2.5)")
     hits = scenes.search(picture, 5, mode="shape", box=np.add(box, (-8, -8, 8, 8)))
-    assert {hit.path for hit in hits} <= demo.showing("umbrella")
+    assert [hit.path in demo.showing("umbrella") for hit in hits] == [True] * 5
 
 
 @pytest.mark.parametrize("size", [(256, 192), (1500, 1125)])
@@ -184,16 +150,6 @@ def test_a_blank_or_a_dot_is_a_clear_error(scenes, blank):
         scenes.search(blank, mode="shape")
 
 
-def test_a_drawing_of_a_whole_scene_finds_it_by_the_layout_index(scenes, demo, monkeypatch):
-    for name, value in {"SEARCHED_WHOLE": 1, "VOTED": 1, "FOLLOWED": 1, "WHOLE": 2}.items():
-        monkeypatch.setattr(shape_search, name, value)
-    for number in (3, 20, 41):
-        soft = cv2.GaussianBlur(np.array(Image.open(demo.scene(number))), (0, 0), 3)
-        lines = 255 - cv2.dilate(cv2.Canny(soft, 15, 40), np.ones((2, 2)))
-        hit = scenes.search(lines, 1, mode="shape")[0]
-        assert (hit.path, "layout" in hit.sources) == (str(demo.scene(number)), True)
-
-
 def test_inner_lines_tell_one_thing_from_its_like(empty):
     def bag(inner, style):
         shape = f'<path d="M20 30H80L90 90H10ZM35 30C35 5 65 5 65 30{inner}" {style}/>'
@@ -208,11 +164,12 @@ def test_inner_lines_tell_one_thing_from_its_like(empty):
 
 
 def test_an_adapted_drawing_takes_the_proportions_of_its_finds():
-    query = prepare(render(pen(1, pose="translate(320 240) scale(2.7 2.1)")), Options()).shape()
+    squat = prepare(render(pen(1, pose="translate(320 240) scale(2.7 2.1)")), Options())
+    query = ShapeQuery(squat.example.outline)
     picture, box = with_thing(GROUND, "swan", "translate(300 240) scale(2)")
     contours = Contours.of(extract(read_picture(picture).rgb))
     adapted = Adapted(query, [query.place(contours)[[0]]] * 12)
-    true = prepare(render(pen(1)), Options()).outline.extent
+    true = prepare(render(pen(1)), Options()).example.outline.extent
     assert adapted.query.outline.extent == pytest.approx(true, rel=0.05)
     assert query.outline.extent != pytest.approx(true, rel=0.1)
     assert overlap(adapted.place(contours, None).boxes[0] * 640 / 512, box) > 0.7

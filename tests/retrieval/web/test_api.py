@@ -3,7 +3,6 @@ import mimetypes
 import os
 import shutil
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -187,14 +186,33 @@ def test_a_stream_shows_unverified_hits_so_far_and_ends_with_the_plain_answer(sc
     assert client.post("/api/search/drawing?stream=1", json={"strokes": []}).status_code == 400
 
 
+class Queued(Searches):
+    """It tells when a search has arrived and waits for its turn."""
+
+    def __init__(self, collection):
+        super().__init__(collection)
+        self._arrivals, self._lock, self._turn = threading.Semaphore(0), self._turn, self
+
+    def __enter__(self):
+        if self._lock.locked():
+            self._arrivals.release()
+        self._lock.acquire()
+
+    def __exit__(self, *_):
+        self._lock.release()
+
+    def await_another(self):
+        assert self._arrivals.acquire(timeout=60)
+
+
 def test_a_pages_new_search_ends_its_old_one_midway(scenes):
-    searches, drawing, shown = Searches(scenes), [outline_points("cat")], []
+    searches, drawing, shown = Queued(scenes), [outline_points("cat")], []
     newer = threading.Thread(target=searches.run, args=[drawing, Options(), Ticket("page")])
 
     def draw_again(answer):
         shown.append(answer)
         newer.start()
-        time.sleep(0.1)
+        searches.await_another()
 
     with pytest.raises(HTTPException, match="newer search"):
         searches.run(drawing, Options(), Ticket("page"), draw_again)
@@ -203,11 +221,12 @@ def test_a_pages_new_search_ends_its_old_one_midway(scenes):
 
 
 def test_a_pages_old_search_that_arrives_late_does_not_end_its_new_one(scenes):
-    searches, drawing, late = Searches(scenes), [outline_points("cat")], []
+    searches, drawing, late = Queued(scenes), [outline_points("cat")], []
 
     def arrive_late(answer):
-        late.append(pool.submit(searches.run, drawing, Options(), Ticket("page", 1)))
-        time.sleep(0.1)
+        if not late:
+            late.append(pool.submit(searches.run, drawing, Options(), Ticket("page", 1)))
+            searches.await_another()
 
     with ThreadPoolExecutor(1) as pool:
         assert searches.run(drawing, Options(), Ticket("page", 2), arrive_late)["hits"]

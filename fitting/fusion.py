@@ -1,0 +1,163 @@
+"""Fit graphs/fitted/fusion.json, which weighs the graph against a model.
+
+The table is held out: the classes are dealt into two halves, and each half is ranked with weights
+that were fitted on the other. The drawing score is held out too, as in `fitting.evidence`. The
+weights that are written are fitted on both halves. Name the models as parts.
+"""
+
+import json
+import zlib
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import BY_TOP_1, MODELS, Bench, arguments, context_in, table
+from fitting import evidence
+from graphs.arrays import Mask, best_first
+from graphs.matching.fusion import Standings, Weights, fuse
+from graphs.perceptron import Perceptron
+from index.parallel import threads
+from retrieval import Collection
+from retrieval.demo import THINGS, draw_demo
+from retrieval.evaluation import TOP, Answers, Manifest, average_precision
+from retrieval.options import Options
+from retrieval.query import prepare
+from retrieval.search.context import Context, Settings
+from retrieval.search.model import WEIGHTS_FILE, model_for
+from retrieval.search.pipeline import explore, method_of
+
+# How much each manifest counts: more where little is left to gain.
+FITTED_ON = {
+    "sketchbook": 2, "doodles": 1.5, "vehicles": 1, "ethz-crowded": 3, "scenery": 0.7, "shoes": 1,
+    "chairs": 0.5, "logos": 2, "ukbench": 5, "holidays": 5, "gardens-night": 1, "gardens-left": 1,
+    "demo": 1.5,
+}  # fmt: skip
+STARTS = {
+    "shape": Weights(graph=0.2, floor=-3, knee=5, decisive=0.15, peak=-1, spread=4, lead=1),
+    "scene": Weights(graph=2, floor=1, knee=1.5, decisive=2, verified=1, expansion=0.1),
+}
+ADDED = {
+    "floor": 1,
+    "knee": 1,
+    "peak": 0.7,
+    "trust": 0.7,
+}  # a step of each of these; the others are doubled
+LEAST_GAIN = 0.004
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    manifest: str
+    mode: str
+    half: int
+    standings: Standings
+    true: Mask
+    answers: int
+
+    def figures(self, scores: np.ndarray) -> tuple[float, float]:
+        """Average precision, and the manifest's own measure."""
+        ranks = np.flatnonzero(self.true[best_first(scores, TOP)]).tolist()
+        precision = average_precision(ranks, self.answers)
+        return precision, float(ranks[:1] == [0]) if self.manifest in BY_TOP_1 else precision
+
+
+def demo_manifest(bench: Bench) -> Manifest:
+    """Small shapes among clutter, which the graph sees and a model hardly does."""
+    shown = draw_demo(folder := bench.work / "shapes")
+    pictures, nowhere = folder / "pictures", np.zeros((0, 4), np.float32)
+    queries = [
+        (
+            str(folder / "drawings" / f"{thing}.png"),
+            {str(pictures / name): nowhere for name, things in shown.items() if thing in things},
+        )
+        for thing in THINGS
+    ]
+    return Manifest([str(pictures)], queries)
+
+
+def judge(bench: Bench, fits: dict[str, Perceptron], model: str, name: str) -> list[Judged]:
+    manifest = demo_manifest(bench) if name == "demo" else bench.manifest(name)
+    with Collection(bench.work / model) as collection, threads() as pool:
+        collection.index(*manifest.folders, model=model)
+        ids = {row["path"]: row["id"] for row in collection.list()}
+
+        def one(context: Context, asked: tuple[str, Answers]) -> Judged:
+            (path, answers), reading = asked, prepare(asked[0], Options()).readings[0]
+            seen, _ = model_for(reading, context)
+            assert seen
+            method, context = method_of(reading), replace(context, probe=seen.probe)
+            pictures, standings = seen.standings(explore(method, method.matcher(reading, context)))
+            others = np.array(pictures) != ids.get(path)
+            parts = (getattr(standings, part)[others] for part in standings.__slots__)
+            true = np.isin(pictures, [ids[answer] for answer in answers])[others]
+            half = zlib.crc32("/".join(Path(min(answers)).parts[-2:]).encode()) % 2
+            return Judged(name, reading.mode, half, Standings(*parts), true, len(answers))
+
+        context, judged = context_in(collection, manifest.folders), []
+        if name not in evidence.FITTED_ON:
+            return list(pool.map(partial(one, context), manifest.queries))
+        for label, asked in evidence.by_label(manifest).items():
+            held_out = replace(context, settings=Settings(score=fits[label]))
+            judged += pool.map(partial(one, held_out), asked)
+        return judged
+
+
+def fit(queries: list[Judged], weights: Weights) -> Weights:
+    """By steps in one weight at a time, each taken only for a clear gain."""
+    names = [query.manifest for query in queries]
+    shares = np.array([FITTED_ON[name] / max(names.count(name), 5) for name in names])
+
+    def merit(tried: Weights) -> float:
+        return shares @ [np.mean(one.figures(fuse(one.standings, tried)[0])) for one in queries]
+
+    best = merit(weights)
+    for step, name in ((step, name) for step in (1, -1, 0.5, -0.5) for name in Weights._fields):
+        while True:
+            value = getattr(weights, name)
+            value = value + step * ADDED[name] if name in ADDED else value * 2**step
+            tried = weights._replace(**{name: round(value, 3)})
+            if (reached := merit(tried)) < best + LEAST_GAIN:
+                break
+            best, weights = reached, tried
+    return weights
+
+
+def refit(bench: Bench, fits: dict[str, Perceptron], model: str) -> dict[str, dict[str, float]]:
+    queries = [query for name in FITTED_ON for query in judge(bench, fits, model, name)]
+
+    def fitted(mode: str, without: int | None) -> Weights:
+        return fit(
+            [one for one in queries if one.mode == mode and one.half != without], STARTS[mode]
+        )
+
+    keys = [(mode, without) for mode in STARTS for without in (0, 1, None)]
+    with threads() as pool:
+        weights = dict(zip(keys, pool.map(lambda key: fitted(*key), keys), strict=True))
+
+    def row(name: str) -> list[object]:
+        figures = [
+            [
+                one.figures(scores)[1]
+                for scores in (
+                    one.standings.cosines,
+                    fuse(one.standings, weights[one.mode, one.half])[0],
+                    fuse(one.standings, weights[one.mode, None])[0],
+                )
+            ]
+            for one in queries
+            if one.manifest == name
+        ]
+        return [name, *np.mean(figures, axis=0)]
+
+    table([model, "The model alone", "Held out", "Fitted on all"], map(row, FITTED_ON))
+    return {mode: weights[mode, None]._asdict() for mode in STARTS}
+
+
+if __name__ == "__main__":
+    bench = arguments(__doc__, MODELS)
+    held_out = evidence.held_out_fits(evidence.all_examples(bench))
+    fitted = json.loads(WEIGHTS_FILE.read_text())
+    fitted |= {model: refit(bench, held_out, model) for model in bench.parts}
+    WEIGHTS_FILE.write_text(json.dumps(fitted, indent=1) + "\n")

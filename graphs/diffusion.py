@@ -1,0 +1,54 @@
+"""Re-ranking by diffusion: among a search's results, those that are like the best ones move up.
+
+Labels spread over a symmetrically normalised graph (Zhou et al. 2004, "Ranking on data manifolds").
+"""
+
+import numpy as np
+
+from graphs.arrays import Floats
+
+EXEMPLARS = 10  # results with evidence like the one at this rank, or more, are taken to be right
+ROUNDS = 3
+NEIGHBOURS = 12  # the rank among each other's likest at which a link is a third as strong
+REACH = 0.9  # of its support that a result hands on to its own neighbours
+LONELY = 0.1  # of the usual strength of a result's links: one with less is hardly supported
+CEILING = 2.0  # deviations: a rare thing must not be buried by false finds that look alike
+
+
+def diffuse(
+    evidence: Floats, alike: Floats, strength: float, sure: list[int], exemplars: int = EXEMPLARS
+) -> Floats:
+    """(n,): what the *other* results add to each one's evidence: `strength` for one deviation.
+
+    `alike` is any symmetric (n, n) likeness, in which 0 is unrelated and 1 is the same. The query
+    itself bears out those that are `sure`. They gain in full, since one may be alone of its kind.
+    """
+    spread, gains = _spread(alike), np.zeros_like(evidence)
+    for _ in range(ROUNDS):
+        revised = evidence + gains
+        labels = np.tanh(revised - np.sort(revised)[-exemplars:][0])
+        support = spread @ (labels - labels.mean())
+        gains = strength * np.minimum(support / (support.std() + 1e-9), CEILING)
+    gains[sure] = strength * CEILING
+    return gains
+
+
+def _spread(alike: Floats) -> Floats:
+    """(n, n): how much of each result's label reaches each other one."""
+    own = np.eye(len(alike), dtype=np.float32)
+    ranks = np.empty_like(alike)
+    places = np.arange(len(alike), dtype=np.float32)
+    np.put_along_axis(ranks, np.argsort(2 * own - alike, axis=1), places, axis=1)
+    links = np.maximum(alike, 0) * (1 - own) * np.exp((ranks + ranks.T) / (-2 * NEIGHBOURS))
+    degrees = links.sum(axis=1)
+    scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
+    return np.linalg.inv(own - REACH * links * scale * scale[:, None]) * (1 - own)
+
+
+def centred(products: Floats) -> Floats:
+    """From the products of some vectors to their cosines about their mean."""
+    products = products - products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    powers = products.diagonal()
+    scale = (powers > 1e-5) / np.sqrt(np.maximum(powers, 1e-5))  # all may be one picture
+    return products * scale * scale[:, None]

@@ -1,0 +1,104 @@
+"""Answering queries: sharing out the cores, running each search, and making its results."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any, Protocol
+
+from graphs.extract import extract
+from index.decoding.reading import Source, label_of, read_named
+from index.errors import PictureError
+from index.machine import cores
+from index.parallel import Inline, threads
+from index.store.holdings import Holding
+from index.vectors.searcher import Searcher
+from index.vectors.single import SinglePicture
+from retrieval.options import Options
+from retrieval.query import Query, QuerySource, prepare
+from retrieval.results import Hit, Results
+from retrieval.search.context import DEFAULTS, Context, Settings
+from retrieval.search.evidence import NOTHING, Evidence
+from retrieval.search.hits import make_hit, rank
+from retrieval.search.pipeline import search
+from retrieval.search.tiles import detail_notes
+
+QUERIES_A_CORE = 16  # in a batch: more keep the cores busier, and delay its first results
+MOST_DAMAGE_NOTES = 3
+NOTHING_IN_SCOPE = "No indexed picture passes the filters."
+NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
+
+
+class Watcher(Protocol):
+    """Whoever waits for a long search."""
+
+    eager: bool  # it wants the hits so far
+
+    def check(self) -> None:
+        """Raises once the search is no longer wanted. Any thread may call it."""
+
+    def show(self, results: Results) -> None:
+        """Takes the hits so far, none of which is verified."""
+
+
+def search_all(
+    queries: Iterable[QuerySource],
+    options: Options,
+    searcher: Searcher,
+    watcher: Watcher | None = None,
+    settings: Settings = DEFAULTS,
+) -> Iterator[Results | PictureError]:
+    """A few queries each spread over the cores; many take a core each, which wastes less."""
+
+    def attempt(pool: Executor, source: QuerySource) -> Results | PictureError:
+        try:
+            query = prepare(searcher.keyed(source) or source, options)
+            context = Context(searcher, pool, options, settings, query.file)
+            return answer(query, _watched(context, query, watcher) if watcher else context)
+        except PictureError as error:
+            return error
+
+    rest = iter(queries)
+    while batch := list(islice(rest, QUERIES_A_CORE * cores())):
+        for some in [batch] if len(batch) >= 2 * cores() else [[source] for source in batch]:
+            with threads() as pool:  # left before the caller goes on, since it holds BLAS back
+                work = partial(attempt, Inline())
+                found = list(pool.map(work, some)) if some[1:] else [attempt(pool, some[0])]
+            yield from found
+
+
+def answer(query: Query, context: Context) -> Results:
+    searcher = context.searcher
+    if not searcher.count:
+        narrowed = searcher.indexed and searcher.is_narrowed
+        return rank(query, searcher, {}, [NOTHING_IN_SCOPE if narrowed else NOTHING_INDEXED])
+    ranking, notes = search(query.readings, context)
+    if not notes and query.example and query.options.method == "best":
+        notes = detail_notes(ranking, searcher)
+    sound = {one: entry for one, entry in ranking.items() if one not in searcher.damage}
+    notes += list(searcher.damage.values())[:MOST_DAMAGE_NOTES]
+    return rank(query, searcher, sound, query.notes() + notes)
+
+
+def _watched(context: Context, query: Query, watcher: Watcher) -> Context:
+    context = replace(context, check=watcher.check)
+    if not watcher.eager or query.options.confident:
+        return context
+    return replace(
+        context, show=lambda so_far: watcher.show(rank(query, context.searcher, so_far, []))
+    )
+
+
+def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
+    """Look for `query` in `picture`, as a search would in a collection of that one picture."""
+    prepared, read = prepare(query, Options(**options)), read_named(picture)
+    single = SinglePicture(extract(read.rgb), read.rgb)
+    context = Context(single, Inline(), replace(prepared.options, thorough=True))
+    examples = [reading for reading in prepared.readings if not reading.is_condition]
+    ranking, _ = search(examples, context)
+    entry = ranking.get(0) or Evidence(prepared.readings[0], 0, NOTHING)
+    name = os.path.abspath(picture) if isinstance(picture, str | os.PathLike) else label_of(picture)
+    held = Holding(0, os.fsencode(name), None, *read.size, b"", "added").with_capture(read.capture)
+    return make_hit(prepared, replace(entry, sources={"scan"}), held, read.rgb, 1)

@@ -1,0 +1,12 @@
+"""Search by drawing."""
+
+from retrieval.search.drawing import indexes, lookalikes
+from retrieval.search.drawing.matcher import DrawingMatcher
+from retrieval.search.matcher import Method
+
+TIERS = [
+    indexes.voted,  # the drawing, bent toward its first finds, on what its structures vote for
+    lookalikes.lookalikes,  # ... on the pictures that look like the best finds
+]
+
+DRAWING = Method(DrawingMatcher, TIERS, in_tiles=True)

@@ -1,0 +1,100 @@
+"""What speaks for a picture, and how the evidence of several readings is combined.
+
+Evidence is a sum of named terms in one unit, which is roughly log-odds: at 0 a picture is as
+likely right as wrong. Only a hit has a score from 0 to 1.
+"""
+
+import heapq
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from graphs.find import Find
+from retrieval.readings import Reading
+
+SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
+SURE = 30.0  # evidence that leaves no doubt
+NOTHING = {"nothing": -SURE}  # the terms of a picture that offers nothing to match
+SCORE_SPREAD = 8.0  # the evidence that scores 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    reading: Reading  # whose finds these are
+    picture: int
+    terms: Mapping[str, float]
+    verified: bool = False
+    finds: Callable[[], list[Find]] = list  # best first; worked out only if it becomes a hit
+    sources: Set[str] = SCANNED  # what proposed it
+    total: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "total", float(sum(self.terms.values())))
+
+    def plus(self, **terms: float) -> Self:
+        return replace(self, terms={**self.terms, **terms})
+
+
+Ranking = dict[int, Evidence]  # by picture
+
+
+@dataclass(frozen=True, slots=True)
+class Gathered:
+    """All that one reading found."""
+
+    reading: Reading
+    ranking: Ranking
+    judge: Callable[[Set[int]], Ranking]  # further pictures, where that takes next to no time
+    notes: list[str]
+
+    def about(self, pictures: Set[int]) -> Ranking:
+        return self.judge(pictures - self.ranking.keys()) | self.ranking
+
+
+def best_of(ranking: Ranking, count: int) -> list[Evidence]:
+    return heapq.nlargest(count, ranking.values(), key=lambda entry: entry.total)
+
+
+def strongest(entry: Evidence) -> tuple[bool, float]:
+    """The key by which to choose among several entries for one picture."""
+    return entry.verified, entry.total
+
+
+def combine(gathered: list[Gathered]) -> Ranking:
+    """A picture takes its best example's evidence. Conditions and counterexamples add theirs."""
+    wanted = [found for found in gathered if not found.reading.against]
+    examples = [found for found in wanted if not found.reading.is_condition] or wanted[:1]
+    ranking: Ranking = {}
+    for entry in (entry for found in examples for entry in found.ranking.values()):
+        if entry.verified and entry.reading.proves and len(gathered) > 1:
+            entry = entry.plus(verified=SURE)
+        ranking[entry.picture] = max(ranking.get(entry.picture, entry), entry, key=strongest)
+    for found in gathered:
+        if not any(found is example for example in examples):
+            weigh = _less_unlike if found.reading.against else _with_condition
+            said = found.about(ranking.keys())
+            ranking = {one: weigh(entry, said.get(one)) for one, entry in ranking.items()}
+    return ranking
+
+
+def _with_condition(entry: Evidence, met: Evidence | None) -> Evidence:
+    """Pictures that surely show the example are ordered by the condition alone."""
+    if met is None:
+        return entry
+    entry = entry.plus(surplus=min(SURE - entry.total, 0), **met.terms)
+    return replace(
+        entry, verified=entry.verified and entry.total > 0, sources=entry.sources | met.sources
+    )
+
+
+def _less_unlike(entry: Evidence, unlike: Evidence | None) -> Evidence:
+    """It lowers only a picture that is more like it than like the examples."""
+    if unlike is None or unlike.total <= entry.total:
+        return entry
+    excess = entry.terms.get("against", 0) + entry.total - unlike.total
+    return replace(entry.plus(against=excess), verified=False)
+
+
+def score_of(evidence: float) -> float:
+    """From 0 to 1."""
+    return 0.5 + 0.5 * evidence / (abs(evidence) + SCORE_SPREAD)

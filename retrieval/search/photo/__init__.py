@@ -1,0 +1,19 @@
+"""Search by photo. A tier passes where it does not apply, so most searches run only the first."""
+
+from retrieval.search.matcher import Method
+from retrieval.search.photo import indexes, links, marks, masks, zooms
+from retrieval.search.photo.matcher import CopyMatcher, PhotoMatcher
+
+TIERS = [
+    indexes.likeliest,  # the photo and its mirror image, on the nearest signatures
+    indexes.every_index,  # ... on what its coarse levels, structures and regions propose
+    indexes.further_down,  # ... on more signatures, while they match
+    masks.masked,  # all that again without a watermark or a frame
+    marks.as_mark,  # a logo on a plain ground, in negative, and small
+    marks.cut_outs,  # its best finds, as views of it
+    zooms.zoomed,  # from farther and nearer, where nothing matches
+    links.linked,  # on the pictures that the best ones are linked to
+]
+
+PHOTO = Method(PhotoMatcher, TIERS, in_tiles=True)
+COPY = Method(CopyMatcher, [indexes.likeliest], in_tiles=True)

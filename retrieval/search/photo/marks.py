@@ -1,0 +1,121 @@
+"""The tiers for a mark: a logo, a stamp or a sign.
+
+It may be small, in other colours, light where it was dark, and in a picture several times.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from operator import call
+
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.find import Find
+from graphs.matching.photo.verification import verify
+from graphs.matching.photo.views import bears_out_mark, cut_out, instances, mark_variants
+from graphs.scene import SceneGraph
+from index.vectors.searcher import Searcher
+from retrieval.search.candidates import jointly
+from retrieval.search.expansion import expand
+from retrieval.search.matcher import Batch
+from retrieval.search.photo.matcher import PhotoMatcher
+from retrieval.search.photo.view import LazyPlate, PhotoView, ViewMatch
+from retrieval.search.sources import ByAppearance, by_structures
+
+CANDIDATES, CUT_OUT_CANDIDATES = 200, 80  # more finds more, in proportionally more time
+NEIGHBOURS = 1000  # pictures that each index ranks
+PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST = 150, 300, 4, 35  # as `by_structures` takes them
+VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colours, which may differ
+CUT_OUTS = 6  # verified finds that are searched for in turn
+TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would show nothing new
+WEIGHT = 8.0  # evidence for the root of a mark's support, past 1
+
+
+@dataclass(frozen=True, eq=False)
+class MarkView(PhotoView):
+    inward: Floats  # (2, 3): from the mark's working pixels to this view's
+    mark: SceneGraph
+
+    def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
+        verdict = verify(self.query, [self.side], graph, plate)
+        find = verdict.find() if verdict.verified else None
+        verified = bool(
+            find and bears_out_mark(self.mark, graph, find.after(self.inward), verdict.support)
+        )
+        return self._matched(graph, verdict.support, verified)
+
+    def _matched(self, graph: SceneGraph, best: float, verified: bool) -> ViewMatch:
+        def finds() -> list[Find]:
+            kept: list[Find] = []
+            for support, find in instances(self.query, self.inward, graph, self.mark.frame):
+                clear = not kept or (
+                    find.verified and bears_out_mark(self.mark, graph, find, support)
+                )
+                kept.append(replace(find, score=_gain(min(support, best)), verified=clear))
+            return kept
+
+        return ViewMatch({"mark": _gain(best)}, best, verified, finds, 1 if _gain(best) else -1)
+
+
+@dataclass(frozen=True, eq=False)
+class CutOut(MarkView):
+    """A verified find. It orders other pictures, and verifies none."""
+
+    support: float  # its own, which is the most that it can give
+
+    def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
+        support = verify(self.query, [self.side], graph, plate).support
+        return self._matched(graph, min(support, self.support), verified=False)
+
+
+def _gain(support: float) -> float:
+    return WEIGHT * max(math.sqrt(support) - 1, 0)
+
+
+def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
+    if not (matcher.has_pixels and matcher.view.is_mark):
+        return
+    context, mark = matcher.context, matcher.view.query.graph
+    variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
+    views = [MarkView(query, inward, mark) for query, inward in variants]
+    structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
+    rankings = context.ask(_by_appearance(views), structures)
+    yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
+
+
+def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
+    tried = {
+        picture: max(one.support for view, one in matches.items() if isinstance(view, MarkView))
+        for picture, matches in matcher.matches.items()
+        if any(isinstance(view, MarkView) for view in matches)
+    }
+    verified = {one: matcher.ranking[one] for one in tried if matcher.is_verified(one)}
+    if not 0 < len(verified) < matcher.context.wanted:
+        return
+    marks = [view for view in matcher.matches[min(tried)] if isinstance(view, MarkView)]
+    views: list[CutOut] = []
+
+    def like_finds(pictures: list[int], weights: Floats, searcher: Searcher) -> ByAppearance | None:
+        return _by_appearance(views) if views else None
+
+    typical = sorted(verified, key=lambda one: abs(math.log((tried[one] + 1e-3) / TYPICAL_SUPPORT)))
+    for picture, graph in matcher.context.searcher.graphs(typical[:CUT_OUTS]):
+        for find in verified[picture].finds()[:1]:
+            if variant := cut_out(graph, find):
+                views.append(CutOut(*variant, marks[0].mark, tried[picture]))
+    rankings = [one.without(tried) for one in expand(verified, matcher.context, like_finds)]
+    if rankings:
+        fresh = jointly(rankings, CUT_OUT_CANDIDATES, NEIGHBOURS)
+        yield Batch(dict.fromkeys(marks, fresh))
+        doubtful = {
+            one: matcher.sources[one]
+            for one in (*tried, *fresh)
+            if one in matcher.sources and not matcher.is_verified(one)
+        }
+        yield Batch(dict.fromkeys(views, doubtful))
+
+
+def _by_appearance(views: list[MarkView] | list[CutOut]) -> ByAppearance:
+    residuals = np.concatenate([view.side.residuals for view in views])
+    return ByAppearance(residuals, VIEW_WEIGHTS, NEIGHBOURS)

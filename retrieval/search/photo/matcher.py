@@ -1,0 +1,193 @@
+"""From the matches of a photo's views to the evidence about each picture."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
+from operator import call
+
+import numpy as np
+
+from graphs.appearance.descriptors import VIEWS
+from graphs.diffusion import diffuse
+from graphs.find import Find
+from graphs.matching.photo.query import PhotoQuery
+from graphs.matching.photo.registration import Plate
+from graphs.regions.detect import find_regions
+from graphs.scene import SceneGraph
+from index.decoding.jpeg import plate_of
+from index.vectors.searcher import Searcher
+from retrieval.links.ties import tie_strengths
+from retrieval.readings import Photo
+from retrieval.search.candidates import Candidates
+from retrieval.search.evidence import Evidence, Ranking, best_of
+from retrieval.search.matcher import Matcher
+from retrieval.search.photo.view import PhotoView, ViewMatch, Whole
+from retrieval.search.sources import ByAppearance
+
+PRIOR = -8.0  # evidence about a picture before anything is known of it
+SIGNATURE_WEIGHT = 25.0  # evidence for likeness alone: never more than matching it would give
+NEIGHBOURS, BOXED_NEIGHBOURS = 200, 800  # by Hamming distance, which ASMK then scores
+LEADERS = 6  # a search is settled where its matches are all among so many likeliest signatures,
+DECISIVE = 15.0  # ... and one has this support
+FIRM_TIE = 0.5  # ... and no match has such a tie to a picture that was not tried
+FEWEST_NODES = 24  # a photo with fewer is too bare to rank pictures by,
+BARE_COPY = 24.0  # ... and finds only those with this much evidence
+COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
+DIFFUSED = 100  # best pictures, among which links spread evidence
+LINK_STRENGTH = 1.5  # evidence for one deviation of their support
+BARE_NOTE = "This picture has next to no contours to match."
+
+
+class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
+    view: Whole
+
+    def prepared(self) -> Whole:
+        photo, context = self.reading, self.context
+        rgb, mirror = photo.picture.rgb, context.options.mirror
+        if photo.graph:
+            return Whole(PhotoQuery.from_graph(photo.graph, Plate.of(rgb), mirror))
+        regions = context.pool.submit(find_regions, rgb)
+        return Whole(PhotoQuery.from_pixels(rgb, regions.result, mirror, photo.boxed))
+
+    def begin(self) -> None:
+        super().begin()
+        self.own = self.context.searcher.held_at(self.context.file)  # the query's own pictures
+        self.is_bare = len(self.view.query.points) < FEWEST_NODES
+
+    def restart(self, view: PhotoView) -> None:
+        super().restart(view)
+        self._looks: list[Candidates] = []
+        self.coarse_looks: list[Candidates] = []  # as `looks`, once a tier has asked for them
+
+    def by_appearance(self, probe: int) -> ByAppearance:
+        """It ranks the pictures for each side. Probe 0 is the whole query, 1 its coarse levels."""
+        query = self.view.query
+        residuals = np.array([side.residuals[probe] for side in query.sides])
+        neighbours = BOXED_NEIGHBOURS if query.partial else NEIGHBOURS
+        return ByAppearance(residuals, query.view_weights, max(neighbours, self.context.wanted))
+
+    @property
+    def looks(self) -> list[Candidates]:
+        """For each side, the pictures in the order of their signatures."""
+        self._looks = self._looks or self.context.ask(self.by_appearance(0))
+        return self._looks
+
+    @property
+    def has_pixels(self) -> bool:
+        """Whether other views can be made from its pixels. They would see an overlay."""
+        masked = len(self.view.query.masked) or self.overlays()
+        return not (self.reading.graph or self.is_bare or masked)
+
+    def overlays(self) -> list[np.ndarray]:
+        return [match.overlay for match in self._all(self.matches) if match.overlay is not None]
+
+    def best_support(self) -> float:
+        return max((one.support for one in self._all(self.matches.keys() - self.own)), default=0)
+
+    def is_verified(self, picture: int) -> bool:
+        return any(match.verified for match in self.matches.get(picture, {}).values())
+
+    def _all(self, pictures: Iterable[int]) -> Iterable[ViewMatch]:
+        return (match for picture in pictures for match in self.matches[picture].values())
+
+    def compare_all(
+        self, views: dict[int, list[PhotoView]]
+    ) -> Iterable[tuple[int, dict[PhotoView, ViewMatch]]]:
+        used = {view for some in views.values() for view in some}
+        tables = [
+            partial(query.distance_table, side, kind)
+            for view in used
+            for query, side in view.matched
+            for kind in range(len(VIEWS))
+        ]
+        list(self.context.pool.map(call, tables))  # or else each thread would make them
+        return self.on_graphs(self._compare, views)
+
+    def _compare(self, view: PhotoView, picture: int, graph: SceneGraph) -> ViewMatch:
+        return view.match(
+            graph, lambda: plate_of(self.context.searcher.thumbnail(picture), graph.size)
+        )
+
+    def is_settled(self) -> bool:
+        """One picture matches decisively, and the matches run out among the first few."""
+        is_plain = not (self.view.query.partial or self.view.is_mark or self.overlays())
+        if not is_plain or self.context.probe is not None or self.best_support() < DECISIVE:
+            return False
+        verified = set(filter(self.is_verified, self.matches))
+        leaders = {picture for side in self.looks for picture in side.best(LEADERS)}
+        ties = tie_strengths(self.context.searcher, list(verified))
+        linked = {other for (_, other), strength in ties.items() if strength >= FIRM_TIE}
+        return verified <= leaders and linked <= self.matches.keys()
+
+    def weigh(self) -> Ranking:
+        """Past the candidates, a picture has only the evidence of its signatures."""
+        ranking, count = {}, max(self.context.wanted, DIFFUSED)
+        for looks in (*self.coarse_looks[:1], self.looks[0]):
+            for picture, score in zip(looks.best(count), looks.scores.tolist(), strict=False):
+                terms = {"prior": PRIOR, "signature": SIGNATURE_WEIGHT * score}
+                ranking[picture] = Evidence(self.reading, picture, terms, sources={looks.source})
+        for picture, matches in self.matches.items():
+            known = ranking.get(picture) if self.view not in matches else None
+            ranking[picture] = self._evidence(picture, list(matches.values()), known)
+        return ranking
+
+    def _evidence(self, picture: int, matches: list[ViewMatch], known: Evidence | None) -> Evidence:
+        """`known` has the evidence of its signatures, where the photo itself was not matched."""
+        verified = self.is_verified(picture)
+        terms = {"prior": PRIOR}
+        for name, value in (term for match in matches for term in match.terms.items()):
+            terms[name] = max(terms.get(name, value), value)
+        if known and "match" not in terms:
+            terms["signature"] = known.terms["signature"]
+
+        @cache
+        def finds() -> list[Find]:
+            matches.sort(key=lambda one: (one.verified, one.precedence, one.total), reverse=True)
+            return next(filter(None, (match.finds() for match in matches)), [])
+
+        return Evidence(self.reading, picture, terms, verified, finds, self.sources[picture])
+
+    def verified(self) -> Ranking:
+        if self.is_bare:
+            return {one: entry for one, entry in self.ranking.items() if entry.total >= BARE_COPY}
+        if self.view.query.partial or self.view.is_mark or not self.context.uses("diffusion"):
+            return self.ranking  # a part says little of the pictures that its hits are linked to
+        return self.ranking | _along_links(best_of(self.ranking, DIFFUSED), self.context.searcher)
+
+    def notes(self) -> list[str]:
+        return [BARE_NOTE] if self.is_bare and not self.reading.fallback else []
+
+
+def _along_links(best: list[Evidence], searcher: Searcher) -> Ranking:
+    """Evidence spreads from the verified pictures and the next best, and lowers none."""
+    rows = {entry.picture: i for i, entry in enumerate(best)}
+    if not (ties := tie_strengths(searcher, list(rows))):
+        return {}
+    alike = np.zeros((len(best), len(best)), np.float32)
+    for (one, other), strength in ties.items():
+        if other in rows:
+            alike[rows[one], rows[other]] = strength
+    exemplars = min(sum(entry.verified for entry in best) + 1, len(best))
+    sure = [i for i, entry in enumerate(best) if entry.verified or i < exemplars]
+    totals = np.array([entry.total for entry in best], np.float32)
+    gains = diffuse(totals, alike, LINK_STRENGTH, sure, exemplars).tolist()
+    return {
+        entry.picture: replace(
+            entry.plus(neighbours=gain),
+            sources=entry.sources | ({"links"} if alike[i].any() and not entry.verified else set()),
+        )
+        for i, (entry, gain) in enumerate(zip(best, gains, strict=True))
+        if gain > 0
+    }
+
+
+class CopyMatcher(PhotoMatcher):
+    def verified(self) -> Ranking:
+        return {
+            picture: self.ranking[picture]
+            for picture, matches in self.matches.items()
+            if any(one.verified and one.coincidence > COPY_COINCIDENCE for one in matches.values())
+        }
+
+    def is_settled(self) -> bool:
+        return True
