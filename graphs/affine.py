@@ -15,7 +15,10 @@ def fit_affine(source: Floats, target: Floats, weights: Floats) -> Floats:
 
 @kernel
 def fitted_map(source: Floats, target: Floats, weights: Floats) -> Floats:
-    """It is pulled toward the best similarity, so that points in a line give a sane map."""
+    """The least-squares (2, 3) affine map from `source` to `target`.
+
+    The map is pulled toward the best similarity, so that collinear points give a sane one.
+    """
     ours, theirs = centroid(source, weights), centroid(target, weights)
     spread, joint, total = np.zeros((2, 2)), np.zeros((2, 2)), weights.sum()
     for k in range(len(source)):

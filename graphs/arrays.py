@@ -33,7 +33,7 @@ def best_first(scores: NDArray[np.floating] | Longs | Ints, count: int) -> Longs
 
 
 def rising(values: Floats) -> Longs:
-    """A stable argsort of the last axis. Whole numbers that carry their place sort far quicker."""
+    """A stable argsort of the last axis, as a far quicker sort of integers that hold the index."""
     bits = (values + np.float32(0)).view(np.int32)  # -0 becomes 0
     keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
     keys |= np.arange(values.shape[-1])
@@ -43,5 +43,5 @@ def rising(values: Floats) -> Longs:
 
 
 def square(side: int) -> Bytes:
-    """A structuring element."""
+    """A square structuring element for OpenCV's morphology."""
     return np.ones((side, side), np.uint8)

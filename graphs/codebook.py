@@ -27,13 +27,13 @@ def codebook(name: str) -> Floats:
 
 @cache
 def codebook_identity() -> str:
-    """Graphs that were made with different codebooks cannot be compared."""
+    """A hash of the codebook: graphs made with different codebooks cannot be compared."""
     return _identity(CODEBOOK_FILE)
 
 
 @cache
 def boundaries_identity() -> str:
-    """Of the networks whose output, a boundary probability for each segment, a graph stores."""
+    """A hash of the networks that give each segment its stored boundary probability."""
     return _identity(*sorted(FOLDER.glob("boundary-*.npz")))
 
 

@@ -36,7 +36,7 @@ event.register("numba:compile", _Announcer())
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """A full disk costs the next run its time, and this one nothing."""
+    """A numba cache that ignores write errors, so that a full disk only means compiling again."""
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):

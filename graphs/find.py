@@ -22,7 +22,7 @@ class Find:
     coverage: float  # the share of the query that it accounts for
 
     def moved(self, then: Floats) -> Self:
-        """As a find in another picture, to which an affine map takes this one's."""
+        """This find, carried into another picture by the affine map `then`."""
         return replace(
             self,
             box=box_under(self.box, then),
@@ -32,6 +32,6 @@ class Find:
         )
 
     def after(self, first: Floats) -> Self:
-        """As a find of another query, which a (2, 3) map takes to this one's."""
+        """This find, for another query that the (2, 3) map `first` takes to the present query."""
         pairs = np.stack([transformed(self.pairs[:, 0], inverse(first)), self.pairs[:, 1]], axis=1)
         return replace(self, transform=chained(first, self.transform), pairs=pairs)

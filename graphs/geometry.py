@@ -57,24 +57,24 @@ def inverse(transform: Floats) -> Floats:
 
 
 def squared_gaps(one: Floats, other: Floats) -> Floats:
-    """(n, m): between each of (n, 2) points and each of (m, 2)."""
+    """(n, m): squared distances between each of (n, 2) points and each of (m, 2)."""
     return np.square(one[:, 0, None] - other[:, 0]) + np.square(one[:, 1, None] - other[:, 1])
 
 
-def distances_to(points: Floats, marks: Floats) -> Floats:
-    """(n,): from each point to the nearest mark."""
-    return np.sqrt(squared_gaps(points, marks).min(axis=1, initial=np.inf))
+def distances_to(points: Floats, targets: Floats) -> Floats:
+    """(n,): the distance from each point to the nearest of `targets`."""
+    return np.sqrt(squared_gaps(points, targets).min(axis=1, initial=np.inf))
 
 
 def onto_unit_square(box: Floats) -> Floats:
-    """(2, 3): the map that takes a box there. One whose x0 is past its x1 is mirrored."""
+    """(2, 3): the map from a box onto the unit square, which mirrors if x0 is past x1."""
     x0, y0, x1, y1 = box.tolist()
     wide, high = x1 - x0, y1 - y0
     return np.array([[1 / wide, 0, -x0 / wide], [0, 1 / high, -y0 / high]], np.float32)
 
 
 def chained(first: Floats, then: Floats) -> Floats:
-    """(..., 2, 3): affine maps, one after the other."""
+    """(..., 2, 3): the affine maps that apply `first` and after it `then`."""
     both = then[..., :2] @ first
     both[..., 2] += then[..., 2]
     return both
@@ -85,11 +85,11 @@ def inside(points: Floats, box: Floats) -> Mask:
 
 
 def box_under(box: Floats, matrix: Floats) -> Floats:
-    """The box about where an affine map takes one."""
+    """The bounding box of a box under an affine map."""
     return bounds(transformed(corners(box), matrix))
 
 
 def is_apart(one: Floats, other: Floats) -> bool:
-    """Whether two boxes are two places."""
+    """Whether two boxes overlap so little that they count as different places."""
     common = box_areas(intersection(one, other))
     return bool(common < SAME_PLACE * min(box_areas(one), box_areas(other)))

@@ -104,7 +104,7 @@ def _unpack_segments(data: Bytes) -> Segments:
 def _read_planes(
     planes: Bytes, values: Floats, ends: Floats, measures: Floats, chain: Ints, flags: Bytes
 ) -> None:
-    """Every search runs this on each candidate, so it must not hold the GIL."""
+    """Decode the segments' byte planes, without the GIL: a search does so for every candidate."""
     for axis in range(2):
         place = np.int64(0)
         for i in range(len(ends)):

@@ -125,7 +125,7 @@ class SceneGraph:
 
     @classmethod
     def bare(cls, size: tuple[int, int], segments: Segments) -> Self:
-        """Contours alone, such as a drawing's."""
+        """A graph of contours alone, such as a drawing's."""
         nothing = np.zeros((2, 0, 8), np.uint8)
         return cls(size, segments, Appearance(nothing, nothing, nothing.ravel()), Regions.none())
 
@@ -135,7 +135,7 @@ class SceneGraph:
         return self.segments[self.segments.described]
 
     def with_nodes(self, kept: Mask) -> Self:
-        """The same, with the appearance of only these of its nodes."""
+        """A copy of the graph in which only the `kept` nodes carry appearance."""
         described = self.segments.described.copy()
         described[described] = kept
         looks = replace(self.appearance, codes=self.appearance.codes.compress(kept, axis=1))

@@ -10,13 +10,13 @@ OVERLAP = 48  # pixels, at least, that neighbouring tiles share
 
 
 def detail_zoom(width: int, height: int) -> float | None:
-    """Never past the picture's own pixels. None for a small picture."""
+    """The zoom of a picture's tiles, never past its own pixels. None for a small picture."""
     zoom = max(width, height) / max(working_size(width, height))
     return min(zoom, MOST_ZOOM) if zoom >= LARGE else None
 
 
 def tile_boxes(width: int, height: int) -> list[tuple[int, int, int, int]]:
-    """The fewest that cover pixels of this size."""
+    """The fewest overlapping tiles that cover a picture of this size."""
 
     def spans(side: int) -> list[tuple[int, int]]:
         count = max(-(-(side - OVERLAP) // WORKING_SIDE), 1)

@@ -27,7 +27,7 @@ def to_lab(rgb: Bytes) -> Bytes:
 
 
 def to_original(box: Sequence[float], size: Sequence[int]) -> Floats:
-    """(3, 3): from the working pixels of this size to the box of the original that they show."""
+    """(3, 3): the map from working pixels of this size to the original's box that they show."""
     zoom_x, zoom_y = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
     rows = [[zoom_x, 0, box[0] + zoom_x / 2], [0, zoom_y, box[1] + zoom_y / 2], [0, 0, 1]]
     return np.array(rows, np.float32)
@@ -48,7 +48,10 @@ def segment_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray
 
 
 def region_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray[Any]]:
-    """Likewise of each region, not rounded. Its axis is (n, 2 * AXIS_POINTS)."""
+    """What users are shown of each region, unrounded, in the pixels of an original of this size.
+
+    The axis is (n, 2 * AXIS_POINTS).
+    """
     regions, zoom = graph.regions, max(size) / max(graph.size)
     axis = transformed(regions.axis, to_original((0, 0, *size), graph.size))
     x, y = (regions.centre * size).T
@@ -64,7 +67,7 @@ def region_columns(graph: SceneGraph, size: Sequence[int]) -> dict[str, NDArray[
 
 
 def from_working(size: Sequence[int]) -> Floats:
-    """(3, 3): to a whole original of this size."""
+    """(3, 3): the map from working pixels to a whole original of this size."""
     return to_original((0, 0, *size), working_size(*size))
 
 

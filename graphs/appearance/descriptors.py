@@ -1,4 +1,4 @@
-"""From raw patches to descriptors, their codes, and tables of distances to those."""
+"""Descriptors of raw patches, their product-quantised codes, and distance tables for the codes."""
 
 from functools import cache
 
@@ -18,9 +18,9 @@ LANES = 128  # tables are padded to a multiple of this, which spares loops their
 
 
 def project(patches: Floats, mirrored: bool = False) -> Floats:
-    """(2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1.
+    """Project (2, n, PATCH_SIZE) patches to (2, n, DIMENSIONS) descriptors of length 1.
 
-    If `mirrored`, to those that the same nodes have in the mirror image.
+    If `mirrored`, the descriptors are those that the same nodes have in the mirror image.
     """
     projection = codebook("patch_projection")
     projected = patches @ (_mirrored_projection() if mirrored else projection)
@@ -35,9 +35,9 @@ def _mirrored_projection() -> Floats:
 
 
 def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
-    """For (n, d) vectors and (k, d) centres, each vector's nearest centre; k is at most 4096.
+    """The nearest of (k, d) centres to each of (n, d) vectors; k is at most 4096.
 
-    None may be longer than 1.5.
+    No vector or centre may be longer than 1.5.
     """
     nearest = np.empty(len(vectors), np.int64)
     _least(vectors @ centres.T, 0.5 * np.einsum("ij,ij->i", centres, centres), nearest)
@@ -46,7 +46,7 @@ def nearest_centres(vectors: Floats, centres: Floats) -> Longs:
 
 @kernel
 def _least(products: Floats, halves: Floats, nearest: Longs) -> None:
-    """The distance goes in the high bits of one number, and the centre in the low."""
+    """Find each nearest centre as the least of keys with the distance above the centre's index."""
     for i in range(len(products)):
         best = np.int32(2**31 - 1)
         for j in range(len(halves)):
@@ -81,7 +81,10 @@ def distance_table(descriptors: Floats, view: int) -> Bytes:
 
 @kernel
 def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
-    """Centroids are (CODE_BYTES, 8, 256), so that the loop over codes runs in vector lanes."""
+    """Fill `codes` with the nearest centroid to each part of each descriptor.
+
+    Centroids are (CODE_BYTES, 8, 256), so that the loop over codes runs in vector lanes.
+    """
     for part in range(CODE_BYTES):
         for node in range(len(descriptors)):
             best = np.int32(2**30)
@@ -96,7 +99,7 @@ def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
 
 @kernel
 def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
-    """A squared distance is the two squared lengths, less twice the product."""
+    """Fill `table` with squared distances: the two squared lengths, less twice the product."""
     unit, weights = np.float32(TABLE_UNIT), np.empty(8, np.float32)
     for part in range(CODE_BYTES):
         values = columns[part * 8 : part * 8 + 8].copy()
@@ -129,11 +132,15 @@ def _tabulate(columns: Floats, centroids: Floats, table: Bytes) -> None:
 
 
 def mirror_descriptors(descriptors: Floats) -> Floats:
-    """Nearly those that the mirror image has, for a picture whose patches are not at hand."""
+    """Approximate descriptors of the mirror image, where the patches are not at hand."""
     return unit_rows(descriptors @ mirror_map())
 
 
 @cache
 def mirror_map() -> Floats:
-    """Pictures are as often one way round as the other, so the projection's span is symmetric."""
+    """The linear map from descriptors to those of the mirror image.
+
+    The map exists because pictures face either way equally often, which makes the projection's span
+    symmetric.
+    """
     return np.linalg.pinv(codebook("patch_projection")) @ _mirrored_projection()

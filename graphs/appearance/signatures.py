@@ -20,9 +20,9 @@ _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the f
 
 
 def vlad(descriptors: Floats, firsts: tuple[int, ...] = (0,)) -> Floats:
-    """(firsts, 2, WORDS, DIMENSIONS): the direction in which each word's descriptors lie from it.
+    """(firsts, 2, WORDS, DIMENSIONS): the direction of each visual word's summed residuals.
 
-    Each takes the descriptors from one of `firsts` on.
+    There is one VLAD for each of `firsts`, made of the descriptors from that index on.
     """
     sums = np.zeros((len(firsts), 2, WORDS, DIMENSIONS), np.float32)
     for view, words in enumerate(codebook("words")):
@@ -67,7 +67,7 @@ def asmk(residuals: Floats, signatures: Bytes) -> Floats:
 
 @kernel
 def packed_asmk(residuals: Floats, signatures: NDArray[np.uint32]) -> Floats:
-    """Signatures are (n, WORDS, 2). Testing a bit against a mask runs in vector lanes."""
+    """`asmk` for signatures as (n, WORDS, 2) integers, whose bit tests run in vector lanes."""
     likeness, asked = np.empty(len(signatures), np.float32), 0
     for word in range(WORDS):
         asked += residuals[word, 0] != 0

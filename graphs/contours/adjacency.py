@@ -53,7 +53,10 @@ def bordering_pairs(regions: Regions, segments: Segments) -> Longs:
 
 @kernel
 def _bridge(lines: Floats, level: Bytes, starts: Longs, ends: Longs, across: Ints) -> None:
-    """`lines` is (4, n): each segment's start and vector. `starts` is where each level begins."""
+    """Fill `across` with the nearer tips of the two segments closest to each loose end, or -1.
+
+    `lines` is (4, n): each segment's start and vector. `starts` is where each level begins.
+    """
     all_xs, all_ys, all_along_x, all_along_y = lines[0], lines[1], lines[2], lines[3]
     distances = np.empty(lines.shape[1], np.float32)
     for end in range(len(ends)):

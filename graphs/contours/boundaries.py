@@ -31,7 +31,7 @@ OWN, ALONG, ABOUT = 14, 8, 16  # columns of each kind of measure
 
 
 def boundary_probability(graph: SceneGraph) -> Floats:
-    """(segments,): as it is stored, whether or not this graph holds it."""
+    """(segments,): the graph's boundary probabilities, or else new ones rounded as if stored."""
     if graph.boundary is not None:
         return graph.boundary
     own = own_measures(graph)
@@ -41,7 +41,7 @@ def boundary_probability(graph: SceneGraph) -> Floats:
 
 
 def with_boundaries(graph: SceneGraph) -> SceneGraph:
-    """The same, holding its `boundary_probability`."""
+    """A copy of the graph that holds its `boundary_probability`."""
     return replace(graph, boundary=boundary_probability(graph))
 
 
@@ -50,7 +50,7 @@ def _belief(odds: Floats) -> Floats:
 
 
 def own_measures(graph: SceneGraph) -> Floats:
-    """(n, OWN): of each segment and its chain."""
+    """(n, OWN): the measures of each segment itself and of its chain."""
     segments = graph.segments
     out = np.empty((len(segments), OWN), np.float32)
     _own(
@@ -61,7 +61,10 @@ def own_measures(graph: SceneGraph) -> Floats:
 
 
 def guess_measures(graph: SceneGraph, own: Floats) -> Floats:
-    """With each node's turned descriptor. Belief starts from strength and contrast."""
+    """The inputs of the first guess: own measures, context and each node's turned descriptor.
+
+    The context's belief starts from strength and contrast.
+    """
     out = _with_context(graph, own, own[:, 2] + own[:, 3] - 1, DIMENSIONS)
     codes, centroids = graph.appearance.codes[0], codebook("code_centroids")[0]
     _looks(graph.segments.described, codes, centroids, out)
@@ -176,7 +179,7 @@ def _cell(field: Floats, x: float, y: float) -> tuple[np.uint32, np.uint32]:
 
 @step
 def _line(ends: Floats, i: int) -> tuple[np.float32, ...]:
-    """In cells: a segment's start and its vector; then the cosine and sine of twice its angle."""
+    """A segment's start and vector in cells, then the cosine and sine of twice its angle."""
     x, y = ends[i, 0, 0] / CELL, ends[i, 0, 1] / CELL
     across, down = ends[i, 1, 0] / CELL - x, ends[i, 1, 1] / CELL - y
     share = np.float32(1) / (across * across + down * down + np.float32(1e-6))

@@ -50,7 +50,7 @@ def place_of(tagged: int) -> tuple[float, float, float]:
 
 
 def describe_curves(points: Floats) -> Curves:
-    """From (n, CURVE_POINTS, 2) evenly spaced points. Each curve is run toward the bottom right."""
+    """The curves of (n, CURVE_POINTS, 2) evenly spaced points, each run toward the bottom right."""
     backward = (points[:, 0] - points[:, -1]).sum(axis=1) > 0
     points = np.where(backward[:, None, None], points[:, ::-1], points)
     centres = np.full(CURVE_POINTS, 1 / CURVE_POINTS, np.float32) @ points
@@ -63,7 +63,7 @@ def indexed_curves(segments: Segments, boundary: Floats) -> Curves:
     """The most salient distinct k-structures, for k = 2, 3 and 4."""
     points, saliency = _curves(*simplified(segments, boundary, MOST_CHAINS, TOLERANCE))
     curves = describe_curves(points := points[best_first(saliency, 2 * MOST_STRUCTURES)])
-    marks = np.hstack(
+    landmarks = np.hstack(
         [
             points[:, 0] + points[:, -1],
             points[:, 2] + points[:, -3],
@@ -72,7 +72,7 @@ def indexed_curves(segments: Segments, boundary: Floats) -> Curves:
     )
     kept = np.empty(MOST_STRUCTURES, np.int64)
     kept = kept[
-        : _distinct(np.ascontiguousarray(marks.T), curves.places[:, PLACE_SIZE].copy(), kept)
+        : _distinct(np.ascontiguousarray(landmarks.T), curves.places[:, PLACE_SIZE].copy(), kept)
     ]
     return Curves(curves.descriptors[kept], curves.places[kept])
 
@@ -161,7 +161,7 @@ def _trace_paths(
 
 
 @kernel
-def _distinct(marks: Floats, sizes: Floats, kept: Longs) -> int:
+def _distinct(landmarks: Floats, sizes: Floats, kept: Longs) -> int:
     """Keep, in order, the curves whose (6, n) landmarks are not near those of one already kept."""
     chosen = np.empty((6, len(kept)), np.float32)
     count = 0
@@ -170,11 +170,12 @@ def _distinct(marks: Floats, sizes: Floats, kept: Longs) -> int:
         for j in range(count):
             distance = np.float32(0)
             for row in range(6):
-                distance += (chosen[row, j] - marks[row, i]) * (chosen[row, j] - marks[row, i])
+                gap = chosen[row, j] - landmarks[row, i]
+                distance += gap * gap
             twins += int(distance < limit)
         if not twins and count < len(kept):
             for row in range(6):
-                chosen[row, count] = marks[row, i]
+                chosen[row, count] = landmarks[row, i]
             kept[count] = i
             count += 1
     return count

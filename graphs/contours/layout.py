@@ -41,37 +41,37 @@ class Lines:
 
     @classmethod
     def of_picture(cls, graph: SceneGraph, boundary: Floats) -> Self:
-        """`boundary` is each segment's probability."""
+        """A picture's segments, weighted by `boundary`, each one's boundary probability."""
         weights = np.empty_like(boundary)
         _weigh(graph.segments.ends, boundary, *graph.size, weights)
         return cls(graph.segments.ends, weights)
 
     @classmethod
     def of_strokes(cls, strokes: list[Floats]) -> Self:
-        marks = [np.concatenate([stroke[:-1:6], stroke[-1:]]) for stroke in strokes]
-        ends = np.concatenate([np.stack([one[:-1], one[1:]], axis=1) for one in marks])
+        samples = [np.concatenate([stroke[:-1:6], stroke[-1:]]) for stroke in strokes]
+        ends = np.concatenate([np.stack([one[:-1], one[1:]], axis=1) for one in samples])
         return cls(ends, np.ones(len(ends), np.float32))
 
     def subject(self) -> Floats:
-        """The box about nearly all of them."""
+        """The box around nearly all of the lines' mass."""
         box = np.empty(4, np.float32)
         _subject(self.ends, self.weights, box)
         return box
 
     def layouts(self, maps: Floats) -> Floats:
-        """(n, 2, SIZE): plain and sharp, of what each (2, 3) map brings onto the unit square."""
+        """(n, 2, SIZE): plain and sharp layouts of what each (2, 3) map puts on the unit square."""
         out = np.empty((len(maps), 2, CELLS, CELLS * DIRECTIONS), np.float32)
         _lay_out(self.ends, self.weights, maps, out)
         return out.reshape(len(maps), 2, SIZE)
 
     def wholes(self, frame: Floats) -> tuple[Floats, Floats]:
-        """By FRAME and SUBJECT: a picture's maps onto the unit square, and its layouts."""
+        """The maps of a picture's FRAME and SUBJECT onto the unit square, and their layouts."""
         maps = np.array([onto_unit_square(frame), onto_unit_square(self.subject())])
         return maps, self.layouts(maps)
 
 
 def mirror_layout(layout: Floats) -> Floats:
-    """(SIZE,): that of the mirror image."""
+    """(SIZE,): the layout of the mirror image."""
     return layout.take(_MIRRORED)
 
 
@@ -120,7 +120,7 @@ def _subject(ends: Floats, weights: Floats, box: Floats) -> None:
 
 @step
 def _bring_in(lines: Floats, count: int, inward: Floats, brought: Floats, near: Mask) -> None:
-    """Each line in the cells of a grid that has a spare one on each side, as even steps."""
+    """Map each line, as even steps, into a grid that has a spare cell on each side."""
     side, half, one = np.float32(CELLS), np.float32(0.5), np.float32(1)
     a, b, c = side * inward[0, 0], side * inward[0, 1], side * inward[0, 2] + half
     d, e, f = side * inward[1, 0], side * inward[1, 1], side * inward[1, 2] + half
@@ -227,7 +227,7 @@ def _lay_out(ends: Floats, weights: Floats, maps: Floats, out: Floats) -> None:
 
 @step
 def cosines(one: Floats, other: Floats) -> tuple[np.float32, np.float32]:
-    """Of two (2, SIZE) layouts: plain, and sharp."""
+    """The plain and the sharp cosine between two (2, SIZE) layouts."""
     plain = sharp = np.float32(0)
     for i in range(SIZE):
         plain += one[PLAIN, i] * other[PLAIN, i]

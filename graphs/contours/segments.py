@@ -30,7 +30,7 @@ _TAN_22 = np.float32(np.tan(np.pi / 8))
 
 
 def find_segments(level: Level, depth: int) -> Segments:
-    """The segments worth keeping of the level at this depth, in working pixels."""
+    """The segments worth keeping from the pyramid level at this depth, in working pixels."""
     edges, firm = np.zeros(level.dx.shape, np.uint8), np.zeros(level.dx.shape, np.bool_)
     _ridges(level.dx, level.dy, edges, firm)
     points, starts = trace_chains(edges, SHORTEST_CHAIN, seeds=firm)
@@ -59,7 +59,7 @@ def find_segments(level: Level, depth: int) -> Segments:
 
 
 def to_steps(values: Floats, most: int = STEPS) -> NDArray[np.uint8]:
-    """Values from 0 to 1 as stored."""
+    """Quantise values from 0 to 1 for storage, as square roots in `most` steps."""
     return np.rint(np.sqrt(np.minimum(values, 1)) * most).astype(np.uint8)
 
 
@@ -68,7 +68,7 @@ def from_steps(steps: NDArray[np.uint8], most: int = STEPS) -> Floats:
 
 
 def _top(scores: Floats, count: int) -> Mask:
-    """The `count` highest; ties go to the earlier."""
+    """A mask of the `count` highest scores; ties go to the earlier."""
     if len(scores) <= count:
         return np.ones(len(scores), np.bool_)
     least = np.partition(scores, -count)[-count]

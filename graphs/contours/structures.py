@@ -53,7 +53,7 @@ def describe_structures(segments: Segments, paths: Longs) -> tuple[Longs, Floats
 
 
 def squared_distances(one: Floats, other: Floats) -> Floats:
-    """Between descriptors of the same k. Orientations wrap at pi."""
+    """Squared distances between descriptors of the same k. Orientations wrap at pi."""
     return _squared_distances(one, np.ascontiguousarray(other.T))
 
 
@@ -70,7 +70,7 @@ def _squared_distances(rows: Floats, columns: Floats) -> Floats:
 
 
 def nearest_structures(one: Floats, other: Floats, count: int) -> tuple[Longs, Longs, Floats]:
-    """Each of `one` with its nearest in `other`: the rows of both, and their squared distances."""
+    """Pair each of `one` with its `count` nearest in `other`: both rows, and squared distances."""
     squared, count = squared_distances(one, other), min(count, len(other))
     ours = np.repeat(np.arange(len(one)), count)
     theirs = np.argpartition(squared, count - 1, axis=1)[:, :count].ravel() if count else ours
@@ -78,7 +78,7 @@ def nearest_structures(one: Floats, other: Floats, count: int) -> tuple[Longs, L
 
 
 def all_structures(segments: Segments) -> tuple[list[list[int]], list[list[float]]]:
-    """Those of every k, as users are shown them: their segments, and their descriptors."""
+    """The k-structures of every k as users see them: their segments, and their descriptors."""
     described = [
         describe_structures(segments, paths) for paths in find_structures(segments).values()
     ]

@@ -53,13 +53,13 @@ def ycc(rgb: Floats) -> Floats:
 
 
 def blocks(plane: Floats) -> Floats:
-    """(rows, columns, 64), of a plane whose sides are whole blocks."""
+    """(rows, columns, 64): the pixels of each block of a plane whose sides are whole blocks."""
     rows, columns = plane.shape[0] // BLOCK, plane.shape[1] // BLOCK
     return plane.reshape(rows, BLOCK, columns, BLOCK).swapaxes(1, 2).reshape(rows, columns, -1)
 
 
 def components(plane: Floats) -> Floats:
-    """(blocks, 64): the mean times 8 first, as in JPEG."""
+    """(blocks, 64): each block's cosine components. As in JPEG, the first is 8 times the mean."""
     return blocks(plane).reshape(-1, BLOCK**2) @ _COSINES
 
 
@@ -69,13 +69,13 @@ def expected_loss(source: Floats, steps: Floats) -> Floats:
 
 
 def strong_sums(source: Floats, copy: Floats, steps: Floats) -> Floats:
-    """(2,): in each, the sum of the fine components that compression should have kept well."""
+    """(2,): the source's and the copy's sum of the fine components that compression keeps well."""
     sizes = np.abs([source, copy])
     return sizes[:, (sizes.mean(axis=0) > 1.5 * steps + STRONG) & _FINE].sum(axis=1)
 
 
 def gain(sums: Floats) -> float:
-    """From `strong_sums`. It is under 1 where the copy is blurred, and over 1 where sharpened."""
+    """The copy's `strong_sums` over the source's: under 1 if blurred, and over 1 if sharpened."""
     return float((sums[1] + FAINT) / (sums[0] + FAINT))
 
 
@@ -92,7 +92,7 @@ def earlier_steps(values: Floats) -> Floats:
 
 
 def likely_steps(pixels: Bytes, coded_bytes: float) -> Floats:
-    """(2, 64), for a picture that was compressed to so many bytes."""
+    """(2, 64): the likely quantisation steps of a picture compressed to `coded_bytes`."""
     rows, columns = (side // BLOCK for side in pixels.shape[:2])
     if not coded_bytes or not rows * columns:
         return np.full((2, BLOCK**2), bool(coded_bytes), np.float32)

@@ -50,7 +50,7 @@ class Plane(NamedTuple):
 
 
 def copy_gap(source: Frame, copy: Frame) -> float:
-    """Their mean squared difference if `copy` was made from `source`, and else infinity."""
+    """The frames' mean squared difference if `copy` was made from `source`, and else infinity."""
     if not _is_reduction(source.pixels.shape[:2], copy.pixels.shape[:2]):
         return math.inf
     how = likeliest_filter(source, copy)
@@ -85,7 +85,7 @@ def _is_reduction(large: tuple[int, ...], small: tuple[int, ...]) -> bool:
 
 
 def _planes(given: Floats, made: Floats, steps: Floats, share: float) -> Iterator[Plane]:
-    """Colour is compared at half the size, at which most files store it."""
+    """The planes of a tile to compare. Colour is at half size, as most files store it."""
     (ours, our_alpha), (theirs, their_alpha) = _on_white(given), _on_white(made)
     leak = np.sqrt(blocks(np.square(ours[1:] - theirs[1:]).sum(axis=0)).mean(axis=2)).ravel()
     yield _plane(ours[0], theirs[0], steps[0], LIGHT_SLACK + LEAK * leak, share)
@@ -97,7 +97,7 @@ def _planes(given: Floats, made: Floats, steps: Floats, share: float) -> Iterato
 
 
 def _on_white(pixels: Floats) -> tuple[Floats, Floats]:
-    """Its lightness and colour, and its alpha."""
+    """The lightness and colour of pixels laid over white, and their alpha."""
     if pixels.shape[2] == 3:
         return ycc(pixels), np.full(pixels.shape[:2], 255, np.float32)
     shown = np.asarray(255 + (pixels[..., :3] - 255) * (pixels[..., 3:] / 255), np.float32)
@@ -130,6 +130,6 @@ def _agrees(plane: Plane) -> bool:
 
 
 def _colourfulness(plane: Plane) -> Floats:
-    """(2,): in each, the sum of the blocks' mean colours that compression should have kept well."""
+    """(2,): the source's and the copy's sum of the block colours that compression keeps well."""
     sizes = np.abs([plane.source[:, 0], plane.copy[:, 0]])
     return sizes[:, sizes.mean(axis=0) > 1.5 * plane.steps[0] + 2 * BLOCK].sum(axis=1)

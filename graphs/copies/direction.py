@@ -54,7 +54,10 @@ class Making:
 
 
 def is_source(source: Frame, copy: Frame, how: Filter | None, forth: Making) -> bool:
-    """`how` shrinks the source to the copy's size, and `forth` is the copy's making."""
+    """Whether `copy` was made from `source`, and not the other way round.
+
+    `how` shrinks the source to the copy's size, and `forth` is how well that explains the copy.
+    """
     if not how and (copy.is_lossless or np.array_equal(source.pixels, copy.pixels)):
         decoded = source.is_lossless and not copy.is_lossless
         return not decoded and np.array_equal(source.pixels, copy.pixels)
@@ -70,7 +73,10 @@ def is_source(source: Frame, copy: Frame, how: Filter | None, forth: Making) -> 
 
 
 def _is_earlier_jpeg(forth: Making, back: Making, coarser: float) -> bool:
-    """A resave at a higher quality can be rounded back to its source, and is still the copy."""
+    """Whether, of two JPEGs of one size, the supposed source was made first.
+
+    A resave at a higher quality can be rounded back to its source, and is still the copy.
+    """
     remade = forth.left <= MOST_LEFT
     if coarser == 1:
         return forth.left <= back.left
@@ -112,7 +118,10 @@ def making(source: Frame, copy: Frame, how: Filter | None) -> Making:
 
 
 def _left(given: Floats, made: Floats, steps: Floats, subsampling: int) -> float:
-    """Most programs write JPEG with libjpeg, which makes the very same file again."""
+    """The share of the difference from `made` that is left once `given` is encoded as a JPEG.
+
+    Most programs write JPEG with libjpeg, which makes the very same file again.
+    """
     Image.fromarray(given.round().astype(np.uint8)).save(
         file := io.BytesIO(), "JPEG", qtables=steps.astype(int).tolist(), subsampling=subsampling
     )
@@ -125,7 +134,7 @@ def _left(given: Floats, made: Floats, steps: Floats, subsampling: int) -> float
 
 
 def _came_through_jpeg(ours: Floats, own: Floats, theirs: Floats) -> bool:
-    """Whether ours are theirs, rounded by a JPEG that was coarser than our `own` steps."""
+    """Whether `ours` are the components `theirs`, rounded by a JPEG coarser than `own` steps."""
     steps = earlier_steps(ours)
     shown = steps > DISTINCTLY * own
     moved, grown = _rounding(theirs[:, shown], ours[:, shown], steps[shown], own[shown])
@@ -133,10 +142,10 @@ def _came_through_jpeg(ours: Floats, own: Floats, theirs: Floats) -> bool:
 
 
 def _rounding(ours: Floats, theirs: Floats, steps: Floats, own: Floats) -> tuple[float, float]:
-    """Of the components that a JPEG has kept: the shares that moved far, and that grew too far.
+    """The shares of a JPEG's non-zero components that moved far, and that grew too far.
 
-    Encoders that optimise a file round toward zero, so only growth tells against them. Ours may be
-    off by half of our `own` steps.
+    Encoders that optimise a file round toward zero, so only growth is evidence against a copy.
+    `ours` may be off by half of their `own` steps.
     """
     rounded = np.rint(theirs / steps) * steps
     growth, kept = (rounded - ours) * np.sign(rounded), max(np.count_nonzero(rounded), 1)

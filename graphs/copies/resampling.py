@@ -28,7 +28,7 @@ def _triangle(x: NDArray[Any]) -> NDArray[Any]:
 
 
 def _cubic(b: float, c: float) -> Kernel:
-    """Mitchell and Netravali's family."""
+    """A cubic kernel of Mitchell and Netravali's family."""
     near = np.polynomial.Polynomial([6 - 2 * b, 0, 12 * b + 6 * c - 18, 12 - 9 * b - 6 * c])
     far = np.polynomial.Polynomial([8 * b + 24 * c, -12 * b - 48 * c, 6 * b + 30 * c, -b - 6 * c])
     return lambda x: np.where(np.abs(x) < 1, near(np.abs(x)), far(np.minimum(np.abs(x), 2)))
@@ -39,7 +39,7 @@ def _lanczos(lobes: int) -> Kernel:
 
 
 def _hamming(x: NDArray[Any]) -> NDArray[Any]:
-    """Near to averaging by area, too."""
+    """The Hamming-windowed sinc kernel, which is also close to averaging by area."""
     return np.sinc(x) * (0.54 + 0.46 * np.cos(np.pi * x)) * (np.abs(x) < 1)
 
 
@@ -62,7 +62,7 @@ def resampled(pixels: Bytes, shape: tuple[int, ...], tile: Tile, how: Filter) ->
 
 
 def _weights(before: int, after: int, span: slice, how: Filter) -> tuple[slice, Floats]:
-    """The pixels that a span is made from, and the (span, those) weights."""
+    """The source pixels that a span is made from, and the (span, source pixels) weights."""
     zoom = before / after
     width = max(zoom, 1) if how.smooths else 1
     centres = (np.arange(span.start, span.stop) + 0.5) * zoom - 0.5

@@ -40,7 +40,7 @@ def busiest(frame: Frame) -> Tile:
 
 
 def likeliest_filter(source: Frame, copy: Frame) -> Filter | None:
-    """The one that takes the source nearest to the copy. None where they have one size."""
+    """The filter that resizes the source closest to the copy, or None if their sizes are equal."""
     shape, tile = copy.pixels.shape, busiest(copy)
     if source.pixels.shape[:2] == shape[:2]:
         return None

@@ -1,1 +1,1 @@
-"""A query against one scene graph."""
+"""Matching a query against one scene graph."""

@@ -73,7 +73,7 @@ def outline_probes(outline: Outline, mirror: bool, any_rotation: bool) -> list[P
 
 
 def scene_probes(curves: Curves, size: tuple[int, int]) -> Probes:
-    """A photo's own most salient structures."""
+    """The probes of a photo: its own most salient structures."""
     places = ((curves.places - [size[0] / 2, size[1] / 2, 0]) / max(size)).astype(np.float32)
     parts = np.column_stack([np.arange(len(places)) % PARTS, np.ones(len(places), np.int64)])
     return Probes(Curves(curves.descriptors, places), parts, np.eye(2, dtype=np.float32))

@@ -15,7 +15,7 @@ CHORD_SLACK = 0.4  # steps by which the path may be longer than its chord
 
 
 def curvature_functions(borders: Floats, starts: Longs) -> tuple[NDArray[np.int8], Floats]:
-    """For polygons laid end to end: turning angles (HALF_TURN is pi), and centres of mass.
+    """The turning angles (HALF_TURN is pi) and centres of mass of polygons laid end to end.
 
     Each polygon's last point repeats its first.
     """

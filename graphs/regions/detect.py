@@ -52,7 +52,7 @@ def _ribbons(areas: Segmentation) -> list[Floats]:
 
 
 def _most_distinct(ribbons: list[Floats], lab: Bytes) -> list[Floats]:
-    """Prefer long ribbons that differ from both sides. A blurred edge lies between its sides."""
+    """The long ribbons that differ most from both sides. A blurred edge lies between its sides."""
     if not ribbons:
         return []
     counts = np.array([len(ribbon) for ribbon in ribbons])
@@ -93,14 +93,14 @@ def _describe(ribbons: list[Floats], rgb: Bytes, zoom: Floats) -> Regions:
 
 
 def _smoothed(borders: Floats) -> Floats:
-    """Normalising a thin region magnifies its width many times, and with it each pixel's step."""
+    """Borders smoothed to polynomials, since normalising a thin region magnifies pixel steps."""
     basis = _polynomials(len(borders))
     return basis @ (basis.T @ borders)
 
 
 @cache
 def _polynomials(count: int) -> Floats:
-    """(count, terms): an orthonormal basis."""
+    """(count, terms): an orthonormal basis of polynomials."""
     powers = np.vander(np.linspace(-1, 1, count), min(2 + count // 10, BORDER_DEGREE + 1))
     return np.linalg.qr(powers)[0].astype(np.float32)
 

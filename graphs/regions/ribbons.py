@@ -139,9 +139,9 @@ def _grow(sections: Floats, starts: Ints, stretches: Ints) -> int:
 
 @kernel
 def _pair_ends(tips: Floats, areas: Ints, partner: Ints) -> None:
-    """Pair ends that are close, of like width, and face each other. Even tips are starts.
+    """Pair ends that are close, of like width, and face each other.
 
-    They are in order of area.
+    Even tips are starts, and the tips are sorted by the area that they belong to.
     """
     for limit in (0.4 * LINK_GAP, LINK_GAP):
         for i in range(len(tips)):

@@ -58,7 +58,7 @@ def segment(lab: Bytes) -> Segmentation:
 
 @step
 def _distance(nodes: Floats, one: int, other: int) -> float:
-    """Squared."""
+    """The squared colour distance between two nodes."""
     i, j = np.uint32(one), np.uint32(other)
     light, green_red = (
         nodes[i, _LIGHT] - nodes[j, _LIGHT],

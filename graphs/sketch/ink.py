@@ -12,8 +12,8 @@ SURVEY_SIDE = 64  # pixels at which the sheet's colour and shading are estimated
 CORNER_SHARE = 0.1  # of the frame that must have the corners' colour, for it to be the sheet's
 NEAR_BLUR, FAR_BLUR = 1.5, 10  # survey pixels over which shading is followed, and carried under ink
 FAR_WEIGHT, PLAIN_WEIGHT = 0.01, 1e-5  # of the far shading and of one flat colour, against the near
-FIRM_PERCENTILE = 80  # of the marks' depths: what a firm line has
-FIRM_ENOUGH = 0.35  # of that: a mark must be this deep somewhere,
+FIRM_PERCENTILE = 80  # of the ink's depths: what a firm line has
+FIRM_ENOUGH = 0.35  # of that: a blob of ink must be this deep somewhere,
 FAINT_PART = 0.22  # ... and may be this faint elsewhere,
 FAINT_FLOOR = 0.7  # ... but never under this share of the faintest ink
 
@@ -41,7 +41,10 @@ def _sheet_colour(small: Floats) -> Floats:
 
 
 def _shading(small: Bytes, colour: Floats) -> Bytes:
-    """Shading is smooth and ink is not: sheet is what is reached from its colour without a step."""
+    """The sheet's colour at each pixel, under uneven light.
+
+    Shading is smooth and ink is not, so the sheet is what its colour reaches without a step.
+    """
     local = cv2.medianBlur(small, 5)
     steps = cv2.morphologyEx(local, cv2.MORPH_GRADIENT, square(3)).max(axis=2)
     _, patches = cv2.connectedComponents((steps < SHEET_RANGE).astype(np.uint8), connectivity=4)
@@ -57,20 +60,20 @@ def _shading(small: Bytes, colour: Floats) -> Bytes:
 
 
 def ink_mask(depth: Floats) -> Mask:
-    """Marks, with the faint parts of a pencil line that join onto firm ones."""
+    """The pixels that are ink, with the faint parts of a pencil line that join onto firm ones."""
     faintest = min(FAINTEST_INK + GRAIN_WEIGHT * float(np.median(depth[::5, ::5])), SHEET_RANGE)
-    marked = depth[depth > faintest]
-    if not marked.size:
+    inked = depth[depth > faintest]
+    if not inked.size:
         return np.zeros(depth.shape, np.bool_)
-    firm = float(np.percentile(marked, FIRM_PERCENTILE))
-    count, marks = cv2.connectedComponents(
+    firm = float(np.percentile(inked, FIRM_PERCENTILE))
+    count, blobs = cv2.connectedComponents(
         (depth > max(FAINT_PART * firm, FAINT_FLOOR * faintest)).astype(np.uint8)
     )
-    kept = np.bincount(marks[depth >= max(FIRM_ENOUGH * firm, faintest)], minlength=count) > 0
-    return np.asarray(kept[marks], np.bool_)
+    kept = np.bincount(blobs[depth >= max(FIRM_ENOUGH * firm, faintest)], minlength=count) > 0
+    return np.asarray(kept[blobs], np.bool_)
 
 
 def ink_bounds(rgb: Bytes) -> Floats | None:
-    """The box about all marks."""
+    """The box around all the ink, or None if there is none."""
     x, y, width, height = cv2.boundingRect(ink_mask(ink_depth(rgb)).astype(np.uint8))
     return np.array([x, y, x + width, y + height], np.float32) if width else None

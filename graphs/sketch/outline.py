@@ -52,7 +52,7 @@ class Outline:
 
     @property
     def weights(self) -> Floats:
-        """They sum to 1."""
+        """Each point's importance, scaled so that the sum is 1."""
         return self.table[:, IMPORTANCE] / np.float32(len(self.table))
 
     def segments(self, side: float, tolerance: float) -> Segments:
@@ -66,7 +66,7 @@ class Outline:
 
 
 def make_outline(strokes: list[Floats]) -> Outline | None:
-    """None where the strokes hold no line at all."""
+    """The outline of a drawing's strokes, or None if they hold no line at all."""
     strokes = [stroke for stroke in strokes if len(stroke) > 1]
     if not strokes:
         return None
@@ -83,12 +83,12 @@ def make_outline(strokes: list[Floats]) -> Outline | None:
         return None
     length = sum(map(_length, strokes))
     spacing = length / np.clip(length / PITCH, *POINTS)
-    marks = [
+    resampled = [
         resample(stroke, max(round(_length(stroke) / spacing), 1) + 1)[0] for stroke in strokes
     ]
-    points = np.concatenate([(mark[1:] + mark[:-1]) / 2 for mark in marks])
-    tangents = unit_rows(np.concatenate([np.diff(mark, axis=0) for mark in marks]))
-    follows = np.concatenate([np.arange(len(mark) - 1) > 0 for mark in marks])
+    points = np.concatenate([(line[1:] + line[:-1]) / 2 for line in resampled])
+    tangents = unit_rows(np.concatenate([np.diff(line, axis=0) for line in resampled]))
+    follows = np.concatenate([np.arange(len(line) - 1) > 0 for line in resampled])
     bends = np.arccos((tangents * np.roll(tangents, 1, axis=0)).sum(axis=1).clip(-1, 1)) * follows
     weights = 1 + BEND_WEIGHT * np.convolve(np.minimum(bends, 1), [0.25, 0.5, 0.25])[1:-1]
     columns = [points, tangents, weights / weights.mean(), bends, np.full(len(points), spacing)]

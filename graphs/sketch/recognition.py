@@ -12,8 +12,8 @@ MOST_COVERED = 0.9  # share of the frame that may be ink or beside it
 CLEAN_DEPTH = 0.6 * SHEET_RANGE  # how far a clean pixel may be from the sheet's colour
 LEAST_CLEAN = 0.93  # share of the pixels away from ink that must be clean
 MOST_INK = 22.0  # length of all lines, by the drawing's size, past which it is a page or a diagram
-MOST_MARKS = 60  # separate marks, likewise
-SHORTEST_MARK = 0.04  # of the size: a shorter border is not counted as one
+MOST_BLOBS = 60  # separate blobs of ink, likewise
+SHORTEST_BORDER = 0.04  # of the size: a shorter border is not counted
 CRISP_STEP = 0.6  # of the ink's depth: an edge that falls less within two pixels is soft
 MOST_SOFT = 0.5  # share of the ink's edge that may be soft
 LEAST_CORE = 0.15  # share of the ink that is far from its edge, from which it is a filled shape
@@ -29,7 +29,7 @@ DEEPEST_SHADE, DARKEST_SHEET = 0.4, 25  # of the sheet's lightest part, and in g
 
 
 def is_drawing(rgb: Bytes) -> bool:
-    """A few lines or flat shapes on a plain sheet: not a photographed thing, nor text."""
+    """Whether a picture is a few lines or flat shapes on a plain sheet, and not a photo or text."""
     coarse = np.ascontiguousarray(rgb[::8, ::8, 1])
     steps = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, square(2))
     if (steps < SMOOTH_STEP).mean() < LEAST_SMOOTH:
@@ -50,7 +50,7 @@ def is_drawing(rgb: Bytes) -> bool:
 
 
 def is_line_art(rgb: Bytes) -> bool:
-    """Of a drawing: whether it is thin lines on one exact colour, as no photo is."""
+    """Whether a drawing is thin lines on one exact colour, as no photo is."""
     sample = rgb[::3, ::3].reshape(-1, 3).astype(np.int16)
     bare = np.abs(sample - np.median(sample, axis=0)).max(axis=1) <= 1
     ink = ink_mask(ink_depth(rgb)).astype(np.uint8)
@@ -60,7 +60,7 @@ def is_line_art(rgb: Bytes) -> bool:
 
 
 def _is_sheet(rgb: Bytes, ink: Bytes, around: Mask) -> bool:
-    """A sheet is one flat colour. In a photo it may be shaded, if no ink touches the frame."""
+    """Whether the background is a sheet: one flat colour, or shaded with no ink at the frame."""
     ground = rgb[::3, ::3][~around[::3, ::3]].astype(np.float32)
     if not len(ground):
         return False
@@ -76,11 +76,11 @@ def _is_sheet(rgb: Bytes, ink: Bytes, around: Mask) -> bool:
 
 
 def _is_sparse(ink: Bytes) -> bool:
-    """A line has a border on each side, so borders count twice."""
+    """Whether the ink is sparse enough for a drawing. A line has two borders, so limits double."""
     borders, _ = cv2.findContours(ink, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     size, lengths = max(cv2.boundingRect(ink)[2:]), np.array([len(border) for border in borders])
-    marks = (lengths > SHORTEST_MARK * size).sum()
-    return bool(lengths.sum() <= 2 * MOST_INK * size and marks <= 2 * MOST_MARKS)
+    counted = (lengths > SHORTEST_BORDER * size).sum()
+    return bool(lengths.sum() <= 2 * MOST_INK * size and counted <= 2 * MOST_BLOBS)
 
 
 def _soft_share(depth: Floats, ink: Bytes) -> float:

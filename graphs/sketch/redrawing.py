@@ -1,4 +1,4 @@
-"""A drawing as a learned model should see it: whoever's pen it was, and whatever its sheet."""
+"""A drawing redrawn for a learned model, so that the pen and the sheet make no difference."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ PEN = 4  # pixels
 
 
 def redrawn(strokes: list[Floats]) -> Bytes:
-    """In black, in the middle of a white square."""
+    """The strokes drawn in black, in the middle of a white square."""
     points = np.concatenate(strokes)
     low, high = points.min(axis=0), points.max(axis=0)
     zoom = SIDE * (1 - 2 * MARGIN) / max(float((high - low).max()), 1e-6)

@@ -17,21 +17,21 @@ DIMMEST_SHEET = 120  # grey levels
 PALE_LEVEL, PALE_CHROMA = 100, 50  # the darkest channel, and the spread of channels, of pale pixels
 LEAST_PALE = 0.85  # share of a ruled sheet that is pale
 FAINTEST_RULE = 0.04  # of the sheet's lightness
-MOST_MARKED = 0.45  # share of the frame, past which no lines are looked for
+MOST_INKED = 0.45  # share of the frame, past which no lines are looked for
 RULE_VOTES, RULE_GAP = 150, 6  # pixels on a rule, and the longest break in it
 SHORTEST_RULE = 0.55  # of the frame's short side
 LEAST_RULES = 8
-MOST_THICK = 0.2  # share of the marks that may be blots and not lines
-FIRMER = 1.2  # times the depth of the firmest rules, from which a mark is drawn
-LEAST_EXPLAINED = 0.85  # share of the marks that are rules or drawn
-CROSSING = 10  # pixels: a firm mark that spans no more is where two rules cross
+MOST_THICK = 0.2  # share of the ink that may be blots and not lines
+FIRMER = 1.2  # times the depth of the firmest rules, from which ink counts as drawn
+LEAST_EXPLAINED = 0.85  # share of the ink that is rules or drawn
+CROSSING = 10  # pixels: a firm blob that spans no more is where two rules cross
 
-FIRM_DEPTH = 1.5 * SHEET_RANGE  # a wall or a dune with a fainter mark on it is no drawing
-LEAST_SPAN = 0.08  # of the long side: ... nor is one with a narrower mark
+FIRM_DEPTH = 1.5 * SHEET_RANGE  # a wall or a dune with fainter ink on it is no drawing
+LEAST_SPAN = 0.08  # of the long side: ... nor is one with narrower ink
 
 
 def bare_sheet(rgb: Bytes) -> Bytes | None:
-    """None if the picture shows neither a desk nor ruling, or no drawing is left without them."""
+    """The drawing without desk or ruling. None if there is neither, or no drawing is left."""
     sheet = None
     for clear in (_without_desk, _without_ruling):
         cleared = clear(rgb if sheet is None else sheet)
@@ -44,7 +44,7 @@ def bare_sheet(rgb: Bytes) -> Bytes | None:
 
 
 def _without_desk(rgb: Bytes) -> Bytes | None:
-    """The same, with the sheet carried on over the desk."""
+    """The picture with its sheet extended over the desk, or None if it shows no desk."""
     blank = cv2.morphologyEx(np.ascontiguousarray(rgb[::5, ::5]), cv2.MORPH_CLOSE, square(3))
     _, light = cv2.threshold(np.minimum.reduce(cv2.split(blank)), 0, 1, cv2.THRESH_OTSU)
     borders, _ = cv2.findContours(light, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -74,36 +74,36 @@ def _is_sheet_shaped(border: cv2.typing.MatLike, frame: int) -> bool:
 
 
 def _without_ruling(rgb: Bytes) -> Bytes | None:
-    """For a lined or squared sheet: just the marks that are firmer than the rules, on white."""
+    """The ink that is firmer than a lined or squared sheet's rules, on white. None if unruled."""
     coarse = rgb[::8, ::8].reshape(-1, 3).T
     least, most = np.minimum.reduce(coarse), np.maximum.reduce(coarse)
     if ((least > PALE_LEVEL) & (most - least < PALE_CHROMA)).mean() < LEAST_PALE:
         return None
     depth = ink_depth(rgb) / cv2.blur(brightest(rgb), (41, 41)).clip(1)
-    marked = depth > FAINTEST_RULE
-    ruled = _rules(marked.astype(np.uint8))
+    inked = depth > FAINTEST_RULE
+    ruled = _rules(inked.astype(np.uint8))
     if ruled is None:
         return None
-    firm = (depth > FIRMER * np.percentile(depth[ruled & marked], 90)).astype(np.uint8)
-    if (ruled | (cv2.dilate(firm, square(7)) > 0))[marked].mean() < LEAST_EXPLAINED:
+    firm = (depth > FIRMER * np.percentile(depth[ruled & inked], 90)).astype(np.uint8)
+    if (ruled | (cv2.dilate(firm, square(7)) > 0))[inked].mean() < LEAST_EXPLAINED:
         return None
-    _, marks, boxes, _ = cv2.connectedComponentsWithStats(firm)
-    drawn = (firm > 0) & (boxes[:, 2:4].max(axis=1) > CROSSING)[marks]
+    _, blobs, boxes, _ = cv2.connectedComponentsWithStats(firm)
+    drawn = (firm > 0) & (boxes[:, 2:4].max(axis=1) > CROSSING)[blobs]
     return np.repeat(255 * ~drawn[..., None], 3, axis=2).astype(np.uint8)
 
 
-def _rules(marked: Bytes) -> Mask | None:
+def _rules(inked: Bytes) -> Mask | None:
     """Where the rules run, if many thin ones spread over the sheet."""
-    thick = cv2.erode(marked, square(7)).sum() > MOST_THICK * marked.sum()
-    if thick or marked.mean() >= MOST_MARKED:
+    thick = cv2.erode(inked, square(7)).sum() > MOST_THICK * inked.sum()
+    if thick or inked.mean() >= MOST_INKED:
         return None
-    shortest = SHORTEST_RULE * min(marked.shape)
+    shortest = SHORTEST_RULE * min(inked.shape)
     lines = cv2.HoughLinesP(
-        marked, 1, np.pi / 360, RULE_VOTES, minLineLength=shortest, maxLineGap=RULE_GAP
+        inked, 1, np.pi / 360, RULE_VOTES, minLineLength=shortest, maxLineGap=RULE_GAP
     )
     if lines is None or len(lines) < LEAST_RULES:
         return None
-    spread = cv2.contourArea(cv2.convexHull(lines.reshape(-1, 2))) / marked.size
+    spread = cv2.contourArea(cv2.convexHull(lines.reshape(-1, 2))) / inked.size
     if spread < LEAST_SHEET:
         return None
-    return cv2.polylines(np.zeros_like(marked), lines.reshape(-1, 2, 2), False, 1, 5) > 0
+    return cv2.polylines(np.zeros_like(inked), lines.reshape(-1, 2, 2), False, 1, 5) > 0

@@ -9,10 +9,10 @@ from graphs.regions.skeleton import medial_axes
 from graphs.sketch.ink import ink_depth, ink_mask
 
 PEN_RADIUS = 0.045  # of the drawing's size: ink thicker than this is a filled shape
-SPECK = 0.035  # of the largest mark: one that spans less is dirt
+SPECK = 0.035  # of the largest blob of ink: one that spans less is dirt
 SMALLEST = 0.06  # of the sheet: a smaller drawing is a dot
 PINHOLE = 0.015  # of the drawing's size: a narrower hole in the ink is filled
-SMALL_PART_WIDTH = 0.02  # of the size: beside a filled shape, a stubby mark this thick is one too,
+SMALL_PART_WIDTH = 0.02  # of the size: beside a filled shape, a stubby blob this thick is one too,
 SMALL_PART_LENGTH = 8  # ... if it is no longer than this many widths
 SMALLEST_CUTOUT = 0.04  # of the largest piece of an object that is cut out of a photo
 CUTTING_SIDE = 160  # pixels at which an object is cut out of a photo
@@ -50,12 +50,12 @@ def find_strokes(rgb: Bytes) -> list[Floats]:
     """Centre lines of pen strokes and outlines of filled shapes, each as (n, 2) points."""
     ink = np.pad(ink_mask(ink_depth(rgb)), 4).astype(np.uint8)
     ink = np.asarray(cv2.morphologyEx(ink, cv2.MORPH_CLOSE, square(3)))
-    count, marks, boxes, _ = cv2.connectedComponentsWithStats(ink)
+    count, blobs, boxes, _ = cv2.connectedComponentsWithStats(ink)
     spans = boxes[:, 2:4].max(axis=1) * (np.arange(count) > 0)
     real = spans > max(SPECK * spans.max(), 4)
     if not real.any():
         return []
-    ink = real[marks].astype(np.uint8)
+    ink = real[blobs].astype(np.uint8)
     size = max(cv2.boundingRect(ink)[2:])
     if size < SMALLEST * max(rgb.shape):
         return []
@@ -74,16 +74,16 @@ def _without_pinholes(ink: Bytes, area: float) -> Bytes:
 
 
 def _filled(ink: Bytes, size: int) -> Bytes:
-    """The marks that are shapes to be outlined and not lines to be followed."""
-    count, marks = cv2.connectedComponents(ink)
+    """The blobs of ink that are shapes to be outlined and not lines to be followed."""
+    count, blobs = cv2.connectedComponents(ink)
     radius = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
-    area = np.bincount(marks.ravel(), minlength=count)
+    area = np.bincount(blobs.ravel(), minlength=count)
     # A stroke's mean distance from its edge is a quarter of its width.
-    width = 4 * np.bincount(marks.ravel(), radius.ravel(), count) / area
+    width = 4 * np.bincount(blobs.ravel(), radius.ravel(), count) / area
     solid = width > 2 * PEN_RADIUS * size
     if solid.any():  # a logo's small parts are filled too
         solid |= (area < SMALL_PART_LENGTH * width**2) & (width > SMALL_PART_WIDTH * size)
-    return np.asarray(solid[marks] * ink, np.uint8)
+    return np.asarray(solid[blobs] * ink, np.uint8)
 
 
 def _smoothed(stroke: Floats) -> Floats:

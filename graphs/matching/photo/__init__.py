@@ -1,1 +1,1 @@
-"""A photo against a scene graph."""
+"""Matching a photo against a scene graph."""

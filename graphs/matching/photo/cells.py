@@ -43,7 +43,7 @@ _BACK_ALONG = _waves(_SHIFTS, _ALONG_FREQUENCIES, _COUNTS).view(np.float32).T.co
 
 
 def spectra(grey: Bytes, origins: Longs) -> Spectra:
-    """Of the cells with these top left pixels, windowed and less their means."""
+    """The spectra of the cells with these top left pixels, windowed and less their means."""
     if not len(origins):
         return np.zeros((0, *_BAND.shape), np.complex64)
     cells = sliding_window_view(grey, (CELL, CELL))[origins[:, 1], origins[:, 0]]
@@ -53,7 +53,7 @@ def spectra(grey: Bytes, origins: Longs) -> Spectra:
 
 
 def correlate(ours: Spectra, theirs: Spectra) -> tuple[Mask, Floats]:
-    """(2, n): which cells have detail. Where either has, the correlation at each of _SHIFTS."""
+    """A (2, n) mask of the cells with detail, and correlations at _SHIFTS where either has any."""
     both = np.array([ours, theirs]).reshape(2, len(ours), _BAND.size)
     detailed, products = _whitened_products(both, _WEIGHTS)
     rows = (_BACK_DOWN @ products.reshape(-1, *_BAND.shape)).view(np.float32)
@@ -95,7 +95,7 @@ def _whitened_products(both: Spectra, weights: Floats) -> tuple[Mask, Spectra]:
 
 @step
 def _shared_frequencies(powers: Floats, noises: Floats, used: Longs) -> Floats:
-    """Where one picture is blurred or was enlarged, the frequencies that it lacks say nothing."""
+    """A weight for each frequency, low if one picture lacks it through blur or enlargement."""
     carried = np.full((2, powers.shape[2]), 1e-6, np.float32)
     for side in range(2):
         for i in used:

@@ -89,7 +89,7 @@ def _describe_pairs(
 
 @step
 def region_matches(query: Floats, picture: Floats, from_axes: Floats, to_axes: Floats) -> Floats:
-    """Pair each query region with its likest by their traits, once for each way round."""
+    """Pair each query region with the picture's nearest in traits, once for each way round."""
     matches, count = np.empty((11, 2 * len(query)), np.float32), 0
     for i in range(len(query)):
         nearest, least = -1, REGION_TOLERANCE**2

@@ -59,7 +59,7 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
 
 @kernel
 def _fit_inliers(source: Floats, target: Floats, agreement: Floats) -> tuple[Floats, Mask]:
-    """No match is an inlier where there are too few to fit a map to."""
+    """The fitted affine map and its inliers. There are none if too few matches are left to fit."""
     best, inliers = agreement.max(), np.zeros(len(source), np.bool_)
     weights = np.empty(len(source), np.float32)
     for i in range(len(source)):
@@ -82,7 +82,7 @@ def _fit_inliers(source: Floats, target: Floats, agreement: Floats) -> tuple[Flo
 
 @kernel
 def _share_inside(points: Floats, hull: Floats) -> float:
-    """Of points, the share that is in a convex polygon or within SLACK of it."""
+    """The share of the points that lie in a convex polygon or within SLACK of it."""
     inside = np.ones(len(points), np.bool_)
     for side in range(len(hull)):
         x, y = hull[side - 1, 0], hull[side - 1, 1]
@@ -130,7 +130,7 @@ def _trace(ends: Floats, level: Bytes, transform: Floats, drawn: Mask) -> None:
 
 @kernel
 def _share_on(ends: Floats, level: Bytes, covered: Bytes, drawn: Mask) -> float:
-    """Of the finest segments that are covered, the share whose midpoints are drawn on."""
+    """The share of the finest covered segments whose midpoints lie on drawn pixels."""
     inside = on = 0
     for i in range(len(ends)):
         x = min(int(ends[i, 0, 0] + ends[i, 1, 0]) // 2, covered.shape[1] - 1)

@@ -60,7 +60,7 @@ class PhotoMatch:
 
 
 def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatch:
-    """Score one picture. The score depends on these two alone, not on the rest of a collection."""
+    """Score one picture. The score depends on it and the query alone, not on the collection."""
     looks, regions = picture.appearance, picture.regions
     tables = query.distance_table(side, 0), query.distance_table(side, 1)
     views = _match_views(
@@ -93,7 +93,7 @@ def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatc
 def _match_views(
     ours: Any, theirs: Any, segments: Any, regions: Any
 ) -> list[tuple[Floats, Floats, float, float]]:
-    """All of a pair's work is one kernel, so that threads seldom wait for the GIL."""
+    """Match and relax both views in one kernel, so that threads seldom wait for the GIL."""
     tables, nodes, residuals, traits, axes = ours
     codes, signatures, their_axes = theirs
     their_nodes = list_nodes(*segments)
@@ -131,7 +131,7 @@ def _agree(matches: Floats) -> tuple[Floats, float]:
 
 @step
 def _compatibility(matches: Floats, out: Floats) -> None:
-    """Two matches support each other as far as each one's transform predicts the other."""
+    """Fill `out` with how far each two matches agree: each one's transform predicts the other."""
     from_x, from_y, to_x, to_y = matches[FROM_X], matches[FROM_Y], matches[TO_X], matches[TO_Y]
     cos, sin, size = matches[COS], matches[SIN], matches[SIZE]
     from_chain, to_chain = matches[FROM_CHAIN], matches[TO_CHAIN]

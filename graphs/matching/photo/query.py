@@ -78,7 +78,7 @@ class Side:
 
 
 class PhotoQuery:
-    """`graph` is the query's own scene graph. `partial` marks a part boxed out of a photo."""
+    """A photo query with its own scene `graph`. `partial` means a part boxed out of a photo."""
 
     def __init__(
         self, graph: SceneGraph, sides: list[Side], plate: Plate | None, partial: bool = False
@@ -103,9 +103,9 @@ class PhotoQuery:
         partial: bool = False,
         margin: int = 0,
     ) -> "PhotoQuery":
-        """From RGB pixels at their working size. Another thread may be finding their regions.
+        """A query from RGB pixels at their working size. Another thread may be finding `regions`.
 
-        With a `margin`, they are seen as they would be on a plain ground.
+        With a `margin`, the pixels are analysed as they would be on a plain background.
         """
         lab = to_lab(rgb)
         segments, patches = contour_nodes(_on_ground(lab, margin), QUERY_LEVELS)
@@ -120,9 +120,9 @@ class PhotoQuery:
     def from_graph(
         cls, graph: SceneGraph, plate: Plate | None, mirror: bool = True, cut: bool = False
     ) -> "PhotoQuery":
-        """From a stored picture, whose codes stand in for its descriptors.
+        """A query from a stored picture, whose codes stand in for its descriptors.
 
-        One that is `cut` has only some of its nodes, and so not its signatures.
+        A `cut` graph has only some of its nodes, so its stored signatures are not used.
         """
         descriptors = decode(graph.appearance.codes)
         versions = [descriptors, mirror_descriptors(descriptors)] if mirror else [descriptors]
@@ -131,7 +131,7 @@ class PhotoQuery:
         return cls(graph, _sides(graph, versions, residuals), plate, cut)
 
     def without(self, points: Floats) -> "PhotoQuery":
-        """The same, blind to what lies at these (n, 2) points."""
+        """A copy of the query without the nodes and regions near these (n, 2) points."""
         graph, nodes = self.graph, self.sides[0].nodes
         kept = distances_to(self.points, points) > PATCH_REACH * nodes[SCALE]
         clear = distances_to(graph.regions.axis.mean(axis=1), points) > PATCH_REACH
@@ -144,7 +144,7 @@ class PhotoQuery:
 
     @cached_property
     def points(self) -> Floats:
-        """(n, 2): where its nodes are."""
+        """(n, 2): the positions of the query's nodes."""
         return np.ascontiguousarray(self.sides[0].nodes[[X, Y]].T)
 
     def repetition(self, box: Floats) -> float:
@@ -165,7 +165,7 @@ class PhotoQuery:
         return points, likeness[:, -TWINS].copy()
 
     def distance_table(self, side: Side, view: int) -> Bytes:
-        """Made on first use: most queries never need the mirrored ones."""
+        """One view's distance table, made on first use: most queries never need a mirrored one."""
         key = (side.mirrored, view)
         if key not in self._tables:
             self._tables[key] = distance_table(side.descriptors[view], view)
@@ -189,7 +189,7 @@ def _on_ground(pixels: Bytes, margin: int) -> Bytes:
 
 
 def _residuals(segments: Segments, versions: list[Floats], probes: int) -> list[Floats]:
-    """`versions` are the descriptors, and perhaps those of the mirror image."""
+    """The VLAD of each of `versions`: the descriptors, and perhaps those of the mirror image."""
     fine = int(np.count_nonzero(segments.level[segments.described] < COARSE_FROM))
     return [vlad(descriptors, (0, fine)[:probes]) for descriptors in versions]
 

@@ -36,7 +36,7 @@ class Plate:
 
     @cached_property
     def is_flat(self) -> bool:
-        """As icons, pages and forms are."""
+        """Whether the picture is mostly two flat greys, as icons, pages and forms are."""
         counts = np.convolve(
             np.bincount(self.grey.ravel(), minlength=256), np.ones(FLAT_LEVELS), "same"
         )
@@ -45,7 +45,7 @@ class Plate:
 
     @property
     def inward(self) -> Floats:
-        """(3, 3): from that frame to the copy's pixels."""
+        """(3, 3): the map from the frame of `size` to the grey copy's pixels."""
         zoom_x, zoom_y = np.divide(self.grey.shape[::-1], self.size)
         rows = [[zoom_x, 0, (zoom_x - 1) / 2], [0, zoom_y, (zoom_y - 1) / 2], [0, 0, 1]]
         return np.array(rows, np.float32)
@@ -63,7 +63,7 @@ class Registration:
 
 
 def register(one: Plate, other: Plate, transform: Floats, refine: bool = True) -> Registration:
-    """`transform` need only be right to within a few of the copies' pixels."""
+    """Compare two plates cell by cell. `transform` may be off by a few of their pixels."""
     between = other.inward @ _square(transform) @ _square(inverse(one.inward))
     if abs(np.linalg.det(between)) < 1:  # work where the common part has fewer pixels
         back = _registered(other.grey, one.grey, inverse(between), refine)
@@ -80,7 +80,7 @@ def _square(transform: Floats) -> Floats:
 
 
 def _registered(coarse: Bytes, fine: Bytes, transform: Floats, refine: bool) -> Registration:
-    """In the two copies' own pixels."""
+    """The registration of two grey copies, in their own pixels."""
     zoom = np.sqrt(abs(np.linalg.det(transform[:, :2])))
     if zoom > 1.2:
         fine = np.asarray(cv2.GaussianBlur(fine, (0, 0), 0.45 * np.sqrt(zoom * zoom - 1)))
@@ -133,5 +133,5 @@ def _fitted(places: Floats, shifts: Floats) -> Floats | None:
 
 
 def found_share(correlations: Floats) -> float:
-    """Of these cells, those that have found their like."""
+    """The share of the cells whose correlation is high enough to count as a match."""
     return float((correlations >= FOUND).mean()) if len(correlations) else 0

@@ -36,7 +36,7 @@ def miniature(plate: Plate) -> Bytes:
 
 
 def miniature_vectors(miniatures: Bytes) -> Floats:
-    """For (n, side, side) miniatures: vectors that are near where the pictures are one frame."""
+    """Vectors of (n, side, side) miniatures, which are close where pictures show the same frame."""
     values = miniatures.reshape(len(miniatures), MINIATURE_SIDE**2).astype(np.float32)
     means = values.mean(axis=1, keepdims=True)
     spread = MINIATURE_SIDE * np.hypot(
@@ -58,7 +58,7 @@ def miniature_outlines(miniatures: Bytes) -> Floats:
 
 
 def turned_miniatures(small: Bytes) -> Bytes:
-    """(8, side, side): under each symmetry of the frame, in the order of `frame_map`."""
+    """(8, side, side): a miniature under each turn and mirroring, in the order of `frame_map`."""
     return np.array(
         [np.rot90(side, -turns) for side in (small, small[:, ::-1]) for turns in range(4)]
     )
@@ -73,7 +73,7 @@ def frame_map(symmetry: int, size: tuple[int, int], other: tuple[int, int]) -> F
 
 
 def shown_shares(one: SceneGraph, other: SceneGraph, transform: Floats) -> tuple[float, float]:
-    """Of each picture's frame, the share that the other shows."""
+    """The share of each picture's frame that the other picture shows."""
     ours, theirs = transformed(corners(one.frame), transform), corners(other.frame)
     common, _ = cv2.intersectConvexConvex(ours, theirs)
     return common / max(cv2.contourArea(ours), 1), common / cv2.contourArea(theirs)
@@ -82,7 +82,10 @@ def shown_shares(one: SceneGraph, other: SceneGraph, transform: Floats) -> tuple
 def may_be_other_artwork(
     plate: Plate, one: SceneGraph, other: SceneGraph, transform: Floats
 ) -> bool:
-    """Icons of one set share a frame and a style. In other colours, only the same strokes count."""
+    """Whether the pictures are flat artwork in much the same frame but in different colours.
+
+    Icons of one set share a frame and a style, so in other colours only the same strokes count.
+    """
     colours = float((one.appearance.palette / 255) @ (other.appearance.palette / 255))
     return (
         colours < SAME_PALETTE
@@ -108,7 +111,7 @@ def is_same_frame(one: SceneGraph, other: SceneGraph, transform: Floats) -> bool
 
 
 def look_alike(one: Plate, other: Plate) -> bool:
-    """Whether they are the same at a glance, even with no detail to match."""
+    """Whether two pictures are the same at a glance, even with no detail to match."""
     ours, theirs = (
         cv2.resize(plate.grey, (TWIN_SIDE,) * 2, interpolation=cv2.INTER_AREA)
         for plate in (one, other)

@@ -64,7 +64,10 @@ def verify(
     graph: SceneGraph,
     plate: Callable[[], Plate | None],
 ) -> Verdict:
-    """The best of these sides of the query against a picture. `plate` gives that picture's."""
+    """The verdict on the side of the query that best matches a picture.
+
+    `plate` gives that picture's plate.
+    """
     match = max((match_photo(query, side, graph) for side in sides), key=_evidence)
     located = cache(partial(locate, query, graph, match))
     if match.support < SUSPECT_SUPPORT or not (find := located()):
@@ -131,7 +134,7 @@ def _could_be_overlay(query: PhotoQuery, graph: SceneGraph, find: Find) -> bool:
 
 
 def _is_remnant(query: PhotoQuery, find: Find, overlaid: bool) -> bool:
-    """A small match beside an overlay that is already known, or like one, is more of it."""
+    """Whether a small match is more of a known overlay: beside it, or itself like an overlay."""
     if not len(query.masked) or _explained(query, find) > REMNANT:
         return False
     beside = distances_to(find.pairs[:, 0], query.masked) < BESIDE
@@ -153,12 +156,12 @@ def _explained(query: PhotoQuery, find: Find) -> float:
 
 
 def _is_small(find: Find) -> bool:
-    """A credit line repeats as a page does, but there is a picture besides it."""
+    """Whether a find covers little of the query: a credit line, say, and not a page of text."""
     return find.coverage <= EXACT_PART
 
 
 def _at_one_edge(ours: NDArray[Any], theirs: NDArray[Any]) -> Mask:
-    """For points as shares of their pictures' sides."""
+    """Which pairs of points, as shares of their pictures' sides, lie along one edge of both."""
     early, late = np.maximum(ours, theirs) < EDGE_BAND, np.minimum(ours, theirs) > 1 - EDGE_BAND
     return np.asarray((early | late).any(axis=1))
 

@@ -57,7 +57,7 @@ def _variant(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> 
 
 
 def zoomed_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
-    """From afar, and each corner closely."""
+    """Makers of the query's variants: one seen from afar, and a close view of each corner."""
     height, width = rgb.shape[:2]
     wide, high = math.ceil(CLOSE_SHARE * width), math.ceil(CLOSE_SHARE * height)
     boxes = [(x, y, x + wide, y + high) for x in (0, width - wide) for y in (0, height - high)]
@@ -66,7 +66,10 @@ def zoomed_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
 
 
 def is_mark(query: PhotoQuery) -> bool:
-    """A logo, a stamp or a sign: bold or flat. A page is too, but is crowded and repeats."""
+    """Whether the query is a logo, a stamp or a sign, which is bold or flat.
+
+    A page is bold or flat too, but is crowded and repeats.
+    """
     segments = query.graph.segments
     lengths = segments.lengths * (segments.level == 1)
     bold = lengths @ (segments.strength + segments.contrast) > BOLD * lengths.sum()
@@ -76,7 +79,7 @@ def is_mark(query: PhotoQuery) -> bool:
 
 
 def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
-    """On a plain ground: as it is, its negative, and small."""
+    """Makers of a mark's variants on a plain background: as it is, its negative, and small."""
     whole = (0, 0, rgb.shape[1], rgb.shape[0])
     forms = [(rgb, MARK_ZOOM), (255 - rgb, MARK_ZOOM), (rgb, SMALL_ZOOM)]
     return [partial(_variant, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
@@ -99,7 +102,7 @@ def bears_out_mark(mark: SceneGraph, graph: SceneGraph, find: Find, support: flo
 
 
 def cut_out(graph: SceneGraph, find: Find) -> Variant | None:
-    """A find in a stored picture, as a view of the query."""
+    """The part of a stored picture at a find, as a variant of the query."""
     kept = inside(graph.nodes.midpoints, find.box)
     if kept.sum() < FEWEST_CUT_NODES:
         return None

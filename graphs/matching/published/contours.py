@@ -111,7 +111,7 @@ def picture_segments(graph: SceneGraph) -> Segments:
 def match_as_published(
     outline: Outline, drawing: Network, levels: tuple[int, ...], graph: SceneGraph
 ) -> list[Find]:
-    """Its one find, from the query's working pixels."""
+    """The published method's one find, if any, with its map from the query's working pixels."""
     find, zoom = (
         match_contours(drawing, picture_segments(graph), levels),
         DRAWING_SIDE / outline.size,

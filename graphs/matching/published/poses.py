@@ -50,7 +50,7 @@ class PosedDrawing:
         return cls(outline, network, levels, [_frames(network, one) for one in network.members])
 
     def match(self, graph: SceneGraph) -> list[Find]:
-        """Best first. A find's score is the share of the drawing that lies on segments."""
+        """The finds, best first, each scored by the share of the drawing that is on segments."""
         segments, boundary = simplified(
             graph.segments, boundary_probability(graph), CHAINS, TOLERANCE
         )
@@ -92,7 +92,7 @@ def _frames(network: Network, members: Longs) -> Floats:
 
 @kernel
 def _best_poses(poses: Floats, prior: Floats, members: Longs, shares: Floats) -> Floats:
-    """Each is the mean of the poses that are like the likeliest label that is left."""
+    """The best distinct poses, each the mean of those near the likeliest remaining label."""
     alike = _likeness(poses[:, 0].copy(), poses[:, 1].copy(), poses[:, 2].copy())
     probability = relax(prior, _covered, (alike, members, shares), STEPS)
     left, best, count = probability.copy(), np.zeros((POSES, 3), np.float32), 0
@@ -111,7 +111,7 @@ def _best_poses(poses: Floats, prior: Floats, members: Longs, shares: Floats) ->
 
 @step
 def _likeness(x: Floats, y: Floats, size: Floats) -> Floats:
-    """(n, n): of poses, from 0 to 1."""
+    """(n, n): the similarity of each two poses, from 0 to 1."""
     alike, zoom = np.empty((len(x), len(x)), np.float32), np.log(size) / np.float32(ZOOM)
     for i in range(len(x)):
         for j in range(len(x)):

@@ -39,7 +39,10 @@ def segment_table(segments: Segments, boundary: Floats) -> Floats:
 def refitted(
     outline: Outline, rough: Floats, segments: Segments, table: Floats, frame: Floats
 ) -> Find:
-    """`rough` is the drawing's middle and size. As in the paper, the box is that of the matches."""
+    """The find that results from refining `rough`, the drawing's middle and size.
+
+    As in the paper, the box is that of the matches.
+    """
     x, y, size = rough.tolist()
     start = np.array([[size, 0, x], [0, size, y]], np.float32)
     pose, targets, chosen, fit, score = _refit(outline.table, table, start)

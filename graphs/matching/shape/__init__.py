@@ -1,1 +1,1 @@
-"""An outline against a scene graph."""
+"""Matching an outline against a scene graph."""

@@ -22,7 +22,7 @@ class Adapted:
     """Searches with the bent drawing, and reports how the drawing itself lies on its finds."""
 
     def __init__(self, query: ShapeQuery, examples: list[Placements]) -> None:
-        """Each example is one placement."""
+        """Bend the query's drawing toward `examples`, each of which holds one placement."""
         outline, self._drawn = query.outline, query
         shifts, votes = (
             np.zeros_like(outline.points),
@@ -54,7 +54,7 @@ class Adapted:
         return dict(zip(poses, chained(self._onto, stacked), strict=True))
 
     def place(self, picture: Contours, voted: Floats | None) -> Placements | None:
-        """As `ShapeQuery.place`. The drawing's own whole poses are tried too."""
+        """Place the bent drawing as `ShapeQuery.place` does, and try the original's whole poses."""
         voted = None if voted is None else chained(inverse(self._onto), voted)
         if not (placed := self.query.place(picture, voted)):
             return None

@@ -16,8 +16,8 @@ from graphs.matching.shape.labels import (
     ON_CHAIN,
     SEGMENT,
     SHIFT_X,
-    gather_marked,
-    mark_about,
+    flag_in_reach,
+    gather_wanted,
     nearby,
     offer,
 )
@@ -80,7 +80,7 @@ def align(
 ) -> Alignments:
     """Choose contour points by Viterbi and refit each pose.
 
-    Then again for the first `sure` poses, and for the `kept` best of the rest.
+    A second round does the same for the first `sure` poses and the `kept` best of the rest.
     """
     shape = (len(poses), len(outline.points))
     found = Alignments(
@@ -202,7 +202,10 @@ def _align(
     sure: int,
     found: Alignments,
 ) -> Longs:
-    """Returns the poses that had both rounds. `outline` is an `Outline.table`."""
+    """Align the poses in `found`, and return the indices of those that had both rounds.
+
+    `outline` is an `Outline.table`.
+    """
     points, (transforms, warped, targets, segment, gain, scores) = len(outline), found
     room = edges.shape[1] + LANES
     near, nearer = (
@@ -237,8 +240,8 @@ def _align(
             fewer = 0
             for i in range(points):
                 if not i % STRETCH:
-                    mark_about(near, count, places[i : i + STRETCH], reach, wanted)
-                    fewer = gather_marked(near, np.int64(INDEX + 1), wanted, count, order, nearer)
+                    flag_in_reach(near, count, places[i : i + STRETCH], reach, wanted)
+                    fewer = gather_wanted(near, np.int64(INDEX + 1), wanted, count, order, nearer)
                 for axis in range(2):
                     tangent[axis] = (
                         transform[axis, 0] * outline[i, TANGENT_X]

@@ -51,7 +51,7 @@ class Traits(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Of each picture's best find among those of a search. Each is (pictures,)."""
+    """How each picture's best find stands among those of a search. Each field is (pictures,)."""
 
     odds: Floats
     typical: Floats  # the median picture's odds
@@ -64,7 +64,7 @@ class Standing(NamedTuple):
 
 @cache
 def calibration_weights() -> tuple[Floats, Floats]:
-    """For the traits and for the standing."""
+    """The fitted weights of the `Traits` and of the `Standing`."""
     weights = json.loads(WEIGHTS_FILE.read_text())
     traits = [weights["chance"][name] for name in Traits._fields]
     standing = [weights["standing"][name] for name in Standing._fields]
@@ -88,7 +88,7 @@ def traits_of(outline: Outline) -> Traits:
 
 class Calibration:
     def __init__(self, query: ShapeQuery, weights: tuple[Floats, Floats] | None = None) -> None:
-        """`weights` take the place of `calibration_weights`."""
+        """Estimate the outline's chance level. `weights` replace `calibration_weights`."""
         self.query, self._weights = query, weights or calibration_weights()
         self.chance = max(float(self._weights[0] @ traits_of(query.outline)), LEAST_CHANCE)
 
@@ -101,7 +101,7 @@ class Calibration:
         return (odds >= self.chance + CLEAR_LEAD) & (not self.too_plain)
 
     def standing(self, odds: Floats, revised: Floats) -> Standing:
-        """From each picture's log-odds before and after feedback."""
+        """The standing of each picture, from its log-odds before and after feedback."""
         leaders = best_first(odds, LEADERS)
         lead = np.maximum(odds - odds[leaders[-1]], 0)
         feedback = revised - odds
@@ -128,7 +128,7 @@ class Calibration:
         return self.is_clear(standing.odds) & (standing.odds >= standing.typical + TOWERING)
 
     def to_beat(self, picture: Contours) -> float:
-        """The log-odds that a fit needs here, by the decoys.
+        """The log-odds that a fit needs in this picture to beat the decoys.
 
         A ball fits a heart upside down as well as it fits a heart. A heart does not.
         """

@@ -50,7 +50,7 @@ class Templates:
 
 
 def make_templates(outline: Outline, mirror: bool, any_rotation: bool) -> Templates:
-    """Upright, stretched and tilted versions; or every 20 degrees."""
+    """The outline's templates: upright, stretched and tilted, or else turned every 20 degrees."""
     root = STRETCH**0.5
     forms = [(1.0, 0.0), (root, 0.0), (1 / root, 0.0), (1.0, TILT), (1.0, -TILT)]
     if any_rotation:
@@ -93,7 +93,7 @@ def _all_peaks(
     width: int,
     height: int,
 ) -> Floats:
-    """On ever coarser grids, while the outline fits the picture."""
+    """The peaks of scans on ever coarser grids, for as long as the outline fits the picture."""
     peaks, found = np.empty((32 * PEAKS_PER_SIZE, 5), np.float32), 0
     inner = CELLS * (1 - 2 * OVERHANG)
     while cell < min(
@@ -233,7 +233,7 @@ def _scan(
 
 @kernel
 def _distinct_poses(peaks: Floats, order: Longs, linear: Floats, count: int) -> Floats:
-    """Of the best peaks that are not near a better one in place and size."""
+    """The poses of the best peaks that are not near a better one in place and size."""
     poses, kept = np.empty((count, 2, 3), np.float32), 0
     xs, ys, sizes = (
         np.empty(count, np.float32),

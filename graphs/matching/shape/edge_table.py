@@ -27,7 +27,7 @@ class Contours:
 
     @cached_property
     def wholes(self) -> tuple[Floats, Floats]:
-        """As `Lines.wholes`."""
+        """The maps of the frame and the subject onto the unit square, and their layouts."""
         return self.lines.wholes(self.graph.frame)
 
     @classmethod
@@ -41,7 +41,7 @@ class Contours:
 
 @kernel
 def _tabulate(ends: Floats, light_right: Mask, chain: Ints, edges: Floats) -> None:
-    """Fill in the rows that are not copies."""
+    """Fill in the rows of `edges` other than CHAIN and BOUNDARY, which are already set."""
     half, lengths = np.float32(0.5), np.zeros(len(ends), np.float32)  # by chain
     for i in range(len(ends)):
         across, down = ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1]

@@ -75,7 +75,7 @@ def drawing_support(outline: Outline, edges: Floats, found: Alignments) -> Float
 def gather_evidence(
     outline: Outline, edges: Floats, size: tuple[int, int], found: Alignments, support: Floats
 ) -> tuple[Floats, Floats]:
-    """(poses, len(Measure)), with the layouts' columns left at 0; and the (poses, 4) boxes."""
+    """The (poses, len(Measure)) measures, with layout columns left 0, and the (poses, 4) boxes."""
     out = np.zeros((len(support), len(Measure)), np.float32)
     boxes = np.empty((len(support), 4), np.float32)
     _judge(
@@ -89,7 +89,7 @@ def _judge(
     outline: Floats, follows: Mask, silhouette: Floats, edges: Floats, width: int, height: int,
     found: Alignments, support: Floats, boxes: Floats, out: Floats,
 ) -> None:  # fmt: skip
-    """`outline` is an `Outline.table`."""
+    """Fill in each pose's measures and box. `outline` is an `Outline.table`."""
     for pose in range(len(out)):
         row = out[pose]
         row[Measure.FIT] = found.scores[pose]
@@ -103,7 +103,7 @@ def _judge(
 
 @step
 def _compatibility(follows: Mask, chain: Floats, segment: Ints, shifts: Floats) -> Floats:
-    """(2 * NEIGHBOURS + 1, points): between each point and those along from it."""
+    """(2 * NEIGHBOURS + 1, points): each point's compatibility with its neighbours on a stroke."""
     out = np.zeros((2 * NEIGHBOURS + 1, len(segment)), np.float32)
     for i in range(len(segment)):
         for j in range(i + 1, min(i + NEIGHBOURS + 1, len(segment))):
@@ -150,7 +150,7 @@ def _relax_poses(follows: Mask, chain: Floats, found: Alignments, out: Floats) -
 def _judge_pose(
     transforms: Floats, warped: Floats, width: int, height: int, boxes: Floats, out: Floats
 ) -> None:
-    """Size, stretch and hand. Where in the picture it lies says nothing."""
+    """Fill in each pose's box, size, stretch and mirroring. Its position is no evidence."""
     for pose in range(len(transforms)):
         linear, (x, y, wide, high) = transforms[pose], extent_of(warped[pose])
         for axis, (middle, half, side) in enumerate(((x, wide, width), (y, high, height))):
@@ -167,7 +167,10 @@ def _judge_pose(
 
 @step
 def _explained(outline: Floats, edges: Floats, chosen: Ints, used: Floats) -> float:
-    """`used` has, by chain, the length that the outline lies on. It is left at zero."""
+    """The share of each point's matched chain that the outline lies on, summed by importance.
+
+    `used` has, by chain, the length that the outline lies on, and is left at zero.
+    """
     explained = 0.0
     for i, j in enumerate(chosen):
         if j >= 0:
@@ -224,7 +227,10 @@ def _depths(depth: Floats, linear: Floats, points: Floats, cells: Ints, out: Flo
 
 @step
 def _judge_ownership(depth: Floats, edges: Floats, transforms: Floats, out: Floats) -> None:
-    """`depth` is the signed distance into the silhouette. Each segment is sampled twice."""
+    """Fill in `Measure.OWNED` for each pose, from two samples of each segment.
+
+    `depth` is the signed distance into the silhouette.
+    """
     count = 2 * edges.shape[1]
     points, masses = np.empty((2, count), np.float32), np.empty(count, np.float32)
     for i in range(count):

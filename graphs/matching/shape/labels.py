@@ -30,7 +30,7 @@ INDEX = CHAIN + 1  # the row after those that are copied from the edge table
 
 @step
 def extent_of(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """The middle of their box, and half its width and height."""
+    """The middle of the box around these places, and half its width and height."""
     left = top = np.float32(1e9)
     right = bottom = np.float32(-1e9)
     for i in range(len(places)):
@@ -46,8 +46,8 @@ def extent_of(places: Floats) -> tuple[np.float32, np.float32, np.float32, np.fl
 
 
 @step
-def mark_about(table: Floats, count: int, places: Floats, reach: float, wanted: Mask) -> None:
-    """Mark those of a table's first segments that may be within reach of these places."""
+def flag_in_reach(table: Floats, count: int, places: Floats, reach: float, wanted: Mask) -> None:
+    """Set `wanted` for the first `count` segments: whether each may be in reach of the places."""
     x, y, wide, high = extent_of(places)
     wide, high = wide + np.float32(reach), high + np.float32(reach)
     xs, ys, along_x, along_y, halves = (
@@ -64,10 +64,10 @@ def mark_about(table: Floats, count: int, places: Floats, reach: float, wanted: 
 
 
 @step
-def gather_marked(
+def gather_wanted(
     table: Floats, rows: int, wanted: Mask, count: int, chosen: Ints, out: Floats
 ) -> int:
-    """Copy the first rows of the marked columns. `chosen` is left with their numbers."""
+    """Copy the first `rows` of the wanted columns to `out`, and their indices to `chosen`."""
     found = 0
     for j in range(count):
         chosen[np.uint32(found)] = j
@@ -90,10 +90,10 @@ def nearby(
 ) -> int:
     """Copy the segments about these places to `near`: rows X to CHAIN, then their index."""
     count, whole = edges.shape[1], np.float32(1 / (WHOLE_CHAIN * size))
-    mark_about(edges, count, places, reach, wanted)
+    flag_in_reach(edges, count, places, reach, wanted)
     for j in range(count):
         wanted[j] &= edges[CHAIN_LENGTH, j] * whole > np.float32(SHORTEST_CHAIN)
-    count = gather_marked(edges, np.int64(INDEX + 1), wanted, count, chosen, near)
+    count = gather_wanted(edges, np.int64(INDEX + 1), wanted, count, chosen, near)
     for i in range(count):  # the last row that was copied is CHAIN_LENGTH
         near[WEIGHT, i] *= np.sqrt(min(near[INDEX, i] * whole, np.float32(1)))
         near[INDEX, i] = chosen[i]

@@ -21,9 +21,9 @@ LOOKS = 5  # that `looks` gives
 
 
 def looks(query: ShapeQuery, picture: Contours, pose: Floats) -> list[Floats]:
-    """Of a find: its boundaries, all its contours, its picture's subject, and its nodes' views.
+    """Five unit vectors that describe a find.
 
-    Each has length 1.
+    They are of its boundaries, all its contours, its picture's subject, and its nodes' two views.
     """
     graph, lines = picture.graph, picture.lines
     inward = query.windows(pose[None])
@@ -43,7 +43,7 @@ def looks(query: ShapeQuery, picture: Contours, pose: Floats) -> list[Floats]:
 
 @cache
 def _centroids() -> Floats:
-    """(2, CODE_BYTES, 256, 8)."""
+    """(2, CODE_BYTES, 256, 8): the product quantiser's centroids, each one contiguous."""
     return np.ascontiguousarray(codebook("code_centroids").swapaxes(2, 3))
 
 
@@ -54,19 +54,19 @@ def _words(mirrored: bool) -> Floats:
 
 
 class FindLikeness:
-    """Of finds to each other. A search asks several times, each with a few more finds."""
+    """The similarity between finds, cached: a search asks several times, with a few more each."""
 
     def __init__(self, query: ShapeQuery, spread: Callable[..., Iterable[Any]] = map) -> None:
-        """`spread` is a `map` that may use threads."""
+        """Start with no finds. `spread` is a `map` that may use threads."""
         self._query, self._map = query, spread
         self._numbers: dict[Hashable, int] = {}
         self._looks: list[list[Floats]] = [[] for _ in range(LOOKS)]  # in batches
         self._products = [np.zeros((0, 0), np.float32) for _ in range(LOOKS)]
 
     def among(self, finds: Mapping[Any, tuple[Contours, Floats]]) -> Floats:
-        """(n, n): cosines, after taking out what all of these have in common.
+        """(n, n): cosines between finds, after taking out what all of them have in common.
 
-        Each is a picture and a pose, under a key by which it is known the next time.
+        Each find is a picture and a pose, under a key by which it is known the next time.
         """
         if fresh := [key for key in finds if key not in self._numbers]:
             rows = self._map(lambda key: looks(self._query, *finds[key]), fresh)

@@ -40,9 +40,9 @@ class ShapeQuery:
         sheet: Floats | None = None,
         score: Perceptron | None = None,
     ) -> None:
-        """`sheet` is the box of what it was drawn on, in the query's working pixels.
+        """Prepare an outline. `sheet` is the box of what it was drawn on, in working pixels.
 
-        `score` judges a pose, in place of the shipped one.
+        `score` judges a pose, in place of the shipped perceptron.
         """
         self._score = score or fitted("evidence")
         self.outline, self.mirror, self.any_rotation = outline, mirror, any_rotation
@@ -55,7 +55,11 @@ class ShapeQuery:
         return ShapeQuery(outline, self.mirror, self.any_rotation, score=self._score)
 
     def try_poses(self, picture: Contours, voted: Floats | None = None) -> Iterator[Placements]:
-        """First the two whole poses, the one that was voted for and the scan's best; then more."""
+        """Yield the judged poses in two rounds.
+
+        The first has the two whole poses, the voted pose and the scan's best. The second has more
+        of the scan's.
+        """
         graph, edges, first = picture.graph, picture.edges, POSES * (1 + self.any_rotation)
         if not len(graph.segments):
             return
@@ -78,18 +82,18 @@ class ShapeQuery:
         return float(self._judged(picture, found, np.zeros((0, 2), np.float32)).odds[0])
 
     def at(self, picture: Contours, poses: Floats) -> Placements:
-        """At the two whole poses, and then at these. The picture must have a segment."""
+        """Placements at the two whole poses, then at `poses`. The picture must have a segment."""
         wholes = self.wholes.laid_on(picture)
         tried = np.concatenate([wholes.poses, poses])
         found = align(self.outline, self._drag, picture.edges, tried, 0, 0.0, len(tried))
         return self._judged(picture, found, wholes.likeness)
 
     def windows(self, poses: Floats) -> Floats:
-        """(n, 2, 3): from where each pose puts the drawing onto the unit square."""
+        """(n, 2, 3): maps onto the unit square from where each pose puts the drawing."""
         return _undone_then(poses, self.wholes.maps[SUBJECT][0])
 
     def _judged(self, picture: Contours, found: Alignments, wholes: Floats) -> Placements:
-        """`wholes` has the likeness of those first poses that are whole ones."""
+        """Score alignments. `wholes` has the layout cosines of the whole poses, which lead."""
         outline, edges = self.outline, picture.edges
         support = drawing_support(outline, edges, found)
         evidence, boxes = gather_evidence(outline, edges, picture.graph.size, found, support)
@@ -108,7 +112,7 @@ class ShapeQuery:
         )
 
     def place(self, picture: Contours, voted: Floats | None = None) -> Placements | None:
-        """The distinct places, best first. None where there is not a pose to try."""
+        """The outline's distinct places in a picture, best first. None if no pose can be tried."""
         rounds = self.try_poses(picture, voted)
         tried = next(rounds, None)
         if not tried:
@@ -121,7 +125,7 @@ class ShapeQuery:
     def describe(
         self, graph: SceneGraph, placed: Placements, i: int, score: float, verified: bool
     ) -> Find:
-        """The matches that relaxation bore out, with the transform from the query's pixels."""
+        """Placement `i` as a find: matches that relaxation kept, and the map from query pixels."""
         outline, pose, matched = self.outline, placed.transforms[i], placed.support[i] > 0
         matched = matched if matched.any() else placed.segment[i] >= 0
         source = outline.points[matched] * np.float32(outline.size) + outline.centre

@@ -16,7 +16,7 @@ MIRROR_HANDICAP = 0.02  # of a cosine
 
 @dataclass(frozen=True, slots=True)
 class Wholes:
-    """Of one picture, by FRAME and SUBJECT."""
+    """The poses that lay a drawing on one picture's FRAME and on its SUBJECT."""
 
     poses: Floats  # (2, 2, 3)
     likeness: Floats  # (2, 2): the cosines of the plain layouts, and of the sharp
@@ -26,7 +26,7 @@ class Windows:
     """The parts of a drawing's sheet that may stand for a picture's frame, or for its subject."""
 
     def __init__(self, outline: Outline, sheet: Floats | None, mirror: bool) -> None:
-        """`sheet` is a box in the query's working pixels."""
+        """Compute each window's layout. `sheet` is a box in the query's working pixels."""
         lines = Lines.of_strokes(outline.strokes)
         frames = [np.concatenate([-outline.window, outline.window]) / 2]
         if sheet is not None:
@@ -49,7 +49,10 @@ def _lay_on(
     maps: tuple[Floats, ...], layouts: tuple[Floats, ...], their_maps: Floats, theirs: Floats,
     poses: Floats, likeness: Floats,
 ) -> None:  # fmt: skip
-    """Of each kind, the view that is likest the picture's. No map here turns or shears."""
+    """Fill in the pose and cosines of the best window for the frame, and for the subject.
+
+    No map here turns or shears.
+    """
     for kind in range(2):
         best, top, onto = 0, -9.0, their_maps[kind]
         for view in range(len(maps[kind])):
