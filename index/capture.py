@@ -19,7 +19,7 @@ _TICK = timedelta(microseconds=1)
 
 
 def clock_and_zone(time: datetime) -> tuple[int, int | None]:
-    """In microseconds: what its clock showed, from 1970, and how far that is ahead of UTC."""
+    """The local time since 1970, and its offset from UTC if known, both in microseconds."""
     zone = time.utcoffset()
     clock = (time.replace(tzinfo=None) - datetime(1970, 1, 1)) // _TICK
     return clock, None if zone is None else zone // _TICK

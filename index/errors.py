@@ -33,7 +33,7 @@ class InputError(ContourdbError, ValueError):
 
 
 def raise_if_machine(error: OSError) -> None:
-    """Running out of open files or memory says nothing about the file that was being opened."""
+    """Raise MachineError if open files or memory ran out, which is no fault of the file's."""
     if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
         raise MachineError(explained(error)) from error
 

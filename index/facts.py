@@ -8,7 +8,7 @@ Holds = frozenset[tuple[str, str]]  # parts, each as its name in plain words and
 
 
 class Facts(NamedTuple):
-    frames: int  # or pages; 0 for a file whose picture stands in for no other
+    frames: int  # its frames or pages; 0 if the file cannot replace another
     lossy_bytes: int  # of its coded picture; 0 where that is lossless
     parts: Holds  # all that it holds besides its pixels
     fingerprint: bytes  # its first frame in grey, FINGERPRINT_SIDE square

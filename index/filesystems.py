@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import psutil
 
-# Other machines may use these too, and share no memory with this one.
+# Network and virtual file systems: other machines may use them, and share no memory with this one.
 _SHARED = (
     "9p afpfs afs beegfs ceph cifs davfs glusterfs gpfs lustre macfuse nfs osxfuse prl_fs smb "
     "vboxsf virtiofs vmhgfs webdav fuse."
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 def place_of(path: bytes, status: os.stat_result, outer: int | None) -> Place:
-    """`outer` is the device of the folder that lists it. A root has none."""
+    """A folder's identity. `outer` is the device of the folder that lists it; None for a root."""
     volume, mounted = status.st_dev, outer not in (None, status.st_dev)
     if outer != status.st_dev and hasattr(os, "statvfs"):  # device numbers are used again
         volume = os.statvfs(path).f_fsid or volume
@@ -37,7 +37,7 @@ def is_shared(path: str | os.PathLike[str]) -> bool:
 
 
 def is_card(path: bytes) -> bool:
-    """Whether it is formatted as cards and discs are, which all look alike."""
+    """Whether a path is on a file system of memory cards and discs, which all look alike."""
     return _mount(os.fsdecode(path))[0].startswith(_CARDS)
 
 

@@ -1,4 +1,4 @@
-"""Running decoders in worker processes, so that one that crashes, hangs or swells costs one file.
+"""Running decoders in worker processes, so that a crash, hang or memory spike costs one file.
 
 Each calling thread borrows a lane, which is one process, and watches its time and memory. A lane
 has plain pipes, since a process pool waits for ever on a worker that dies while it answers.
@@ -29,7 +29,8 @@ Task = Callable[[], object]
 SHARED_MEMORY = 400_000_000  # bytes that a task may take beside others
 MOST_MEMORY = 1_400_000_000  # ... and alone, so that with both processes it stays under 2 GB
 LONGER_ALONE = 5  # times its seconds
-LONGER_BY_CLOCK = 20  # times its seconds of processor time, for a task that only waits
+# Times the limit on processor time: the wall-clock limit, for a task that only waits.
+LONGER_BY_CLOCK = 20
 POLL_SECONDS = 0.02
 MOST_LANES = 32  # one process cannot store pictures faster than these analyse them
 NO_WORKER = "Cannot start the process that reads pictures"
@@ -80,7 +81,10 @@ def rest() -> None:
 
 
 def _twice(work: Callable[[], Result], seconds: float, memory: int, ready: Task | None) -> Result:
-    """A death may be the machine's doing, or that of damage that an earlier file left."""
+    """Do `work`, and retry once in a fresh worker if the first one dies.
+
+    The cause may be the machine, or damage that an earlier file left in the worker.
+    """
     deaths: list[str] = []
     while len(deaths) < 2:
         with _lanes.borrowed(fresh=bool(deaths)) as lane:
@@ -98,7 +102,7 @@ def _twice(work: Callable[[], Result], seconds: float, memory: int, ready: Task 
 
 
 def _scratch_file() -> IO[bytes]:
-    """In memory where the system offers that, so that a search needs no room on any disk."""
+    """A temporary file, in memory where possible, so that a search needs no disk space."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("worker"), "a+b", buffering=0)
     return tempfile.TemporaryFile("a+b", buffering=0)
@@ -135,7 +139,7 @@ class _Lane:
         return self._ask(task, _watcher(process, seconds, memory))
 
     def _identified(self) -> psutil.Process:
-        """On Windows, the process that was started is only a launcher."""
+        """The worker's real process. On Windows, the one that was started is only a launcher."""
         try:
             return psutil.Process(self._ask(os.getpid, lambda: None))
         except (_DeathError, psutil.Error) as error:
@@ -171,7 +175,7 @@ class _Lane:
         return self._output.read(4096).decode(errors="replace").strip().splitlines()
 
     def _relay(self) -> None:
-        """Such as that it is compiling, which every worker says."""
+        """Log what the worker printed, such as that it is compiling, unless another said it."""
         with _lanes.relaying:
             for line in self._printed():
                 if line not in _lanes.relayed:
@@ -197,12 +201,12 @@ class _Lane:
 
 
 def _watcher(process: psutil.Process, seconds: float, memory: int) -> Task:
-    """It raises once the process has taken more than this since now."""
+    """A check that raises once the process has used this much more time or memory than now."""
 
     def used() -> tuple[float, int]:
         try:
             return sum(process.cpu_times()[:2]), process.memory_info().rss
-        except psutil.Error:  # it has died, which its pipe is about to say
+        except psutil.Error:  # the worker has died, which its pipe is about to report
             return 0, 0
 
     before = used()

@@ -13,7 +13,7 @@ def cores() -> int:
 
 @contextmanager
 def without_scipy_linalg() -> Iterator[None]:
-    """For a process of our own. numba imports it at its start, though no kernel needs it."""
+    """Keep numba from importing scipy.linalg, which no kernel needs. Only for our own processes."""
     hidden = "scipy.linalg.cython_blas"
     sys.modules.setdefault(hidden, None)  # type: ignore[arg-type]
     try:

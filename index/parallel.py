@@ -30,7 +30,11 @@ def _libraries() -> ThreadpoolController:
 
 @contextmanager
 def _single_threaded_libraries() -> Iterator[None]:
-    """Process-wide settings, so the first caller in changes them and the last out restores them."""
+    """Hold BLAS and OpenCV to one thread.
+
+    The settings are process-wide, so the first caller in changes them and the last out restores
+    them.
+    """
     global _holders
     with _holding:
         if not _holders:

@@ -23,7 +23,7 @@ def canonical(path: str | os.PathLike[str]) -> bytes:
 
 
 def spellings(path: str | os.PathLike[str]) -> list[bytes]:
-    """Resolved, and as given: what is reached through a link is stored under the link's name."""
+    """A path resolved, and as given: what is reached through a link is stored under its name."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise InputError(f"Expected one path, not {path!r}.")
     if len(os.fspath(path)) > LONGEST_PATH:
@@ -37,7 +37,10 @@ def spellings(path: str | os.PathLike[str]) -> list[bytes]:
 
 
 def _as_on_disk(path: str) -> str:
-    """An accent is one character as people type it, and two as macOS writes it in a name."""
+    """The path with its accents encoded as they are on disk.
+
+    An accent is one character as people type it, and two as macOS writes it in a name.
+    """
     if path.isascii() or os.path.lexists(path):
         return path
     found, composed = "", partial(unicodedata.normalize, "NFC")
@@ -60,7 +63,7 @@ def moved(path: bytes, old: bytes, new: bytes) -> bytes:
 
 
 def is_online(root: bytes) -> bool:
-    """A missing, unreadable or empty root is taken for a drive that is not plugged in."""
+    """Whether a root can be reached. A missing, unreadable or empty one counts as unplugged."""
     try:
         with os.scandir(root) as entries:
             return any(not entry.name.startswith(b".") for entry in entries)
@@ -69,7 +72,10 @@ def is_online(root: bytes) -> bool:
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    """The change time gives away a new file that was given an old one's size and date."""
+    """A file's size, modification time and change time.
+
+    The change time gives away a new file that was given an old one's size and date.
+    """
     # A broken clock can date a file past what SQLite's integers hold.
     return status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63
 

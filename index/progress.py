@@ -11,16 +11,16 @@ _thread = threading.local()
 
 
 def quiet(stage: str, done: int, total: int) -> None:
-    """The `Progress` that tells nobody."""
+    """A `Progress` callback that reports nothing."""
 
 
 def counting(progress: Progress, stage: str, total: int) -> Callable[[int], None]:
-    """One stage, which is told only how many are done."""
+    """A callback for one stage, which takes only the number of items done."""
     return lambda done: progress(stage, done, total)
 
 
 def wanted_until(event: threading.Event) -> None:
-    """Tie this thread's work to an event."""
+    """Have this thread's work count as cancelled once the event is set."""
     _thread.ending = event
 
 

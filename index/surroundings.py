@@ -1,4 +1,4 @@
-"""What stands about a file on its disk: its companions, its other paths, and its library."""
+"""A file's context on disk: its companion files, its other paths, and the library it is in."""
 
 import os
 import re
@@ -27,13 +27,16 @@ def is_in_library(path: bytes) -> bool:
 
 
 class Sightings:
-    """Tells files from further paths to one file: links, bind mounts, overlays and shares."""
+    """A set of files in which each counts once, however many paths lead to it.
+
+    Links, bind mounts, overlays and shares all give one file further paths.
+    """
 
     def __init__(self) -> None:
         self._by_stamp = defaultdict[tuple[int, ...], list[tuple[bytes, os.stat_result]]](list)
 
     def add(self, path: bytes) -> bool:
-        """Returns whether its file is a new one. Raises OSError."""
+        """Add the file at this path, and return whether it is new to the set. Raises OSError."""
         status = os.stat(path)
         if fresh := not self._has(path, status):
             self._by_stamp[_stamp(status)].append((path, status))
@@ -43,7 +46,10 @@ class Sightings:
         return self._has(path, os.stat(path))
 
     def _has(self, path: bytes, status: os.stat_result) -> bool:
-        """No copy can be given another file's change time, so one on another device is that file.
+        """Whether the set has this file, under any path.
+
+        No copy can be given another file's change time, so a match on another device is the same
+        file.
 
         Cards keep no such time.
         """
@@ -60,12 +66,12 @@ class Sightings:
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    """To the microsecond, since shares round the times."""
+    """A file's size and times, to the microsecond, since network shares round the times."""
     return status.st_size, status.st_mtime_ns // 1000, status.st_ctime_ns // 1000
 
 
 class Companions:
-    """The files that are named after a picture and are none: sidecars, videos, labels and so on.
+    """Finds the other files that are named after a picture: sidecars, videos, labels and so on.
 
     It lists each folder once.
     """
@@ -85,13 +91,15 @@ def _folded(name: bytes) -> str:
 
 
 def _names(picture: bytes) -> set[str]:
-    """By which other files refer to it: its name, without its suffix, and as Takeout cuts it."""
+    """The names by which other files refer to a picture: whole, without suffix, cut by Takeout."""
     name = _folded(picture)
     return {name, os.path.splitext(name)[0], name[:TAKEOUT_NAME]}
 
 
 def _companions_by_name(folder: bytes) -> dict[str, list[bytes]]:
-    """Each goes with the longest name that its own starts with, up to a break between words.
+    """A folder's files that are not pictures, by the picture name that each belongs to.
+
+    Each goes with the longest name that its own starts with, up to a break between words.
 
     So IMG.xmp belongs to IMG.jpg and to IMG.cr3, and IMG.jpg.xmp to the first alone.
     """

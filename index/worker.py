@@ -28,13 +28,13 @@ def is_worker() -> bool:
 
 
 def reserve(memory: float) -> None:
-    """A decoder says what it is about to take, which spares the time of finding that out."""
+    """Declare the memory that a decoder is about to take, so that too much fails at once."""
     if _allowed is not None and memory > _allowed:
         raise CrowdedError
 
 
 def serve() -> None:
-    """An answer is a result and an exception, one of them None.
+    """Run tasks until the input ends. Each answer is a result and an exception, one of them None.
 
     The process's arguments name modules to import before the first task comes.
     """
@@ -56,11 +56,15 @@ def serve() -> None:
                 answer = pickle.dumps((None, error))
             answers.write(answer)
             answers.flush()
-    os._exit(0)  # it has nothing to tidy
+    os._exit(0)  # the worker has nothing to clean up
 
 
 def _end_with(parent: int) -> None:
-    """Its input stays open in a parent's forked children, and a task may never end."""
+    """Exit when the parent does.
+
+    The end of input is not enough: the parent's forked children keep it open, and a task may never
+    end.
+    """
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

@@ -19,7 +19,7 @@ _PROBE = np.random.default_rng(0).integers(0, 256, (8, 8, 4), np.uint8)
 
 
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """As RGB, or RGBA if any of it is transparent. A profile that does not fit is left out."""
+    """The image in sRGB, with alpha if it has any. A profile that does not fit is ignored."""
     mode = "RGBA" if image.has_transparency_data else "RGB"
     source = _SOURCES.get(image.mode, "RGB")
     transform = None

@@ -16,17 +16,17 @@ CUT = "it is cut short or partly overwritten"
 
 
 class Document:
-    pages = 1  # that are searched
+    pages = 1  # the number of pages that are searched
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file, self._name = file, name  # of its format
+        self._file, self._name = file, name  # `name` is that of the file's format
 
     def raster(self, frame: int, needed: Needed) -> Raster:
-        """A page or a frame, from 0."""
+        """The pixels of one page or frame, counted from 0."""
         raise NotImplementedError
 
     def frames(self) -> int:
-        """How many rasters hold its picture; 0 where they are only renderings of it."""
+        """The number of frames or pages stored as pixels; 0 if its rasters are only renderings."""
         return 0
 
     def steps(self) -> Floats | None:
@@ -34,19 +34,19 @@ class Document:
         return None
 
     def inventory(self) -> Inventory:
-        """All that it holds besides its rasters."""
+        """Everything that the file holds besides its pixels."""
         return inventory(self.content, self._name)
 
     def exif(self) -> Image.Exif:
-        """Without decoding its pixels."""
+        """The file's EXIF tags, read without decoding its pixels."""
         return Image.Exif()
 
     def damage(self) -> str | None:
-        """In words, if it is not whole."""
+        """A description of the file's damage, or None if it is whole."""
         return CUT if self._cut else None
 
     def close(self) -> None:
-        """Free what its library would keep."""
+        """Free the resources that the decoding library holds."""
 
     @cached_property
     def _cut(self) -> CutError | None:
@@ -56,5 +56,5 @@ class Document:
     def content(self) -> memoryview:
         if isinstance(self._file, io.BytesIO):
             return memoryview(self._file.getvalue())
-        # Privately, which file systems in user space allow too. Nothing writes to it.
+        # The mapping is private, which FUSE file systems allow too. Nothing writes to it.
         return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY)).toreadonly()

@@ -34,7 +34,10 @@ def opened(source: File) -> Iterator[Document]:
 
 @contextmanager
 def decoding() -> Iterator[None]:
-    """Decoders raise nearly every type on damaged files. What the system raises is no damage."""
+    """Turn a decoder's exceptions into PictureError, and the system's into TransientError.
+
+    Decoders raise nearly every type on damaged files. A system error is no sign of damage.
+    """
     try:
         yield
     except ContourdbError:
@@ -50,7 +53,7 @@ def decoding() -> Iterator[None]:
 
 
 def _document(file: BinaryIO, path: str) -> Document:
-    """Each decoder is imported when it is first needed."""
+    """Open the file with its format's decoder, which is imported when it is first needed."""
     head = file.read(HEAD_BYTES)
     file.seek(0)
     name = format_of(head, suffix_of(path))

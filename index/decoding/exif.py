@@ -1,4 +1,4 @@
-"""A capture from EXIF. A value that is missing or impossible is None."""
+"""Reading date, place and camera from EXIF. A value that is missing or impossible is None."""
 
 import math
 import re
@@ -25,7 +25,7 @@ _SAVED = Base.DateTime, Base.SubsecTime, Base.OffsetTime
 
 
 def capture_of(read: Callable[[], Image.Exif]) -> Capture:
-    """Broken metadata costs only what it holds."""
+    """The date, place and camera in EXIF tags. Where some are broken, the others still count."""
     tags: dict[int, Any] = {}
     position: Tags = {}
     with suppress(Exception):  # Pillow raises nearly every type on it
@@ -44,7 +44,10 @@ def _text(value: object) -> str:
 
 
 def _taken(tags: Tags) -> datetime | None:
-    """An editor, which names itself, sets the last of these to when it saved the file."""
+    """When the picture was taken, or else digitised, or else saved.
+
+    The last is ignored if a Software tag is present: an editor sets it to when it saved the file.
+    """
     kinds = [_ORIGINAL, _DIGITISED] + [_SAVED] * (Base.Software not in tags)
     times = (_time(*(_text(tags.get(tag)) for tag in kind)) for kind in kinds)
     return next(filter(None, times), None)
@@ -68,7 +71,7 @@ def _time(text: str, fraction: str, zone: str) -> datetime | None:
 
 
 def _place(position: Tags) -> tuple[float, float] | tuple[None, None]:
-    """A receiver that has no fix says so, or writes zeros."""
+    """The latitude and longitude, unless the receiver had no fix: it says so or writes zeros."""
     north = _degrees(position.get(GPS.GPSLatitude), position.get(GPS.GPSLatitudeRef), "NS")
     east = _degrees(position.get(GPS.GPSLongitude), position.get(GPS.GPSLongitudeRef), "EW")
     fixed = _text(position.get(GPS.GPSStatus)) != "V" and (north, east) != (0, 0)
@@ -76,7 +79,7 @@ def _place(position: Tags) -> tuple[float, float] | tuple[None, None]:
 
 
 def _degrees(parts: Any, side: object, sides: str) -> float:
-    """Not a number where they are missing or wrong."""
+    """Signed degrees from degrees, minutes and seconds; NaN where they are missing or wrong."""
     with suppress(TypeError, ValueError, KeyError, ZeroDivisionError):
         sign = {sides[0]: 1, sides[1]: -1}[_text(side).upper()[:1]]
         numbers = [float(part) for part in (parts if isinstance(parts, tuple) else [parts])]
@@ -86,7 +89,7 @@ def _degrees(parts: Any, side: object, sides: str) -> float:
 
 
 def _camera(tags: Tags) -> str | None:
-    """Many a model starts with its maker's name."""
+    """The camera's maker and model, without the maker if the model already starts with it."""
     maker, model = (_text(tags.get(tag))[:100] for tag in (Base.Make, Base.Model))
     named = model and model.lower().startswith(maker.lower().partition(" ")[0])
     return (model if named else f"{maker} {model}".strip()) or None
@@ -99,7 +102,7 @@ def exif_in(block: bytes | None) -> Image.Exif:
 
 
 def exif_of_tiff(file: BinaryIO) -> Image.Exif:
-    """Or of a RAW file that is laid out as one. Its other directories are read when asked for."""
+    """The EXIF of a TIFF, or of a RAW file laid out as one. Inner directories are read lazily."""
     file.seek(0)
     exif = Image.Exif()
     exif.load_from_fp(file)

@@ -24,7 +24,10 @@ def thumbnail_of(rgb: Bytes) -> bytes:
 
 
 def plate_of(thumbnail: bytes | None, size: tuple[int, int]) -> Plate | None:
-    """`size` is the picture's working size. None where the thumbnail is missing or damaged."""
+    """A thumbnail decoded to grey, or None if it is missing or damaged.
+
+    `size` is the picture's working size.
+    """
     grey = (
         cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE)
         if thumbnail

@@ -1,4 +1,4 @@
-"""Files in full, as they must be seen before one is said to contain another."""
+"""Reading whole files at full size, to decide whether one contains all that another does."""
 
 import io
 import math
@@ -32,7 +32,7 @@ PREVIEW_GAP = 6.0  # ... and the grey levels by which it may differ, as a root m
 BARS = "black", "white"  # with which a preview is filled out to another shape
 DAMAGE, INDICES = "damage", "a palette's indices"
 
-Original = tuple[str, Facts]  # a path
+Original = tuple[str, Facts]  # a file's path, and its facts
 
 
 def read_facts(path: str, pages: int) -> Facts:
@@ -78,7 +78,7 @@ def _hashed(parts: list[Part]) -> Holds:
 
 
 def _exact_values(raster: Raster, page: int) -> Iterator[Part]:
-    """Where pixels in 8 bits do not show them, they are a part."""
+    """The stored sample values as a part, where 8-bit RGBA pixels would lose some of them."""
     if raster.values:
         values = np.squeeze(raster.values())
         values = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
@@ -92,7 +92,7 @@ def _grey(image: Image.Image, side: int) -> Bytes:
 
 
 def _repeats(one: Part, raster: Raster, small: Bytes) -> bool:
-    """Whether it is a profile that says sRGB, or a preview of the picture with or without bars."""
+    """Whether a part adds nothing: an sRGB profile, or a preview of the picture, padded or not."""
     if one.name == part.PROFILE:
         return is_srgb(raster.mode, bytes(one.value))
     if one.name == part.PREVIEW:
@@ -110,7 +110,10 @@ def _gap(one: Image.Image, other: Image.Image) -> float:
 
 
 def _gaps(one: Original, other: Original) -> tuple[float, float]:
-    """Values are compared as their profiles show them, and as stored if one file has none."""
+    """`copy_gap` in both directions, summed over the frames.
+
+    Values are compared as their colour profiles show them, and as stored if one file has none.
+    """
     facts = one[1], other[1]
     profiles, depths = (
         [{held for held in file.parts if held[0] == name} for file in facts]
@@ -135,7 +138,7 @@ def _gaps(one: Original, other: Original) -> tuple[float, float]:
 
 
 def _frame(shown: bool, raster: Raster, document: Document, facts: Facts) -> Frame:
-    """Upright, which moves a JPEG's grid of blocks and may transpose its steps."""
+    """A raster as an upright `Frame`. Turning moves a JPEG's grid and may transpose its steps."""
     pixels = (raster if shown else replace(raster, profile=None)).whole()
     pixels = pixels[..., :3] if pixels[..., 3:].min(initial=255) == 255 else pixels
     if (steps := document.steps()) is None:

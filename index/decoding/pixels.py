@@ -32,7 +32,7 @@ class Picture:
     page: int | None = None  # from 1, in a file with several
     pages: int = 1
     capture: Capture = NO_CAPTURE
-    damage: str | None = None  # of its file, told with its first page
+    damage: str | None = None  # the file's damage, reported only with its first page
 
 
 def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Picture:
@@ -50,7 +50,7 @@ def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Pict
 def convert(
     pixels: Image.Image | NDArray[Any], box: Box | None, page: int | None, zoom: float
 ) -> Picture:
-    """The same for pixels that the caller holds."""
+    """Like `decode`, for an image or array that is already in memory."""
     _check_page(page or 1, 1)
     with decoding():
         if isinstance(pixels, np.ndarray):
@@ -61,7 +61,7 @@ def convert(
 
 
 def read_header(source: File) -> tuple[Capture, str | None]:
-    """Its capture and its damage. No pixel is decoded."""
+    """A file's capture details, and its damage if it has any. No pixel is decoded."""
     with opened(source) as document:
         return capture_of(document.exif), document.damage()
 

@@ -14,12 +14,12 @@ from graphs.arrays import Bytes
 from index.decoding.colour import in_srgb
 
 STRIP = 4_000_000  # pixels converted at a time, so that a huge picture is never copied whole
-NO_DATA = -9999  # in measurements, this and less mark a gap
+NO_DATA = -9999  # in measurement data, this value and any below it mean a gap
 
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
 Turn = tuple[bool, bool, bool]  # swap the axes, then flip x, then flip y
-Needed = Callable[[Size], float]  # from a picture's size to the least share of it that will do
+Needed = Callable[[Size], float]  # from a picture's size to the least scale that will do
 
 _ORIENTATIONS = {
     2: (False, True, False),
@@ -43,7 +43,7 @@ class Raster:
     orientation: int = 1  # as EXIF numbers them
     profile: bytes | None = None
     values: Callable[[], NDArray[Any]] | None = None  # as stored, where 8-bit RGBA loses some
-    indexed: bool = False  # those are indices into a palette
+    indexed: bool = False  # whether `values` are indices into a palette
 
     @property
     def turn(self) -> Turn:
@@ -98,7 +98,7 @@ def orientation_of(image: Image.Image) -> int:
 
 
 def mode_of(samples: NDArray[Any]) -> str:
-    """The usual meaning of so many channels."""
+    """The Pillow mode that an array with this many channels usually has."""
     return ("L", "LA", "RGB", "RGBA")[min(samples.shape[2], 4) - 1]
 
 
@@ -113,7 +113,7 @@ def of_samples(
     inverted: bool = False,
     palette: Bytes | None = None,
 ) -> Raster:
-    """(h, w, channels) of any number type. Channels past those of Pillow's `mode` are left out."""
+    """A raster of (h, w, channels) samples of any type. Channels past `mode`'s are left out."""
     channels, decoded = Image.getmodebands(mode), (samples.shape[1], samples.shape[0])
     colours = channels - (mode[-1] in "Aa")
     parts = [samples[top:bottom] for _, top, _, bottom in _strips((0, 0, *decoded))]

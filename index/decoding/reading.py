@@ -57,12 +57,12 @@ def seconds_for(source: File) -> float:
 
 
 def label_of(source: object) -> str:
-    """How a hit names its query."""
+    """The label by which a hit names its query."""
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "<picture>"
 
 
 def spoken(label: str) -> str:
-    """How a message does."""
+    """A query's label as it is worded in a message to the user."""
     return {"<picture>": "this picture", "<strokes>": "this drawing"}.get(label, label)
 
 

@@ -60,7 +60,7 @@ def _checked(key: str) -> bytes:
 
 
 def _as_json(data: Any) -> str | None:
-    """numpy's arrays and numbers become plain ones."""
+    """The caller's data as JSON, in which numpy's arrays and numbers become plain ones."""
     try:
         text = json.dumps(data, allow_nan=False, default=lambda value: value.tolist())
     except (TypeError, ValueError, AttributeError, RecursionError) as error:

@@ -48,7 +48,7 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
 
 
 def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:
-    """`apart` has the worker that decodes it analyse it too, and so not queue for the GIL."""
+    """Decode and analyse one page. With `in_worker`, a worker does both, free of our GIL."""
     if not apart:
         return analyse(read_picture(source, page=page), model)
     work = partial(_decode_and_analyse, source, page, model)

@@ -11,7 +11,7 @@ COMMIT_SECONDS = 1.0  # the most work that a kill can lose, besides the pictures
 
 
 def _batches(jobs: Iterable[Item]) -> Iterator[list[Item]]:
-    """What arrives between one commit and the next."""
+    """Group the items into batches: those that arrive between one commit and the next."""
     batch, due = [], time.monotonic() + COMMIT_SECONDS
     for job in jobs:
         batch.append(job)

@@ -16,11 +16,11 @@ class Changes:
     offline: list[bytes] = field(default_factory=list)  # roots, and drives' folders below them
     unreadable: dict[bytes, str] = field(default_factory=dict)  # folders and links, with reasons
     aside: dict[bytes, bytes] = field(default_factory=dict)  # see `set_aside`: name, and folder
-    unchanged: int = 0  # pictures' files
+    unchanged: int = 0  # the number of unchanged picture files
 
 
 def find_changes(store: Store, roots: list[bytes]) -> Changes:
-    """Nothing on an offline drive or in an unreadable folder counts as gone."""
+    """Compare the roots with the store. Nothing offline or unreadable counts as gone."""
     changes = Changes()
     nested = [root for root in store.roots.all() if any(is_inside(root, given) for given in roots)]
     changes.offline = sorted(root for root in {*roots, *nested} if not is_online(root))
@@ -33,7 +33,7 @@ def find_changes(store: Store, roots: list[bytes]) -> Changes:
 
 
 def _compare(store: Store, root: bytes, changes: Changes, others: list[bytes]) -> set[bytes]:
-    """Returns the folders that were walked."""
+    """Add one root's differences to `changes`. Returns the folders that were walked."""
     walk, known, before = Walk(root), store.files.stamps_under(root), store.places.under(root)
     fresh, unchanged, walked, kept, replaced = {}, 0, set(), set(), []
     for folder, files in walk.folders():

@@ -42,7 +42,7 @@ def choose_model(
 
 
 def _try_out(encoder: Encoder) -> None:
-    """Its graphs are built now, so that a fault shows before anything is changed."""
+    """Run the encoder once to build its graphs, so that a fault shows before anything changes."""
     encoder.embed(np.zeros((8, 8, 3), np.uint8))
     if isinstance(encoder, Reader):
         encoder.embed_words("")

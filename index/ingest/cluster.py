@@ -14,7 +14,7 @@ WORKER_GRACE_SECONDS = 20  # for a new worker to join once the last has died
 
 
 def fingerprint() -> str:
-    """Run on each worker: readies it, and says which graphs it would make."""
+    """Set a worker to one thread, and return the versions that decide which graphs it makes."""
     import cv2
     import faiss
     from threadpoolctl import threadpool_limits
@@ -82,7 +82,7 @@ class _Cluster(Executor):
 
 
 class _Task(Future[Any]):
-    """Waiting for it ends when the cluster can no longer do it."""
+    """A future that raises, and does not wait for ever, once the cluster cannot finish it."""
 
     def __init__(self, cluster: _Cluster, task: Any) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ from index.store.store import Store
 
 
 def choose_detail(store: Store, roots: list[bytes], detail: bool) -> None:
-    """Turning it off deletes the tiles that no other folder wants."""
+    """Turn --detail on or off for these roots. Off deletes the tiles that no other folder wants."""
     with store.transaction():
         if detail:
             store.tiles.add_folders(roots)
@@ -31,14 +31,17 @@ def choose_detail(store: Store, roots: list[bytes], detail: bool) -> None:
 
 
 def zoom_of(held: Holding) -> float | None:
-    """A PDF's pixels are points, and it has far more detail than they say."""
+    """The zoom at which a picture is cut into tiles, or None if it gets none.
+
+    A PDF gets the most: its pixels are points, and it has far more detail than they say.
+    """
     if held.state != "indexed":
         return None
     return MOST_ZOOM if suffix_of(held.path) == ".pdf" else detail_zoom(held.width, held.height)
 
 
 def without_detail(store: Store) -> list[Holding]:
-    """One file, that is there, of each large picture that should have it."""
+    """One unchanged file for each large picture that should have tiles and has none."""
     lacking = {
         held.picture: held
         for folder in store.tiles.folders()

@@ -14,7 +14,7 @@ class Digests:
         self._store, self._fresh = store, list[FileRow]()
 
     def of(self, path: bytes) -> bytes | None:
-        """None where it cannot be read."""
+        """A file's digest, stored or else computed. None where the file cannot be read."""
         try:
             stamp, row = stamp_of(os.stat(path)), self._store.files.at(path)
             if row and row.stamp == stamp and row.digest:
@@ -31,7 +31,7 @@ class Digests:
         return digest
 
     def remember(self) -> None:
-        """Unless the collection is busy or read-only: they can be read again."""
+        """Store the new digests, unless the collection is busy or read-only: they can be redone."""
         if self._fresh:
             with suppress(CollectionError), self._store.writing(wait=0):
                 self._store.files.put_digests(self._fresh)

@@ -1,4 +1,4 @@
-"""Dates, places, cameras and damage, of files that an earlier release stored."""
+"""Reading date, place, camera and damage for files that an earlier release stored without them."""
 
 import os
 from concurrent.futures import Executor
@@ -17,7 +17,7 @@ from index.store.store import Store
 
 
 def read_headers(store: Store, pool: Executor, progress: Progress) -> None:
-    """No picture is decoded. One whose file cannot be reached waits for a later run."""
+    """Store the missing headers, decoding no pixels. An unreachable file waits for a later run."""
     there = {
         held.digest: held for held in store.holdings.uninspected() if held.presence() == "present"
     }

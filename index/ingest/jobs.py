@@ -37,14 +37,14 @@ class Job:
     """A file, or one page of it, on its way through the pipeline."""
 
     row: FileRow
-    source: File | None = None  # while it still has to be analysed
-    pages: tuple[int | None, ...] = ()  # that are to be; in a job for one page, that page
-    stale: bool = False  # what is stored of it has pages that it has not
-    last: bool = True  # of its file's jobs
+    source: File | None = None  # None once there is nothing left to analyse
+    pages: tuple[int | None, ...] = ()  # the pages to analyse; in a job for one page, that page
+    stale: bool = False  # the store has pages of this content that the file lacks
+    last: bool = True  # whether this is its file's last job
     analysis: Analysis | None = None
 
     def failed(self, error: Exception) -> "Job":
-        """A fault that is not the file's leaves it to be tried again."""
+        """This job as a failure. If the fault is not the file's, the next run tries it again."""
         row, passing = self.row, isinstance(error, PassingError | OSError)
         row = row._replace(
             state="raw" if suffix_of(row.path) in RAW_SUFFIXES else "failed",
@@ -68,7 +68,7 @@ class Job:
 
 
 def plan(store: Store, found: tuple[bytes, Stamp]) -> Job:
-    """Tell pictures from other files, and known content from new."""
+    """The job for one file: whether it is a picture, and which of its pages need analysis."""
     (path, stamp), suffix = found, suffix_of(found[0])
     job = Job(FileRow(path, "indexed", stamp))
     try:

@@ -16,7 +16,7 @@ from index.store.store import Store
 
 
 def mend(store: Store, faults: dict[int, Fault], pool: Executor, progress: Progress) -> int:
-    """Those that are mended leave `faults`. Returns how many were."""
+    """Repair these pictures, and take them out of `faults`. Returns how many were repaired."""
     there = {
         held.picture: held
         for held in store.holdings.of(list(faults))

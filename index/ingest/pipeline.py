@@ -20,7 +20,7 @@ from index.vectors.families import GRAPH, Rows
 from index.vectors.shards import NEW_SHARD, synchronise
 
 MANY_FILES = 100  # new files for which workers repay their loading of the compiled code
-AHEAD = 10  # jobs in hand for each analyst, which keep it busy through a commit
+AHEAD = 10  # jobs queued for each worker, which keep it busy through a commit
 MOST_PAGES_NAMED = 3
 
 
@@ -56,7 +56,7 @@ def ingest(
 
 
 def _first_copies(jobs: Iterable[Job]) -> Iterator[Job]:
-    """Spare a copy the analysis that its twin, not yet committed, is getting."""
+    """Skip the analysis of a file whose identical copy is being analysed and not yet committed."""
     recent: dict[bytes | None, None] = {}
     for job in jobs:
         yield replace(job, source=None, stale=False) if job.row.digest in recent else job
@@ -66,12 +66,12 @@ def _first_copies(jobs: Iterable[Job]) -> Iterator[Job]:
 
 
 class _Writer:
-    """Commits as the work arrives. A file's pages become hits with its last."""
+    """Stores jobs as they arrive. A file's pages become searchable when its last is stored."""
 
     def __init__(self, store: Store, report: IndexReport, progress: Progress, files: int) -> None:
         self._store, self._report, self._progress, self._total = store, report, progress, files
         self.ready: dict[int, Rows] = {}  # the entries that are not in a shard yet
-        self._analysed = False  # these two are of the file in hand
+        self._analysed = False  # this and `_failures` describe the current file
         self._failures: list[Job] = []
 
     def by_page(self, files: Iterable[Job]) -> Iterator[Job]:
@@ -106,7 +106,7 @@ class _Writer:
             self._analysed, self._failures = False, []
 
     def _outcome(self, job: Job) -> FileRow:
-        """A file is indexed if any page is. It is tried again if any fault was a passing one."""
+        """The row to store for a file: indexed if any page is, retried if a fault was transient."""
         row, failures = job.row, self._failures
         stored = row.digest is not None and self._store.pictures.pages(row.digest)
         if not failures:

@@ -19,7 +19,7 @@ from index.store.pictures import Fault
 from index.store.store import Store
 from index.vectors.inventory import is_synchronised
 
-SAMPLE = 200  # pictures looked at in each run. A fault among them has all looked at.
+SAMPLE = 200  # pictures checked in each run. If one is damaged, all are checked.
 
 
 def index_folders(
@@ -46,7 +46,7 @@ def index_folders(
             from index.isolation import prestart, rest
 
             stack.callback(rest)
-            # They start beside the imports below.
+            # The workers start up while the imports below run.
             prestart("index.decoding.pixels", min(workers or cores(), len(changes.fresh)))
         if not chosen and store.embeddings.model():
             needed = bool(changes.fresh or store.holdings.without_embedding())
@@ -90,7 +90,7 @@ def _catch_up(
     report: IndexReport,
     progress: Progress,
 ) -> None:
-    """Give the stored pictures what they lack."""
+    """Give stored pictures what they lack: repairs, headers, tiles and embeddings."""
     suspects = store.layout.suspects()
     if faults := _faults(store, suspects, progress):
         from index.ingest.mending import mend
@@ -113,7 +113,7 @@ def _catch_up(
 
 
 def _faults(store: Store, suspects: set[int], progress: Progress) -> dict[int, Fault]:
-    """Those that `check` or a search found, and any more."""
+    """The damaged pictures: those that `check` or a search found, and any that a sample reveals."""
     ids = range(1, store.pictures.last_id() + 1)
     sample = random.Random().sample(ids, min(SAMPLE, len(ids)))
     faults = dict(store.pictures.faults([*suspects, *sample], quiet))

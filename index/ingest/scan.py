@@ -40,7 +40,7 @@ class Walk:
 
     root: bytes
     skips: Callable[[bytes], bool] = _is_not_indexed  # by the name of a file or folder
-    collection: bytes | None = None  # the one whose own files are passed over; by default, all
+    collection: bytes | None = None  # the collection whose own files are skipped; by default, all
     unreadable: dict[bytes, str] = field(default_factory=dict)  # path, and the reason
     places: dict[bytes, Place] = field(default_factory=dict)  # for a link to a file, its folder's
     empty: set[bytes] = field(default_factory=set)  # folders
@@ -48,7 +48,7 @@ class Walk:
 
     def folders(self) -> Iterator[tuple[bytes, dict[bytes, Stamp]]]:
         """Each folder with its regular files, in a fixed order."""
-        # Each as it is reached, as it really is, and the device of the folder that lists it.
+        # Each folder's path as reached, its real path, and the device of the folder that lists it.
         waiting: list[tuple[bytes, bytes, int | None]] = [(self.root, self.root, None)]
         seen = set()
         while waiting:
@@ -69,7 +69,7 @@ class Walk:
             yield folder, files
 
     def _note_place(self, path: bytes, folder: bytes, outer: int | None) -> int | None:
-        """Returns the folder's device."""
+        """Record the identity of `folder` under `path`. Returns the folder's device."""
         with suppress(OSError):
             self.places[path] = place_of(folder, status := os.stat(folder), outer)
             return status.st_dev
@@ -100,7 +100,10 @@ class Walk:
                 yield entry, status
 
     def _follows(self, link: bytes, to_folder: bool) -> bool:
-        """Not to where the walk goes anyway, nor above the root, nor to an unplugged drive."""
+        """Whether to follow a symbolic link.
+
+        It is not followed to where the walk goes anyway, above the root, or to an unplugged drive.
+        """
         target = os.path.realpath(link)
         steps = target[len(self.root) :].split(os.fsencode(os.sep))
         if is_inside(self.root, target) or (

@@ -24,7 +24,7 @@ from index.store.tiles import Tile
 
 
 def add_detail(store: Store, lacking: list[Holding], pool: Executor, progress: Progress) -> int:
-    """Returns how many got it."""
+    """Analyse these pictures in tiles and store them. Returns how many pictures got tiles."""
     done = []
 
     def put(made: tuple[int, list[Tile]]) -> None:

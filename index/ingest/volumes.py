@@ -1,4 +1,4 @@
-"""Drives that come and go: one that is unplugged loses nothing, and a second displaces nothing."""
+"""Removable drives: unplugging one, or mounting another in its place, loses no pictures."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def _was_emptied(before: Place | None, now: Place | None) -> bool:
 
 
 def target_was_deleted(link: bytes, before: Place | None) -> bool:
-    """Of a broken link to a file. Otherwise the target's drive may be unplugged."""
+    """Whether a broken link's target file was deleted, and is not just on an unplugged drive."""
     folder = os.path.dirname(os.path.realpath(link))
     try:
         same = before is not None and before.inode == os.stat(folder).st_ino % 2**63

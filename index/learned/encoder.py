@@ -11,7 +11,7 @@ HEAD_WIDTH = 64  # values that each attention head takes, in every model that is
 
 
 class Encoder(Protocol):
-    """Safe to share between threads."""
+    """A model that turns pictures into embeddings. It is safe to share between threads."""
 
     name: str  # of its architecture
 
@@ -45,7 +45,7 @@ class Architecture:
 
 
 def patches_of(pixels: Floats, side: int) -> Floats:
-    """(1, patches, values), row by row and with the channels first, as a convolution takes them."""
+    """An image as (1, patches, values): row by row, channels first, as a convolution takes them."""
     rows, columns = pixels.shape[0] // side, pixels.shape[1] // side
     patches = pixels.reshape(rows, side, columns, side, 3).transpose(0, 2, 4, 1, 3)
     return patches.reshape(1, rows * columns, -1)

@@ -42,7 +42,7 @@ def identified(source: str) -> Model:
 
 
 def same_model(one: Model, other: Model) -> bool:
-    """Whether their embeddings can be compared. The same weights may lie in two places."""
+    """Whether two models' embeddings can be compared. The same weights may lie in two places."""
     try:
         ours, theirs = (
             model if model.identity else identified(model.source) for model in (one, other)
@@ -53,7 +53,7 @@ def same_model(one: Model, other: Model) -> bool:
 
 
 def load_encoder(model: Model, download: bool = True) -> Encoder:
-    """Raises InputError where the extra, or these very weights, cannot be had."""
+    """A model's encoder, loaded once. Raises InputError if the extra or its weights are missing."""
     with _loading:
         if model not in _loaded:
             try:

@@ -37,18 +37,21 @@ class Tower:
     """One network. A session is opened when it is first used, since most processes use one."""
 
     def __init__(self, weights: Path, name: str) -> None:
-        runtime()  # so that it is missed now, if at all
+        runtime()  # so that a missing onnxruntime is reported now
         self._open, self._opening = cache(partial(_open_session, weights, name)), threading.Lock()
 
     def __call__(self, feed: dict[str, Floats], alone: bool) -> Floats:
-        """Its unit output. A call that is `alone` takes several cores, which slows a crowd."""
+        """The network's output at unit length.
+
+        A call that is `alone` takes several cores, which would slow calls that run side by side.
+        """
         with self._opening:
             session = self._open(min(cores(), MOST_THREADS) if alone else 1)
         return unit_rows(session.run(None, feed)[0].ravel())
 
 
 def _open_session(weights: Path, tower: str, threads: int) -> Any:
-    """`tower` names its builder in `towers`. It is quantised, unless there is a GPU."""
+    """Open an ONNX session, quantised unless there is a GPU. `tower` is a function in `towers`."""
     onnxruntime = runtime()
     gpus = [kind for kind in _GPU_PROVIDERS if kind in onnxruntime.get_available_providers()]
 

@@ -39,13 +39,16 @@ class Siglip:
         self._tokenizer = cache(partial(_read_tokenizer, weights.with_name(TOKENIZER_FILE)))
 
     def embed(self, rgb: Bytes, alone: bool = False) -> Floats:
-        """The picture is squashed to a square, as in training."""
+        """A picture's unit embedding. The picture is squashed to a square, as in training."""
         square = cv2.resize(rgb, (self._side, self._side), interpolation=cv2.INTER_AREA)
         feed = {"patches": patches_of(square / np.float32(127.5) - 1, self._patch)}
         return self._pictures(feed, alone)
 
     def embed_words(self, words: str) -> Floats:
-        """In lower case, ended and padded, as in training. What does not fit is left out."""
+        """A text's unit embedding. What does not fit is left out.
+
+        As in training, the text is put in lower case, given an end token and padded.
+        """
         length, tokenizer = self._shape(_PLACES("text"))[0], self._tokenizer()
         tokens = [*tokenizer.encode(words.lower())[: length - 1], tokenizer.eos_id()]
         tokens += [tokenizer.pad_id()] * (length - len(tokens))
@@ -59,7 +62,10 @@ class Siglip:
 
 
 def _check_heads(weights: Path, **widths: int) -> None:
-    """Weights do not say how many heads attention has, and a wrong number gives wrong results."""
+    """Refuse a model whose attention heads are not HEAD_WIDTH wide.
+
+    Weights do not say how many heads there are, and a wrong number gives wrong results.
+    """
     config: dict[str, Any] = {}
     with suppress(OSError, ValueError):
         config = json.loads(weights.with_name("config.json").read_bytes())

@@ -23,7 +23,7 @@ class Space(NamedTuple):
     from_drawing: Floats  # ... and those of style, and adds what the drawing would be called
 
     def probe(self, embedding: Floats, centre: Floats, drawn: bool) -> Floats:
-        """A unit vector. `centre` is the mean of the pictures that are searched."""
+        """The unit vector to search with. `centre` is the mean of the searched pictures."""
         axis = self.drawings - self.photos
         along = (embedding - self.photos) @ axis / (axis @ axis)
         share = 1.0 if drawn else float(np.interp(along, GRAPHIC, (0, 1)))
@@ -34,7 +34,7 @@ class Space(NamedTuple):
 
 
 def probe_of(model: str, embedding: Floats, centre: Floats, drawn: bool) -> Floats:
-    """Weights of another size than those that were fitted are only centred."""
+    """The unit vector to search with. An embedding that has no fitted map is only centred."""
     space = _space(model)
     if space is None or len(space.photos) != len(embedding):
         return unit_rows(embedding - centre)

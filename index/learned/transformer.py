@@ -94,7 +94,7 @@ class Builder:
         )
 
     def perceptron(self, tokens: str, norm: str, name: str, gain: str | None = None) -> str:
-        """With its input added."""
+        """A layer's MLP block, with its residual connection."""
         normed, folded = self.normed(tokens, norm)
         hidden = self.dense(normed, folded(self.weights(f"{name}.fc1")))
         hidden = self.node(self._design.activation, hidden, domain="com.microsoft")
@@ -102,7 +102,7 @@ class Builder:
         return self.node("Add", tokens, added)
 
     def layers(self, tokens: str, stem: str, count: int, only: int | None = None) -> str:
-        """If `only` one token leaves the last layer, only it is computed there."""
+        """Add `count` layers. If `only` names a token, the last layer computes just that one."""
         for number in range(count):
             tokens = self._layer(tokens, f"{stem}.{number}", only if number == count - 1 else None)
         return tokens
@@ -121,7 +121,7 @@ class Builder:
         return self.perceptron(tokens, f"{name}.{design.norms[1]}", f"{name}.mlp", gains[1])
 
     def finish(self, widths: dict[str, int], output: str) -> bytes:
-        """Each input is (1, any number of tokens, its width)."""
+        """The serialised ONNX model. Each input is (1, any number of tokens, its width)."""
         inputs = [
             helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, "count", width])
             for name, width in widths.items()

@@ -7,7 +7,7 @@ from index.store.database import Tables
 
 
 class Captures(Tables):
-    """An owner is a digest or a key. One whose file says nothing has a row of nulls."""
+    """Capture details by owner: a digest or a key. A file without any has a row of nulls."""
 
     def of(self, owner: bytes | None) -> Capture | None:
         sql = "SELECT taken, latitude, longitude, camera, data FROM captures WHERE owner = ?"
@@ -27,7 +27,7 @@ class Inspections(Tables):
     """The files whose headers and structure have been read, each with its damage if it has any."""
 
     def of(self, digest: bytes) -> list[str | None]:
-        """Empty where it has not been inspected."""
+        """A list of the file's damage, or of None if it is whole; empty if not yet inspected."""
         return self._db.column("SELECT damage FROM inspections WHERE digest = ?", [digest])
 
     def put(self, digest: bytes, damage: str | None) -> None:

@@ -23,7 +23,7 @@ LOG_BYTES = 64_000_000  # to which the log shrinks after a slow reader has let i
 
 
 def uri(path: PurePath) -> str:
-    """With no host, which SQLite refuses: a Windows share's name goes in the path."""
+    """A file URI with no host, which SQLite would refuse: a Windows share goes in the path."""
     posix = path.as_posix()
     return f"file://{'/' * (not posix.startswith('/'))}{quote(os.fsencode(posix), '/:')}"
 
@@ -39,7 +39,7 @@ def connect(address: str) -> sqlite3.Connection:
 
 
 def raise_if_interrupted(error: Exception) -> None:
-    """sqlite3 swallows what a signal's handler raises during a statement."""
+    """Raise KeyboardInterrupt for an interrupted statement, since sqlite3 swallows the original."""
     if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
         raise KeyboardInterrupt from None
 
@@ -56,7 +56,7 @@ class Access:
         return self.prepared(connect(self.address(mode)))
 
     def prepared(self, connection: sqlite3.Connection) -> sqlite3.Connection:
-        """For `address`. A connection that need not share the log's index keeps it in memory."""
+        """Set up a connection to `address`. Without shared memory, it keeps its own log index."""
         if self._cramped:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         return connection
@@ -87,7 +87,7 @@ class Access:
         return os.access(self._layout.database, os.R_OK) and not self._layout.shared_memory.exists()
 
     def circumstances(self) -> object:
-        """A connection must be opened again when these change."""
+        """A value that changes whenever a connection must be opened again."""
         if self._cramped:
             files = self._layout.database, self._layout.write_ahead_log
             return [stamp_of(path.stat()) for path in files if path.exists()]
@@ -109,7 +109,10 @@ class Access:
         return f"{address}?mode=ro" + "&immutable=1" * still
 
     def _is_logged(self) -> bool:
-        """Asked through SQLite, since closing the file by hand would free this process's locks."""
+        """Whether the file is in WAL mode.
+
+        SQLite is asked, since opening and closing the file here would free this process's locks.
+        """
         address = f"{uri(self._layout.database)}?mode=ro&nolock=1"
         with closing(sqlite3.connect(address, uri=True)) as unlocked:
             try:
@@ -119,7 +122,10 @@ class Access:
         return False
 
     def _stop_logging(self, address: str) -> None:
-        """This needs no shared memory. It is refused while another machine has the log open."""
+        """Switch from WAL to the rollback journal, without using shared memory.
+
+        SQLite refuses while another machine has the log open.
+        """
         with closing(sqlite3.connect(f"{address}?mode=rw", 2, uri=True)) as alone:
             alone.execute("PRAGMA locking_mode = EXCLUSIVE")
             alone.execute("PRAGMA journal_mode = DELETE")
@@ -131,7 +137,10 @@ class Access:
 
 
 def empty_log(connection: sqlite3.Connection, seconds: float) -> bool:
-    """Returns whether it could: a reader that began before the last commit still needs it."""
+    """Checkpoint and truncate the write-ahead log, and return whether that worked.
+
+    It fails while a reader that began before the last commit still needs the log.
+    """
     connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
     try:
         return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -65,13 +65,19 @@ class Database:
 
     @cached_property
     def _db(self) -> "sqlite_utils.Database":
-        """For writing. Importing it would take a quarter of the time of a command that reads."""
+        """The connection in sqlite-utils, for writing.
+
+        It is imported late, since that would take a quarter of the time of a command that reads.
+        """
         import sqlite_utils
 
         return sqlite_utils.Database(self._file, execute_plugins=False)
 
     def _keep_current(self, to_write: bool = False) -> None:
-        """A disk that was full may have room by the time of a write."""
+        """Open the file again if the way to reach it has changed.
+
+        Before a write, also if the disk was full, since it may have room by now.
+        """
         changed = self._circumstances != self._access.circumstances()
         if not self._file.in_transaction and (changed or (to_write and self._access.is_cramped)):
             self.close()
@@ -79,7 +85,7 @@ class Database:
             self._open()
 
     def connect(self, mode: str) -> sqlite3.Connection:
-        """To the file as it is, whatever its format."""
+        """A new connection to the file as it is, whatever its format."""
         with self._turn:
             if self._access.is_cramped:
                 self._keep_current()
@@ -97,7 +103,7 @@ class Database:
             return format_version(self._file)
 
     def _reading(self) -> sqlite3.Connection:
-        """The file itself; or in an older format, an overlay on it as it stands now."""
+        """The connection to read from: the file's, or a migrated overlay if its format is old."""
         self._keep_current()
         if self._format < FORMAT_VERSION and self._overlay_version() != self._data_version():
             self._drop_overlay()
@@ -147,7 +153,10 @@ class Database:
         return bool(stored == boundaries_identity())
 
     def require_current_boundaries(self) -> None:
-        """Before graphs are added, or taken for another collection: the two kinds must not mix."""
+        """Raise CollectionError if other boundary networks made the stored graphs.
+
+        Call it before adding or exporting graphs: the output of two networks must not mix.
+        """
         if not self.has_current_boundaries():
             raise CollectionError(self._stale_boundaries())
 
@@ -162,7 +171,7 @@ class Database:
         )
 
     def version(self) -> tuple[int, int]:
-        """Changes whenever this or any other connection has committed."""
+        """A value that changes whenever this or any other connection has committed."""
         with self._turn, self.plain_errors():
             self._keep_current()
             self.finish_erasing()
@@ -172,14 +181,14 @@ class Database:
         return [line for line in self.column("PRAGMA integrity_check") if line != "ok"]
 
     def copy_to(self, target: Path) -> None:
-        """The file as it stands at one moment."""
+        """Copy the database as it stands at one moment."""
         with closing(self.connect("ro")) as source, closing(connect(uri(target))) as copy:
             source.execute("BEGIN")
             format_version(source)  # from this read on, it sees no later commit
             source.backup(copy, pages=PAGES_A_STEP, progress=lambda *_: None)  # for Ctrl-C
 
     def erase_history(self) -> bool:
-        """Until the log is emptied, it and the file hold earlier versions of pages.
+        """Empty the write-ahead log: until then, it and the file hold earlier versions of pages.
 
         Returns whether that is done. If not, whichever process comes next does it.
         """
@@ -294,7 +303,10 @@ class Database:
         return f"Cannot use {where}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}."
 
     def _check_vacant(self) -> None:
-        """A user's folder with one of our names would be written into, and left out of scans."""
+        """Refuse to create a collection in a folder that already has one of our subfolders' names.
+
+        The user's subfolder would be written into, and left out of scans.
+        """
         taken = [name for name in FOLDERS if (self.folder / name).exists()]
         if taken and not self.layout.database.exists():
             raise CollectionError(

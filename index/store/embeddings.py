@@ -37,7 +37,7 @@ class Embeddings(Tables):
         return Model(settings["model"], settings.get("weights")) if "model" in settings else None
 
     def set_model(self, model: Model, keep: bool) -> None:
-        """Unless the embeddings are to be kept, they go in the same step, with their shards."""
+        """Record the model. Unless `keep`, delete the embeddings and their shards with it."""
         rows = [{"name": "model", "value": model.source}]
         rows += [{"name": "weights", "value": model.identity}] if model.identity else []
         with self._db.transaction() as db:

@@ -80,7 +80,7 @@ class Files(Tables):
         return bool(self._db.value(sql, at_or_under(path)))
 
     def folders_in(self, folder: bytes, most: int) -> list[bytes]:
-        """Those just inside it that hold pictures. Each is one step through the paths' order."""
+        """Up to `most` direct subfolders that hold pictures, each found with one index seek."""
         (low, high, _), separator, found = at_or_under(folder), os.fsencode(os.sep), list[bytes]()
         depth = len(low)
         sql = (
@@ -95,7 +95,7 @@ class Files(Tables):
         return found
 
     def counts(self) -> dict[str, int]:
-        """By state, with "videos" and "archives" for states of their own."""
+        """The number of files in each state, counting "videos" and "archives" as states."""
         state = "CASE reason WHEN ? THEN 'videos' WHEN ? THEN 'archives' ELSE state END"
         sql = f"SELECT {state}, count(*) FROM files GROUP BY 1"
         return dict(self._db.rows(sql, [VIDEO_REASON, ARCHIVE_REASON]))
@@ -108,7 +108,7 @@ class Files(Tables):
         return self._db.column("SELECT path FROM files WHERE state = 'gone'")
 
     def unread(self, where: Condition, start: int = 0, count: int = -1) -> list[FileRow]:
-        """Those that a user would miss, or miss a part of, in order of path."""
+        """The files that could not be read, wholly or in part, in order of path."""
         sql = (
             "SELECT path, state, size, modified, changed, digest, coalesce(reason, damage) AS why "
             "FROM files LEFT JOIN inspections USING (digest) "
@@ -141,7 +141,7 @@ class Files(Tables):
             db.table("settings").insert({"name": "readers", "value": version}, replace=True)
 
     def adopt_readers(self, version: int) -> None:
-        """Rows have come in that this version of the readers made."""
+        """Lower the recorded version of the readers to that of rows that were merged in."""
         with self._db.transaction() as db:
             sql = "UPDATE settings SET value = min(value + 0, ?) WHERE name = 'readers'"
             db.execute(sql, [version])
@@ -184,7 +184,7 @@ class Files(Tables):
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def put_digests(self, rows: Iterable[FileRow]) -> None:
-        """Of files that hold no picture, where they have not changed since."""
+        """Store the digests of files that hold no picture, unless they have changed since."""
         sql = "UPDATE files SET digest = ? WHERE (path, size, modified, changed) = (?, ?, ?, ?)"
         with self._db.transaction() as db:
             db.conn.executemany(sql, ((row.digest, row.path, *(row.stamp or ())) for row in rows))
@@ -196,7 +196,7 @@ class Files(Tables):
             db.conn.executemany("DELETE FROM captures WHERE owner = ?", rows)
 
     def mark_gone(self, paths: Iterable[bytes]) -> int:
-        """A gone file's row stays only while it is the last trace of a stored graph.
+        """Record that these files have gone. A row stays only as the last trace of a graph.
 
         Returns how many of these held a picture.
         """

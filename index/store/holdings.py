@@ -60,7 +60,7 @@ class Holding(NamedTuple):
         return False
 
     def status(self) -> Presence:
-        """As users are told it: a file that was only touched or copied has not changed."""
+        """The presence shown to users: a file that was only touched or copied has not changed."""
         presence = self.presence()
         with suppress(OSError):
             if presence == "changed" and os.path.getsize(self.path) == self.size:
@@ -76,7 +76,7 @@ class Holding(NamedTuple):
         return shown | {"data": self.data and json.loads(self.data)}
 
     def row(self) -> dict[str, Any]:
-        """What users are shown of it."""
+        """The fields that users are shown."""
         return {
             "id": self.picture,
             "path": os.fsdecode(self.path),
@@ -104,7 +104,10 @@ class Holdings(Tables):
         )
 
     def of(self, pictures: Ids, where: Condition = EVERYTHING) -> list[Holding]:
-        """The offset fixes the join's order, or SQLite might walk a folder for a few pictures."""
+        """The holdings of these pictures that meet the condition, in order of path.
+
+        The OFFSET fixes the join's order, or SQLite might walk a folder for a few pictures.
+        """
         few = f"WITH few AS (SELECT * FROM holdings WHERE id {AMONG} LIMIT -1 OFFSET 0)"
         sql = f"{few} SELECT {_COLUMNS} FROM few WHERE {where.sql} ORDER BY path"
         return list(map(Holding._make, self._db.rows(sql, [*listed(pictures), *where.parameters])))
@@ -117,12 +120,12 @@ class Holdings(Tables):
         return self._where(f"{where.sql} {order}", [*where.parameters, count, start])
 
     def order(self, where: Condition) -> list[tuple[int, bytes]]:
-        """Just the picture and the path of each that is `chosen`."""
+        """Like `chosen`, but only the picture id and the path of each holding."""
         sql = f"SELECT id, path FROM holdings WHERE {where.sql} ORDER BY path, page"
         return self._db.rows(sql, where.parameters)
 
     def pictures(self, where: Condition) -> list[int]:
-        """Each once for every file that holds it."""
+        """The ids of the pictures that meet the condition, once for each file that holds them."""
         sql = f"SELECT id FROM holdings WHERE {where.sql}"
         return self._db.column(sql, where.parameters)
 
@@ -130,7 +133,7 @@ class Holdings(Tables):
         return self._db.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1")
 
     def without_embedding(self) -> list[Holding]:
-        """One file for each such picture."""
+        """One file for each picture that has no embedding."""
         lacking = "id NOT IN (SELECT picture FROM embeddings)"
         return self._where(f"state = 'indexed' AND {lacking} GROUP BY id", [])
 

@@ -53,21 +53,21 @@ class Layout:
 
     @property
     def erasure(self) -> Path:
-        """It exists while rows that were removed can still be read in the database's files."""
+        """A flag file that exists while removed rows can still be read in the database's files."""
         return self.folder / ERASURE_FILE
 
     def create(self) -> None:
-        """For its owner alone: thumbnails and names are as private as the pictures."""
+        """Create the folder and database, owner-only: thumbnails and names are private too."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         if not self.database.exists():  # closing a file would free this process's locks on it
             self.database.touch(0o600)
 
     def mode(self) -> int:
-        """Whoever may use the database may use the other files."""
+        """The permissions for the other files: whoever may use the database may use them."""
         return self.database.stat().st_mode & 0o666 | 0o600
 
     def open(self, path: Path, how: str = "wb") -> IO[bytes]:
-        """One of its files, for writing."""
+        """Open one of the collection's files for writing, creating its folders."""
         mode = self.mode()
         for folder in reversed(path.relative_to(self.folder).parents[:-1]):
             (self.folder / folder).mkdir(mode | (mode & 0o444) >> 2, exist_ok=True)
@@ -81,7 +81,11 @@ class Layout:
         return set()
 
     def suspect(self, pictures: Iterable[int], only: bool = False) -> None:
-        """A reader takes no lock, so this is no table. It is a hint, which may be lost."""
+        """Note pictures as damaged; with `only`, in place of those noted before.
+
+        The list is a file and not a table, since a reader takes no lock. It is a hint, which may be
+        lost.
+        """
         path = self.folder / SUSPECTS_FILE
         with suppress(OSError):
             if only:

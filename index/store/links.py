@@ -56,11 +56,11 @@ class Links(Tables):
         return int(self._db.value("SELECT count(*) FROM links"))
 
     def pictures(self, state: int) -> list[int]:
-        """Those that are WAITING, or CROWDED."""
+        """The ids of the live pictures in this state, which is WAITING or CROWDED."""
         return self._db.column(f"SELECT id FROM contents WHERE {_UNLINKED} AND linked = ?", [state])
 
     def are_current(self) -> bool:
-        """Every picture has been matched, and the twins that this found have been compared."""
+        """Whether every picture has been matched, and all the twins found have been compared."""
         unconfirmed = "SELECT 1 FROM settings WHERE name = 'unconfirmed'"
         return not self._db.rows(
             f"{unconfirmed} UNION ALL SELECT 1 FROM contents WHERE {_UNLINKED} LIMIT 1"
@@ -71,13 +71,13 @@ class Links(Tables):
             db.table("settings").delete_where("name = 'unconfirmed'")
 
     def around(self, pictures: Ids) -> list[Link]:
-        """The live ones that have any of these at an end."""
+        """The links between live pictures that have any of these pictures at an end."""
         among = "FROM json_each(?) ids CROSS JOIN links ON {} = ids.value"
         sql = " UNION ".join(f"SELECT links.* {among.format(end)} {_BOTH_LIVE}" for end in "ab")
         return list(map(Link._make, self._db.rows(sql, 2 * listed(pictures))))
 
     def live(self, loosest: Kind = "scene") -> list[Link]:
-        """Those whose pictures are both held by a file or key."""
+        """The links whose pictures are both held by a file or key."""
         sql = f"SELECT links.* FROM links {_BOTH_LIVE} AND kind <= ?"
         return list(map(Link._make, self._db.rows(sql, [loosest])))
 
@@ -86,7 +86,7 @@ class Links(Tables):
         return self._db.rows(f"SELECT a, b FROM twins {_BOTH_LIVE}")
 
     def put(self, links: Iterable[Link], twins: Iterable[Pair] = ()) -> None:
-        """Of two findings about one pair, the stronger stands."""
+        """Store links and twins. Where a pair already has a link, the stronger one stands."""
         with self._db.transaction() as db:
             db.conn.executemany(
                 """INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?)
@@ -102,13 +102,13 @@ class Links(Tables):
                 db.table("settings").insert({"name": "unconfirmed", "value": 1}, replace=True)
 
     def put_leads(self, picture: int, leads: Mapping[int, float]) -> None:
-        """The scores of those of its nearest that matched it too little for a link."""
+        """Store a picture's leads: the neighbours that matched it too weakly for a link."""
         with self._db.transaction() as db:
             rows = ({"picture": picture, "other": one, "score": leads[one]} for one in leads)
             db.table("leads").insert_all(rows, replace=True)
 
     def ties(self, pictures: Ids) -> list[Tie]:
-        """Their leads, and their links but for those to a small part or from one."""
+        """These pictures' leads and links, leaving out links to or from a small part."""
         return self._db.rows(
             """WITH ends AS (SELECT value FROM json_each(?))
             SELECT one, other, max(score), sum(sides) > 1 FROM (
@@ -127,7 +127,7 @@ class Links(Tables):
             db.execute("UPDATE contents SET linked = ? WHERE id = ?", [state, picture])
 
     def without_miniature(self) -> list[tuple[int, bytes, int | None]]:
-        """Each such picture's id, digest and page."""
+        """The id, digest and page of each live picture that has no miniature."""
         lacking = "id NOT IN (SELECT picture FROM miniatures)"
         return self._db.rows(f"SELECT id, digest, page FROM contents WHERE live AND {lacking}")
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from index.progress import Progress, quiet
 
-FORMAT_1_CODEBOOK = "fde49cac9b3ceb7b"  # the only one that format 1 was ever written with
-FORMAT_2_BOUNDARIES = "7ba795a9996509f8"  # ... and the only networks that format 2 was
+FORMAT_1_CODEBOOK = "fde49cac9b3ceb7b"  # the only codebook that format 1 was written with
+# The only boundary networks that format 2 was written with.
+FORMAT_2_BOUNDARIES = "7ba795a9996509f8"
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +151,10 @@ def format_version(connection: sqlite3.Connection) -> int:
 
 
 def migrate(connection: sqlite3.Connection, progress: Progress) -> None:
-    """Each step is one transaction with its new number, so a kill leaves one format or the next."""
+    """Bring a database to the newest format.
+
+    Each step is one transaction with its new number, so a kill leaves one format or the next.
+    """
     while (version := format_version(connection)) < FORMAT_VERSION:
         statements = (*MIGRATIONS[version - 1].statements, f"PRAGMA user_version = {version + 1}")
         with connection:

@@ -62,7 +62,7 @@ class Record:
         graph: SceneGraph,
         thumbnail: bytes | None,
     ) -> Self:
-        """`graph` is what `packed` unpacks to."""
+        """Build a record. `graph` is what `packed` unpacks to."""
         from graphs.working import region_columns
 
         regions = region_columns(graph, size)
@@ -75,7 +75,7 @@ class Record:
 
 
 def packed_graphs(db: Database, table: str, ids: Ids) -> Iterator[tuple[int, bytes]]:
-    """In the order asked for. One that has just been removed is passed over."""
+    """Each id with its packed graph, in the order given. Ids just removed are skipped."""
     sql = f"SELECT id, data FROM {table} WHERE id {AMONG}"
     for start in range(0, len(ids), BATCH):
         batch = [int(picture) for picture in ids[start : start + BATCH]]
@@ -102,11 +102,11 @@ class Pictures(Tables):
         return dict(self._db.rows("SELECT page, id FROM contents WHERE digest = ?", [digest]))
 
     def hidden(self) -> list[int]:
-        """Those that no file holds just now, which a shard may still list."""
+        """The ids of the pictures that no file holds just now, which a shard may still list."""
         return self._db.column("SELECT id FROM contents WHERE NOT live")
 
     def dropped(self) -> list[int]:
-        """Those of which only the id is left, until the shards have let go of it."""
+        """The ids of deleted pictures, which are kept until no shard lists them."""
         return self._db.column("SELECT id FROM contents WHERE digest IS NULL")
 
     def packed(self, ids: Ids) -> Iterator[tuple[int, bytes]]:
@@ -122,7 +122,7 @@ class Pictures(Tables):
             raise DamageError(self.describe(picture, "graph")) from error
 
     def faults(self, ids: Ids, progress: Progress) -> Iterator[tuple[int, Fault]]:
-        """Those of these pictures, if a file or a key holds them, that are not whole."""
+        """The live pictures among these whose graph or thumbnail is damaged, with the fault."""
         sql = "SELECT id, digest, page, data FROM contents LEFT JOIN graphs USING (id) WHERE live"
         for start in range(0, len(ids), BATCH):
             batch = ids[start : start + BATCH]
@@ -172,7 +172,7 @@ class Pictures(Tables):
         return self._db.rows("SELECT digest, page FROM contents WHERE digest NOT NULL")
 
     def put(self, digest: bytes, record: Record, live: bool = False) -> int:
-        """Returns its id. It goes live when a file with this digest is put."""
+        """Store a picture and return its id. It goes live when a file with this digest is put."""
         self._db.require_current_boundaries()
         self._put_thumbnail(digest, record)
         with self._db.transaction() as db:
@@ -193,7 +193,10 @@ class Pictures(Tables):
                 file.write(record.thumbnail)
 
     def renew(self, held: Holding, record: Record, fault: Fault) -> None:
-        """A new graph takes a new id, since the shards may lack the old one."""
+        """Replace a damaged graph or thumbnail.
+
+        A new graph takes a new id, since the shards may lack the old one.
+        """
         if fault == "graph":
             self.drop([held.picture])
             self.put(held.digest, record, live=True)
@@ -201,7 +204,7 @@ class Pictures(Tables):
             self._put_thumbnail(held.digest, record)
 
     def repack(self, picture: int, packed: bytes) -> None:
-        """The same graph, from which the same index entries derive."""
+        """Replace a packed graph with another packing of it, which has the same index entries."""
         with self._db.transaction() as db:
             db.table("graphs").update(picture, {"data": packed})
 
@@ -217,7 +220,7 @@ class Pictures(Tables):
         return len(ids)
 
     def drop(self, pictures: Ids) -> None:
-        """Their thumbnails go later, by `empty_trash`: this may yet be rolled back."""
+        """Delete pictures. `empty_trash` deletes the thumbnails later, as this may roll back."""
         ids = listed(pictures)
         with self._db.transaction() as db:
             for table, column in _ROWS_OF_A_PICTURE:

@@ -31,7 +31,7 @@ class Condition:
 
     @classmethod
     def any_of(cls, conditions: Iterable["Condition"]) -> Self:
-        """Joined by halves, since SQLite limits how deep an expression may be."""
+        """The OR of these conditions, as a balanced tree: SQLite limits an expression's depth."""
         parts = list(conditions) or [cls("false")]
         if len(parts) > 2:
             parts = [cls.any_of(parts[: len(parts) // 2]), cls.any_of(parts[len(parts) // 2 :])]
@@ -48,12 +48,12 @@ def inside_of(path: bytes) -> Condition:
 
 
 def starting_with(prefix: bytes) -> Condition:
-    """Of keys, in which no byte is the last of all."""
+    """Matches the keys with this prefix. It relies on no key holding the byte 0xFF."""
     return Condition("(state = 'added' AND path >= ? AND path < ?)", (prefix, prefix + b"\xff"))
 
 
 def taken_from(time: datetime) -> Condition:
-    """Where either time has no zone, the two clocks are compared as they read."""
+    """Matches pictures taken at or after a time, by local clocks if either has no zone."""
     clock, zone = clock_and_zone(time)
     return Condition("clock - coalesce(zone - ?, 0) >= ?", (zone, clock))
 
@@ -67,7 +67,7 @@ def taken_near(latitude: float, longitude: float, km: float) -> Condition:
 
 
 def named(text: str) -> Condition:
-    """A part of a file's name, or with * or ? the whole of it."""
+    """Matches files whose name contains the text, or with * or ? matches it as a whole."""
     pattern = _folded(text).replace("[", "[[]")
     wild = "*" in text or "?" in text
     return Condition("has_name(path, ?)", (os.fsencode(pattern if wild else f"*{pattern}*"),))
@@ -82,7 +82,7 @@ def _has_name(path: bytes, pattern: bytes) -> bool:
 
 
 def distance_km(*degrees: float | None) -> float | None:
-    """Over the globe, from one latitude and longitude to another."""
+    """The great-circle distance from one latitude and longitude to another."""
     if None in degrees:
         return None
     north, east, to_north, to_east = (math.radians(angle or 0) for angle in degrees)

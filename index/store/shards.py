@@ -28,7 +28,7 @@ class Shard:
 
 
 def _files(stored: bytes) -> dict[str, list[int]]:
-    """None, where the value is damaged: the shard is then derived again."""
+    """A shard's list of files; empty if it is damaged, so that the shard is derived again."""
     try:
         listing = json.loads(stored).items()
         return {name: [int(size), int(date), int(crc)] for name, (size, date, crc) in listing}
@@ -62,12 +62,12 @@ class Shards(Tables):
         return self._db.column(sql, [first, last])
 
     def source_count(self, family: str) -> int:
-        """The graphs are counted by their pictures, whose rows are small."""
+        """The number of a family's rows. Graphs are counted in `contents`, whose rows are small."""
         counted = "contents" if family == "graph" else _SOURCES[family][0]
         return int(self._db.value(f"SELECT count(*) FROM {counted}"))
 
     def pictures(self, family: str) -> list[int]:
-        """Those that its shards may hold."""
+        """The ids of the pictures that a family's shards may hold."""
         table, picture, _ = _SOURCES[family]
         return self._db.column(f"SELECT {picture} FROM {table}")
 

@@ -21,7 +21,7 @@ _READING = {
 def run_query(
     store: Store, sql: str, parameters: Any, unpacked: StoredPicture | None
 ) -> list[dict[str, Any]]:
-    """Rows as dicts. Text that is not UTF-8 comes back as `os.fsdecode` would give it."""
+    """Run a read-only query and return dicts. Non-UTF-8 text is decoded as by `os.fsdecode`."""
     graph = lru_cache(4)(store.pictures.graph)
     with store.plain_errors():
         connection = store.reader()

@@ -51,7 +51,7 @@ class Tiles(Tables):
         return list(map(Tile._make, self._db.rows(sql, [picture])))
 
     def put(self, picture: int, tiles: list[Tile]) -> None:
-        """Unless it has some."""
+        """Store a picture's tiles, unless it already has some."""
         self._db.require_current_boundaries()
         if not self._db.value("SELECT 1 FROM tiles WHERE picture = ? LIMIT 1", [picture]):
             with self._db.transaction() as db:

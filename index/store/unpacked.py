@@ -1,4 +1,4 @@
-"""What SQL is shown of packed graphs."""
+"""Showing packed graphs to SQL queries, as temporary tables and JSON."""
 
 import json
 import sqlite3

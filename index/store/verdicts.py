@@ -15,11 +15,17 @@ class Verdicts(Tables):
         return None
 
     def gaps(self, digest: bytes) -> dict[bytes, float]:
-        """To each file that it has been compared with. Finite where its picture came from that."""
+        """The gap from this file to each that it has been compared with, by digest.
+
+        A gap is finite where this file's picture came from the other's.
+        """
         return dict(self._db.rows("SELECT source, gap FROM verdicts WHERE copy = ?", [digest]))
 
     def duplicates(self, picture: int) -> list[int]:
-        """Its copies, its sources and theirs. One small copy may pass for two unlike sources."""
+        """The ids of a picture's copies, its sources, and their copies.
+
+        The relation is not followed further: one small copy may pass for two unlike sources.
+        """
         return self._db.column(
             """WITH one AS (SELECT digest, page FROM contents WHERE id = ?1),
             sources(digest) AS (SELECT digest FROM one
@@ -37,7 +43,7 @@ class Verdicts(Tables):
             db.table("facts").insert(row, replace=True)
 
     def put(self, source: bytes, copy: bytes, gap: float, contained: bool) -> None:
-        """Where one's picture came from the other's, they are linked too, page by page."""
+        """Store a comparison of two files. If `copy` came from `source`, link their pages too."""
         pages = """FROM contents a JOIN contents b ON a.page IS b.page AND a.id < b.id
             WHERE a.digest IN (?1, ?2) AND b.digest IN (?1, ?2)"""
         with self._db.transaction() as db:

@@ -16,7 +16,7 @@ from index.store.store import Store
 from index.vectors.families import FAMILIES
 from index.vectors.shards import synchronise
 
-BUSY_FILE = "backup.lock"  # marks a partial copy, and is locked while one is being made
+BUSY_FILE = "backup.lock"  # identifies a partial copy, and is locked while one is being made
 
 
 def backup(store: Store, target: Path, progress: Progress) -> None:
@@ -71,7 +71,10 @@ def _copy(store: Store, folder: Path, progress: Progress) -> None:
 
 
 def _require_sound(store: Store, copy: Store, progress: Progress) -> None:
-    """A damaged copy must not take a good backup's place. Thumbnails are only for show."""
+    """Raise DamageError if the copy is damaged, lest it take a good backup's place.
+
+    Missing thumbnails only get a warning, since they are only for show.
+    """
     try:
         problems = [f"SQLite: {line}" for line in copy.integrity_problems()]
         faults = dict(copy.pictures.faults(copy.pictures.held(), progress))

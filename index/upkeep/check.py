@@ -22,7 +22,7 @@ from index.vectors.shards import derive_again, synchronise
 
 
 def check(store: Store, progress: Progress) -> list[str]:
-    """Everything that is wrong, in words. It changes nothing that is stored."""
+    """A description of each problem in the collection. Nothing that is stored is changed."""
     try:
         return [
             *(f"SQLite: {line}" for line in store.integrity_problems()),
@@ -70,7 +70,10 @@ def rebuild(store: Store, progress: Progress) -> None:
 
 
 def _store_boundaries(store: Store, progress: Progress) -> None:
-    """A graph from format 1 lacks them, and after a refit they are all another network's."""
+    """Work out and store the boundary probabilities of the graphs that need them.
+
+    A graph from format 1 lacks them, and after a refit they are all another network's.
+    """
     stale = not store.has_current_boundaries()
 
     def repacked(row: tuple[int, bytes]) -> tuple[int, bytes | None]:

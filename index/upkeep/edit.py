@@ -90,7 +90,10 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
 
 
 def _check_same_pictures(store: Store, old: bytes, new: bytes) -> None:
-    """Cameras give every folder the same file names."""
+    """Raise InputError unless `new` holds the same pictures as `old` did.
+
+    Contents are compared, since cameras give every folder the same file names.
+    """
     held = [
         one._replace(path=moved(one.path, old, new))
         for one in store.holdings.chosen(inside_of(old))

@@ -13,7 +13,7 @@ FILES_A_COMMIT = 256
 
 
 def merge(store: Store, other: Store, progress: Progress) -> int:
-    """Returns how many pictures were new."""
+    """Copy another collection into this one. Returns how many pictures were new."""
     if other.folder == store.folder:
         raise InputError("A collection cannot be merged into itself.")
     other.require_current_boundaries()
@@ -34,7 +34,7 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
 
 
 def _adopt_model(store: Store, other: Store) -> bool:
-    """Whether the other's embeddings can be taken over."""
+    """Take the other's model if this store has none. Returns whether embeddings can be copied."""
     ours, theirs = store.embeddings.model(), other.embeddings.model()
     if theirs and not ours:
         store.embeddings.set_model(theirs, keep=False)
@@ -68,7 +68,10 @@ def _warn_of_clashes(store: Store, files: list[FileRow]) -> None:
 
 
 def _merge_file(store: Store, other: Store, row: FileRow, embedded: bool) -> int:
-    """Where both know a path, the one that saw the file later is believed."""
+    """Copy one file's row and pictures, and return how many pictures were new.
+
+    Where both collections know a path, the one that saw the file later is believed.
+    """
     ours = store.files.at(row.path)
     if ours and row.state == "added" and ours.digest != row.digest:
         raise InputError(

@@ -42,7 +42,7 @@ class SignatureCodec:
         return index
 
     def dump(self, index: FaissIndex) -> Entries:
-        """Views into the index's own memory, in order of id."""
+        """The index's entries in order of id, as views into its own memory."""
         if not index.ntotal:
             return Entries(np.zeros(0, np.int64), np.zeros((0, WORDS * 8), np.uint8))
         flat = faiss.downcast_IndexBinary(index.index)
@@ -122,7 +122,7 @@ def _structure_index(_: int) -> FaissIndex:
 
 
 def _region_index(_: int) -> FaissIndex:
-    """It takes 260-d records, and keeps their principal components."""
+    """An empty region index, which takes 260-d records and keeps their principal components."""
     basis = codebook("region_basis")
     projection = faiss.LinearTransform(DESCRIPTOR_SIZE, len(basis), False)
     faiss.copy_array_to_vector(basis.ravel(), projection.A)
@@ -134,13 +134,16 @@ def _region_index(_: int) -> FaissIndex:
 
 
 def _embedding_index(dimensions: int) -> FaissIndex:
-    """One list, and a byte a dimension, so that a code is as long as its vector."""
+    """An empty embedding index: one list, and a byte a dimension.
+
+    A code is therefore as long as its vector.
+    """
     reach = np.full(dimensions, min(EMBEDDING_RANGE / dimensions**0.5, 1), np.float32)
     return _inverted(np.zeros((1, dimensions), np.float32), reach, faiss.ScalarQuantizer.QT_8bit)
 
 
 def _layout_index(_: int) -> FaissIndex:
-    """One list, and half a byte a dimension."""
+    """An empty layout index: one list, and half a byte a dimension."""
     centre = np.full((1, INDEXED_SIZE), LAYOUT_MIDDLE, np.float32)
     return _inverted(
         centre, np.full(INDEXED_SIZE, LAYOUT_REACH, np.float32), faiss.ScalarQuantizer.QT_4bit

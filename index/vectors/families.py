@@ -51,7 +51,7 @@ class Family:
         return {index.name: index.entries(loaded) for index in self.indexes}
 
     def with_picture(self, tagged: Rows, picture: int) -> Rows:
-        """Turn tags into ids."""
+        """The entries with the picture's id joined to their tags, which makes them full ids."""
         return {
             index.name: tagged[index.name]._replace(
                 ids=tagged[index.name].ids | picture << index.codec.shift

@@ -19,7 +19,7 @@ from index.vectors.inventory import DamagedShardError, shard_bytes
 def open_shard(
     store: Store, family: Family, shard: Shard, verify: bool = False
 ) -> dict[str, FaissIndex]:
-    """One that an older version wrote lacks the newer indexes, and serves without them."""
+    """Open a shard's indexes, by name. One from an older version serves without the newer ones."""
     first, *rest = family.indexes
     indexes = [first, *(index for index in rest if index.name in shard.files)]
     return {index.name: open_index(store, shard, index, verify) for index in indexes}
@@ -34,7 +34,7 @@ def open_index(store: Store, shard: Shard, index: Index, verify: bool = False) -
 
 
 def is_damaged(store: Store, family: Family, shard: Shard, verify: bool = False) -> bool:
-    """Or out of date."""
+    """Whether a shard is damaged, or lacks one of its family's indexes."""
     try:
         return len(open_shard(store, family, shard, verify)) < len(family.indexes)
     except DamagedShardError:
@@ -48,7 +48,7 @@ def build_index(index: Index, parts: list[Entries]) -> FaissIndex:
 def write_shard(
     store: Store, family: Family, first: int, last: int, parts: Callable[[Index], list[Entries]]
 ) -> Shard:
-    """Its files count only once SQLite names them, so a kill at any point leaves a sound set."""
+    """Write a shard's files. They count only once SQLite names them, so a kill does no harm."""
     name, files, counts = new_shard_name(family.name, first, last), {}, []
     for index in family.indexes:
         built = build_index(index, parts(index))

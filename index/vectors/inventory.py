@@ -1,4 +1,4 @@
-"""Which faiss files there should be, and whether they are what was written. It needs no faiss."""
+"""Which faiss files there should be, and whether they are intact, without importing faiss."""
 
 import mmap
 import zlib

@@ -138,7 +138,7 @@ def _keep(
     distances: Floats,
     ids: Longs,
 ) -> tuple[np.float32, int]:
-    """Add those within the bound. Returns the bound, and how many there now are."""
+    """Add the distances within the bound to a probe's. Returns the new bound and length."""
     for start in range(0, len(gaps), RUN):
         run, within = gaps[start : start + RUN], np.int32(0)
         for j in range(len(run)):
@@ -155,7 +155,10 @@ def _keep(
 
 @step
 def _tighten(count: int, filled: int, distances: Floats, ids: Longs) -> tuple[np.float32, int]:
-    """Keep `count` or a few more. Only among hundreds that tie may a nearer one be lost."""
+    """Cut a probe's neighbours to `count` or a few more. Returns the new bound and length.
+
+    Only among hundreds that tie may a nearer one be lost.
+    """
     tally, zoom = np.zeros(BINS + 1, np.int64), np.float32(BINS / (distances[:filled].max() + 1e-9))
     for i in range(filled):
         tally[int(distances[i] * zoom)] += 1

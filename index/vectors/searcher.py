@@ -53,7 +53,7 @@ def _nearest_of(found: list[Neighbours], probes: int, count: int) -> Neighbours:
 
 
 class Searcher:
-    """Each collection's picture ids are shifted past those of the one before."""
+    """Searches collections as one. Each one's picture ids are shifted past the previous one's."""
 
     def __init__(self, parts: list[Snapshot], damage: dict[int, str] | None = None) -> None:
         self._parts = parts
@@ -70,7 +70,7 @@ class Searcher:
 
     @property
     def indexed(self) -> int:
-        """Pictures in the indexes, allowed or not."""
+        """The number of pictures in the indexes, allowed or not."""
         return sum(part.total for part in self._parts)
 
     @property
@@ -170,7 +170,7 @@ class Searcher:
         return np.take_along_axis(ids, order, 1)
 
     def signatures(self, name: str, pictures: Longs) -> Bytes:
-        """(pictures, WORDS, 8), read from the index."""
+        """These pictures' (pictures, WORDS, 8) signatures, read from the index."""
         signatures = np.zeros((len(pictures), WORDS * 8), np.uint8)
         for part, start in zip(self._parts, self._starts, strict=False):
             for ids, codes in part.signatures[name]:
@@ -222,7 +222,7 @@ class Searcher:
         return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
 
     def ties(self, pictures: Ids) -> list[Tie]:
-        """From these to pictures that a search may return."""
+        """The links and leads from these pictures to pictures that a search may return."""
         return [
             (one + start, other + start, score, mutual)
             for part, start, ids in self._split(pictures)
@@ -250,7 +250,7 @@ class TileSearcher(Searcher):
         return []
 
     def places(self, tiles: Ids) -> dict[int, tuple[int, list[float]]]:
-        """Each one's picture, and its box in that picture's working pixels."""
+        """Each tile's picture, and its box in that picture's working pixels."""
         return {
             tile + start: (int(part.owners()[tile]) + first, box)
             for (part, start, ids), first in zip(

@@ -22,8 +22,8 @@ NEW_SHARD = 512  # pictures: while indexing, searches replay up to this many fro
 SMALL_SHARDS = 2048  # pictures: shards that together hold no more are always merged
 LARGEST_SHARD = 32768  # pictures: this bounds the memory that a merge takes
 
-MANY = 1500  # rows, for which worker processes repay their start: threads queue for the GIL
-BATCH, SECONDS = 32, 600  # rows that one takes at a time, and the time past which it hangs
+MANY = 1500  # rows from which worker processes repay their start: threads queue for the GIL
+BATCH, SECONDS = 32, 600  # rows in a worker's task, and the time past which it has hung
 
 Stored = tuple[int, int, bytes]  # a row, its picture, and its data
 
@@ -78,7 +78,7 @@ def synchronise(
 
 
 def _repair(store: Store, family: Family, thinned: bool, progress: Progress) -> None:
-    """`thinned` says that rows may have been deleted."""
+    """Derive damaged shards again and, if rows may have been deleted (`thinned`), drop those."""
     damaged, kept = [], store.shards.pictures(family.name) if thinned else []
     for shard in store.shards.of(family.name):
         if is_damaged(store, family, shard):
@@ -128,7 +128,7 @@ def _derived(store: Store, family: Family, ids: list[int], ready: dict[int, Rows
 
 
 def _refresh_dates(store: Store, family: Family, shard: Shard) -> None:
-    """A sound file that was copied has a new date, and would be checksummed at every opening."""
+    """Record the files' dates, or a copied file would be checksummed at every opening."""
     files = {
         name: [size, store.layout.shard_file(shard.name, name).stat().st_mtime_ns, checksum]
         for name, (size, _, checksum) in shard.files.items()

@@ -15,7 +15,7 @@ from index.vectors.searcher import Searcher
 
 
 class SinglePicture(Searcher):
-    """Its id is 0. Of the indexes, only its signatures propose it."""
+    """A searcher over one picture, whose id is 0. Only the signature indexes propose it."""
 
     def __init__(self, graph: SceneGraph, rgb: Bytes) -> None:
         super().__init__([])

@@ -46,7 +46,7 @@ class Snapshot:
     where: Condition = EVERYTHING  # the files and keys that may be hits
 
     def of_tiles(self) -> "Snapshot":
-        """The same of those pictures' tiles, each of which is a picture to it."""
+        """A snapshot of the allowed pictures' tiles, in which each tile counts as a picture."""
         indexes = {one.name.removeprefix(TILE): self.indexes[one.name] for one in DETAIL.indexes}
         total = sum(index.ntotal for index in indexes["turned"])
         allowed = self.allowed.take(self.owners() if total else [0], mode="clip")
@@ -60,7 +60,7 @@ class Snapshot:
         )
 
     def embeddings(self, pictures: Ids) -> dict[int, Floats]:
-        """None, if the collection has been given another model since."""
+        """These pictures' embeddings; empty if the collection's model has changed since."""
         vectors = self.store.embeddings.of(pictures)
         return vectors if vectors and self.store.embeddings.model() == self.model else {}
 
@@ -74,7 +74,10 @@ class Snapshot:
 
     @cached_property
     def selector(self) -> Callable[[int], Any]:
-        """For an index whose ids have no tag, or one of 3 bits or more. None allows all."""
+        """A function from the bits of an id's tag (0, or 3 or more) to a faiss selector.
+
+        The selector is None where every picture is allowed.
+        """
         return cache(partial(_selector, self.allowed, self.total))
 
     def without(self, pictures: Longs) -> "Snapshot":
@@ -110,7 +113,7 @@ class Snapshots:
             return self._latest[1]
 
     def held_to(self, where: Condition) -> Snapshot:
-        """Searches in a row mostly have one scope."""
+        """The snapshot narrowed to a scope. The last is cached, since searches often share one."""
         whole = self.snapshot()
         if where == EVERYTHING:
             return whole

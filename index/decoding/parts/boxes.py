@@ -14,7 +14,7 @@ class Box(NamedTuple):
     kind: bytes
     body: memoryview
     start: int  # of its body
-    header: int  # how many bytes stand before that
+    header: int  # the length of its header, in bytes
 
     def unknown(self) -> part.Parts:
         return part.unless_blank(
@@ -23,7 +23,7 @@ class Box(NamedTuple):
 
 
 def boxes(data: memoryview, needed: tuple[bytes, ...] = ()) -> Iterator[Box]:
-    """A box of a `needed` kind that runs past the end shows that the file was cut."""
+    """The boxes in `data`. Raises CutError if one of a `needed` kind runs past the end."""
     place = 0
     while place < len(data):
         size, kind = int.from_bytes(data[place : place + 4]), bytes(data[place + 4 : place + 8])

@@ -12,7 +12,7 @@ from index.decoding.parts.part import Part, Parts
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _ADOBE = "{http://ns.adobe.com/%s/}%s"
-# How the pixels are laid out, and which program saved them when.
+# Entries that are ignored: how the pixels are laid out, and which program saved them when.
 _NOTHING = {
     f"{_RDF}about",
     "{http://purl.org/dc/elements/1.1/}format",
@@ -51,7 +51,7 @@ def walk_xmp(data: memoryview) -> Parts:
 
 
 def _entries(description: ElementTree.Element) -> Iterator[tuple[str, Any]]:
-    """A plain value may be written as an attribute or as an element."""
+    """Each XMP property's name and value. A plain one may be an attribute or an element."""
     yield from description.attrib.items()
     for entry in description:
         unordered = [child.tag for child in entry] == [f"{_RDF}Bag"] and not entry.attrib

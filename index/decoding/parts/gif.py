@@ -31,7 +31,7 @@ def walk(data: memoryview) -> Parts:
 
 
 def _is_timing(label: int, body: memoryview) -> bool:
-    """The decoder reads these."""
+    """Whether an extension holds only frame timing or looping, which the decoder reads."""
     return (label == _CONTROL and len(body) == 6) or body[:-3] == _LOOPING
 
 

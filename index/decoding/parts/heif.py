@@ -17,7 +17,7 @@ _SRGB_PRIMARIES, _SRGB_CURVES = (1, 2), (1, 2, 6, 13)  # ITU-T H.273; 2 is "not 
 
 
 class _Fields:
-    """Reads a full box from the left."""
+    """Reads the fields of an ISO FullBox in order."""
 
     def __init__(self, body: memoryview) -> None:
         self._body, self._place = body, 0
@@ -58,7 +58,7 @@ def walk(data: memoryview) -> Parts:
 
 
 def _items(contents: dict[int, list[memoryview]], tables: dict[bytes, Box]) -> Parts:
-    """The picture is the primary item with its tiles and its alpha."""
+    """The parts that the items hold. The picture is the primary item with its tiles and alpha."""
     properties, references = _properties(tables[b"iprp"]), list(_references(tables.get(b"iref")))
     primary = _Fields(tables[b"pitm"].body).item(1)
     picture = {primary} | {
@@ -90,7 +90,7 @@ def _items(contents: dict[int, list[memoryview]], tables: dict[bytes, Box]) -> P
 
 
 def _keeps_rgb(box: Box) -> bool:
-    """Lossless coding needs the identity matrix, and lossy coding has no use for it."""
+    """Whether a colour box names the identity matrix, which only lossless coding has use for."""
     return (
         box.kind == b"colr" and part.has(box.body, 0, b"nclx") and not part.number(box.body, 8, 2)
     )

@@ -28,7 +28,7 @@ _INNER: dict[str, Callable[[memoryview], Parts]] = {
     part.XMP: descriptions.walk_xmp,
     part.PHOTOSHOP: descriptions.walk_photoshop,
 }
-_PDF_TAIL = 4096  # bytes in which readers look for its end marker
+_PDF_TAIL = 4096  # the last bytes of a PDF, in which readers look for its end marker
 _MALFORMED = (
     ValueError,
     LookupError,
@@ -46,7 +46,7 @@ class Inventory(NamedTuple):
 
 
 def inventory(data: memoryview, name: str) -> Inventory:
-    """Raises CutError. A file that cannot be divided is one part."""
+    """Divide a file into parts; one that cannot be divided is a single part. Raises CutError."""
     if name in _WALKS:
         with suppress(*_MALFORMED):
             found = list(_walk(data, name))
@@ -63,7 +63,7 @@ def inventory(data: memoryview, name: str) -> Inventory:
 
 
 def cut_in(data: memoryview, name: str) -> CutError | None:
-    """What its structure alone shows to be missing. Most RAW files are laid out as TIFFs."""
+    """The error if the file's structure shows it to be truncated. Most RAW files parse as TIFFs."""
     if name == "PDF":
         return None if b"%%EOF" in bytes(data[-_PDF_TAIL:]) else CutError()
     try:
@@ -81,7 +81,7 @@ def _walk(data: memoryview, name: str) -> Parts:
 
 
 def divided(parts: Iterable[Part | Unseen]) -> list[Part]:
-    """With each block of metadata as its entries. One that cannot be read stays one part."""
+    """The parts with each metadata block split into its entries. An unreadable one stays whole."""
     return [inner for one in parts if isinstance(one, Part) for inner in _entries(one)]
 
 

@@ -40,7 +40,7 @@ class Segment(NamedTuple):
 
 
 def segments(data: memoryview) -> Iterator[Segment]:
-    """As far as they go: the last of a whole file is its end marker."""
+    """The file's segments, as far as they go. The last of a whole file is its end marker."""
     found, scanned = _MARKER.search(data), False
     while found:
         start, marker = found.end(), found[0][1]
@@ -100,7 +100,9 @@ def _application(body: memoryview) -> Parts:
 
 
 def _has_hole(found: list[Segment], markers: set[int]) -> bool:
-    """Zeros decode as each table's first code, and only the code that ends a block repeats so.
+    """Whether a run of zeros in the coded data is damage, and not a flat area.
+
+    Zeros decode as each table's first code, and only the code that ends a block repeats so.
 
     A progressive scan of detail, which starts past the first component, counts such blocks instead.
     """

@@ -78,7 +78,7 @@ class _Bits:
         return offset + self.next(count)
 
     def skip_size(self, forms: tuple[_Forms, _Forms] | None = None) -> None:
-        """A height, and a width unless one of the usual proportions is named."""
+        """Skip a size field: a height, and a width unless a standard aspect ratio is named."""
         small = self.next()
         for side in ("height", "width"):
             if side == "height" or not self.next(3):

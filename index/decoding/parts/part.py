@@ -59,7 +59,7 @@ class CutError(Exception):
     """The file ends before its structure does, or zeros take the place of its end."""
 
     def __init__(self, length: int = 0) -> None:
-        self.length = length  # that it should have at least, where that is known
+        self.length = length  # the least length that the file should have; 0 if unknown
 
 
 def taken_from(data: memoryview, start: int, length: int) -> memoryview:
@@ -73,19 +73,22 @@ def has(data: memoryview, start: int, text: bytes) -> bool:
 
 
 def number(data: memoryview, start: int, length: int) -> int:
-    """Big-endian."""
+    """The big-endian unsigned integer at `start`."""
     return int.from_bytes(taken_from(data, start, length))
 
 
 def check_end(coded: memoryview, flat_bytes: int = 0) -> None:
-    """For formats that have no end marker. A flat picture may end in `flat_bytes` of zeros."""
+    """Raise CutError if coded data ends in a run of zeros, for formats with no end marker.
+
+    A flat picture may rightly end in `flat_bytes` more of them.
+    """
     zeros = MOST_ZEROS + flat_bytes
     if coded[-zeros:] == bytes(zeros):
         raise CutError
 
 
 def unless_blank(name: str, value: bytes | memoryview, key: str = "") -> Parts:
-    """Padding carries nothing."""
+    """The value as a part, unless it is only padding."""
     if re.search(rb"[^\0\s]", value):
         yield Part(name, value, key)
 
@@ -96,7 +99,10 @@ def comment(name: str, text: bytes | memoryview, key: str = "") -> Parts:
 
 
 def resolution(across: float, down: float, units_an_inch: float | None) -> Parts:
-    """Dots to a unit. Without a unit they give only the shape of a pixel."""
+    """The print size as a part, unless it is a default.
+
+    `across` and `down` are dots per unit. Without a unit they give only the shape of a pixel.
+    """
     dots = round(across * (units_an_inch or 1)), round(down * (units_an_inch or 1))
     if dots[0] != dots[1] or (units_an_inch and dots[0] > 1 and dots[0] not in _SCREENS):
         yield Part("a print size", repr(dots).encode())

@@ -40,7 +40,7 @@ def walk(data: memoryview) -> Parts:
 
 
 def _repeats_exif(one: Part | Unseen) -> bool:
-    """ImageMagick writes each entry out again as a text."""
+    """Whether a part is one of the texts in which ImageMagick repeats each EXIF entry."""
     return isinstance(one, Part) and one.name == part.TEXT and one.key.startswith("exif:")
 
 

@@ -22,7 +22,7 @@ _STRIPS = (
 _INNER = (IFD.Exif, IFD.GPSInfo, IFD.Interop)
 _LOSSY = (6, 7, 33003, 33005, 34712, 34892, 50001, 50002, 52546)  # compressions
 _JPEG, _YCBCR, _IMAGE_DEPTH, _PADDING = 7, 6, 32997, 0xEA1C
-# How the pixels are laid out, and which program saved them.
+# Tags that are ignored: how the pixels are laid out, and which program saved them.
 _NOTHING = {
     Base[name]
     for name in """NewSubfileType SubfileType ImageWidth ImageLength BitsPerSample Compression
@@ -98,7 +98,7 @@ def _first(tags: Tags, tag: int, default: Any) -> Any:
 
 
 class _Reader:
-    """It notes the spans of the bytes that it has explained."""
+    """Reads TIFF directories, and records in `spans` the bytes that it has accounted for."""
 
     def __init__(self, data: memoryview) -> None:
         self._data, self._order = data, {b"II": "<", b"MM": ">"}[bytes(data[:2])]
@@ -124,7 +124,7 @@ class _Reader:
         return [part.taken_from(self._data, *span) for span in spans]
 
     def entries(self, tags: Tags, prefix: str) -> Parts:
-        """With those of the directories that it points to."""
+        """The parts in a directory's tags, and in the directories that it points to."""
         tags = tags | self._inner(tags, IFD.Exif)
         if self._inner(tags, IFD.Interop).get(1, b"")[:3] == b"R03":  # Adobe RGB
             yield Part(part.COLOURS, b"R03")

@@ -29,7 +29,8 @@ from index.decoding.readers.mending import mended
 from index.errors import PictureError
 from index.worker import reserve
 
-_LEAST_BYTES = {"WEBP": 12, "AVIF": 7, "HEIF": 7, "JPEG2000": 5}  # a pixel, while decoding
+# Bytes per pixel that a decoder needs at least.
+_LEAST_BYTES = {"WEBP": 12, "AVIF": 7, "HEIF": 7, "JPEG2000": 5}
 # A JPEG 2000's offsets, and its levels of resolution.
 _CODING = re.compile(rb"\xff\x4f\xff\x51.{12}(.{8}).{18,999}?\xff\x52\0.{6}(.)", re.DOTALL)
 _ANIMATED = ("GIF", "PNG", "WEBP")  # in other formats, further pictures are parts
@@ -63,7 +64,7 @@ class Reader(Document):
         if name == "HEIF":
             _register_heif()
         try:
-            with _forgiving(name == "PNG"):  # of a wrong checksum of a text or the like
+            with _forgiving(name == "PNG"):  # such as a text chunk with a wrong checksum
                 self._image = Image.open(self._mended, formats=[name])
         except UnidentifiedImageError:
             raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
@@ -113,7 +114,7 @@ class Reader(Document):
         return Image.Image.getexif(self._image)
 
     def _is_deep_colour(self) -> bool:
-        """Of such a PNG, Pillow keeps only the high bytes."""
+        """Whether this is a still 16-bit colour PNG, of which Pillow keeps only the high bytes."""
         still = self._name == "PNG" and not getattr(self._image, "is_animated", False)
         return still and self._image.mode.startswith("RGB") and self.content[24] == 16
 

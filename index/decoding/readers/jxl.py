@@ -19,7 +19,7 @@ from index.decoding.readers.common import embedded
 
 
 class Reader(Document):
-    """One that was packed from a JPEG is read as that JPEG."""
+    """Reads JPEG XL. A file that was packed from a JPEG is read as that JPEG."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         super().__init__(file, name)

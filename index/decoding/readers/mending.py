@@ -1,4 +1,4 @@
-"""Small faults that writers leave in files, and that viewers forgive."""
+"""Repairing the small faults that writers leave in files, and that viewers forgive."""
 
 import io
 import struct
@@ -13,7 +13,7 @@ _SIZED = ("WEBP", "HEIF", "AVIF")  # their decoders refuse a file that is shorte
 
 
 def mended(content: memoryview, name: str, cut: CutError | None) -> BinaryIO | None:
-    """None where it can be read as it is. A file that is cut gives what there is of it."""
+    """A repaired copy of the file, or None if it needs none. A truncated one gives what it has."""
     if cut and name == "JPEG":
         return io.BytesIO(ended_jpeg(content))
     if cut and name in _SIZED:
@@ -23,13 +23,16 @@ def mended(content: memoryview, name: str, cut: CutError | None) -> BinaryIO | N
 
 
 def ended_jpeg(content: memoryview) -> bytes:
-    """With an end marker where its scans stop, in place of any zeros."""
+    """A truncated JPEG with an end marker where its scans stop, in place of any zeros."""
     stop = max((segment.stop for segment in jpeg.segments(content)), default=0)
     return bytes(content[:stop]).rstrip(b"\0") + jpeg.END
 
 
 def joined_properties(content: bytes) -> bytes:
-    """Early AVIF writers gave the alpha an `ipma` box of its own, which libavif refuses."""
+    """An AVIF file with its two `ipma` boxes merged into one.
+
+    Early AVIF writers gave the alpha a box of its own, which libavif refuses.
+    """
     start = content.find(b"ipma", 4, 2**16) - 4
     if start < 0 or len(content) < start + _BOX.size:
         return content

@@ -8,7 +8,7 @@ from index.decoding.document import Document
 from index.decoding.raster import Needed, Raster, of_image
 from index.errors import PictureError
 
-FINER = 2  # than is needed, which keeps thin lines as a scan would have them
+FINER = 2  # render this much finer than needed, which keeps thin lines as a scan has them
 LONGEST_RENDERING = 6000
 
 

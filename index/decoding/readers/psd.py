@@ -62,7 +62,7 @@ class Reader(Document):
         return exif_in(self._psd.image_resources.get_data(Resource.EXIF_DATA_1))
 
     def _is_transparent(self) -> bool:
-        """Otherwise a further channel is a saved selection or a spot colour."""
+        """Whether the first extra channel is alpha, and not a saved selection or a spot colour."""
         layers = self._psd.layer_and_mask_information
         marked = any(tag in (layers.tagged_blocks or ()) for tag in _TRANSPARENT)
         return marked or bool(layers.layer_info and layers.layer_info.layer_count < 0)

@@ -39,7 +39,7 @@ class Reader(Document):
         return self._preview(needed, turned) or replace(self._developed(), orientation=turned)
 
     def _preview(self, needed: Needed, turned: int) -> Raster | None:
-        """None unless it is large enough to search. It takes the sensor's size where it can."""
+        """The embedded preview, if large enough to search. It takes the sensor's size if it can."""
         sensor = self._raw.sizes.width, self._raw.sizes.height
         with suppress(*_NO_PREVIEW):
             thumb = self._raw.extract_thumb()
@@ -66,7 +66,10 @@ class Reader(Document):
         return of_samples(rgb, "RGB", (rgb.shape[1] << half, rgb.shape[0] << half))
 
     def exif(self) -> Image.Exif:
-        """LibRaw knows the time of any, but unpacks the whole sensor to tell it."""
+        """The file's EXIF, with LibRaw's capture time if it has none.
+
+        LibRaw knows the time of any RAW file, but unpacks the whole sensor to tell it.
+        """
         exif = Image.Exif()
         with suppress(*_NO_PREVIEW, TypeError):
             exif = self._written_exif()
@@ -77,7 +80,7 @@ class Reader(Document):
         return exif
 
     def _written_exif(self) -> Image.Exif:
-        """Most are laid out as TIFFs, or have it in the preview."""
+        """The EXIF stored in the file. Most RAW files are TIFFs, or have it in their preview."""
         head = bytes(self.content[:_HEADER_BYTES])
         if head[4:12] == b"ftypcrx ":
             return _exif_of_cr3(self.content)
@@ -93,7 +96,7 @@ class Reader(Document):
 
 
 def _exif_of_cr3(content: memoryview) -> Image.Exif:
-    """Each of its directories is a small TIFF in a box of its own."""
+    """The EXIF of a Canon CR3, in which each directory is a small TIFF in a box of its own."""
     movies = (box.body for box in boxes(content) if box.kind == b"moov")
     makers = (box.body[16:] for movie in movies for box in boxes(movie) if box.body[:16] == _CANON)
     found = {box.kind: bytes(box.body) for maker in makers for box in boxes(maker)}

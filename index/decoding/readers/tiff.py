@@ -22,7 +22,7 @@ _ORIENTATION, _PROFILE, _DNG = 274, 34675, 50706
 
 
 def is_raw(file: BinaryIO) -> bool:
-    """Whether it holds a sensor's values. Its first picture is then only a thumbnail."""
+    """Whether a TIFF holds raw sensor values. Its first picture is then only a thumbnail."""
     first = tifffile.TiffFile(file).pages.first
     below = [page.aspage() for page in first.pages or ()]
     sensed = any(
@@ -33,7 +33,7 @@ def is_raw(file: BinaryIO) -> bool:
 
 
 def directories(file: BinaryIO) -> list[int]:
-    """Those of its directories that are pages, and not previews or masks."""
+    """The numbers of the TIFF's directories that are pages, and not previews or masks."""
     pages = tifffile.TiffFile(file).pages
     if len(pages) > 2 * PAGE_LIMIT:
         raise PictureError(f"it has more than {PAGE_LIMIT:,} pages")
@@ -86,7 +86,7 @@ class Reader(Document):
         )
 
     def _in_rgb(self, page: Any, frame: int) -> NDArray[np.uint8]:
-        """Old JPEG, and the colour spaces that tifffile leaves as they are stored."""
+        """Decode with libtiff: for old-style JPEG, and colour spaces that tifffile leaves raw."""
         reserve(page.imagewidth * page.imagelength * 4 + self._tiff.filehandle.size)
         self._file.seek(0)
         return imagecodecs.tiff_decode(self._file.read(), self._directories[frame], asrgb=True)
@@ -99,13 +99,13 @@ class Reader(Document):
 
 
 def _as_stored(rgba: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
-    """libtiff flips the rows and columns by the orientation, but does not swap them."""
+    """Undo libtiff's orientation, which flips the rows and columns but does not swap them."""
     flip_x, flip_y = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
     return rgba[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
 
 
 def _samples(page: Any, length: int) -> NDArray[Any]:
-    """(planes, depth, h, w, channels). Strips that lie past the file's `length` stay black."""
+    """A page's (planes, depth, h, w, channels). Strips past the file's `length` stay black."""
     spans = list(zip(page.dataoffsets, page.databytecounts, strict=False))
     if max(map(sum, spans), default=0) <= length:
         return page.asarray(squeeze=False, maxworkers=1)
