@@ -12,7 +12,7 @@ class PictureError(ContourdbError):
     """A picture cannot be read, or cannot serve as a query."""
 
 
-class PassingError(PictureError):
+class TransientError(PictureError):
     """A picture could not be read just now, through no fault of its own."""
 
 
@@ -40,5 +40,5 @@ def raise_if_machine(error: OSError) -> None:
 
 def explained(error: OSError) -> str:
     where = f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes) else ""
-    advice = " Raise the limit with `ulimit -n`." * (error.errno == errno.EMFILE)
+    advice = " Raise the limit with `ulimit -n`." if error.errno == errno.EMFILE else ""
     return f"The system refused: {error.strerror or error}{where}.{advice}"

@@ -1,6 +1,6 @@
 """Running decoders in worker processes, so that a crash, hang or memory spike costs one file.
 
-Each calling thread borrows a lane, which is one process, and watches its time and memory. A lane
+Each calling thread borrows one worker process, and watches its time and memory. A worker
 has plain pipes, since a process pool waits for ever on a worker that dies while it answers.
 """
 
@@ -19,20 +19,20 @@ from typing import IO, Any, TypeVar
 
 import psutil
 
-from index.errors import MachineError, PassingError, PictureError
-from index.progress import abandoned, log
-from index.worker import CrowdedError, is_worker, limited
+from index.errors import MachineError, PictureError, TransientError
+from index.progress import is_cancelled, log
+from index.worker import MemoryLimitError, is_worker, limited
 
 Result = TypeVar("Result")
 Task = Callable[[], object]
 
 SHARED_MEMORY = 400_000_000  # bytes that a task may take beside others
 MOST_MEMORY = 1_400_000_000  # ... and alone, so that with both processes it stays under 2 GB
-LONGER_ALONE = 5  # times its seconds
-# Times the limit on processor time: the wall-clock limit, for a task that only waits.
-LONGER_BY_CLOCK = 20
+ALONE_TIME_FACTOR = 5  # times the time limit, for a task that runs alone
+# A task that only waits is stopped after this many times its limit on processor time.
+WALL_TIME_FACTOR = 20
 POLL_SECONDS = 0.02
-MOST_LANES = 32  # one process cannot store pictures faster than these analyse them
+MOST_WORKERS = 32  # one process cannot store pictures faster than these analyse them
 NO_WORKER = "Cannot start the process that reads pictures"
 TOO_LARGE = "reading it would take more than 2 GB of memory"
 
@@ -47,7 +47,7 @@ _ENVIRONMENT = {
 }
 
 
-class _DeathError(Exception):
+class _WorkerExitError(Exception):
     """The worker has ended."""
 
 
@@ -58,46 +58,48 @@ def isolated(work: Callable[[], Result], seconds: float, ready: Task | None = No
     """
     if is_worker():
         return work()
-    with suppress(CrowdedError):
-        return _twice(work, seconds, SHARED_MEMORY, ready)
-    with _lanes.alone:
+    with suppress(MemoryLimitError):
+        return _with_retry(work, seconds, SHARED_MEMORY, ready)
+    with _pool.alone:
         try:
-            return _twice(work, seconds * LONGER_ALONE, MOST_MEMORY, ready)
-        except CrowdedError:
+            return _with_retry(work, seconds * ALONE_TIME_FACTOR, MOST_MEMORY, ready)
+        except MemoryLimitError:
             raise PictureError(TOO_LARGE) from None
 
 
 def prestart(module: str, count: int = 1) -> None:
     """Let workers start, and import their tasks' module, while this process does something else."""
     with suppress(MachineError):  # it is raised again where a worker is needed
-        _lanes.idle += [_Lane(module) for _ in range(min(count, MOST_LANES) - len(_lanes.idle))]
+        _pool.idle += [_Worker(module) for _ in range(min(count, MOST_WORKERS) - len(_pool.idle))]
 
 
-def rest() -> None:
+def stop_idle_workers() -> None:
     """End the idle workers but one."""
     with suppress(IndexError):
         while True:
-            _lanes.idle.pop(1).close()
+            _pool.idle.pop(1).close()
 
 
-def _twice(work: Callable[[], Result], seconds: float, memory: int, ready: Task | None) -> Result:
+def _with_retry(
+    work: Callable[[], Result], seconds: float, memory: int, ready: Task | None
+) -> Result:
     """Do `work`, and retry once in a fresh worker if the first one dies.
 
     The cause may be the machine, or damage that an earlier file left in the worker.
     """
     deaths: list[str] = []
     while len(deaths) < 2:
-        with _lanes.borrowed(fresh=bool(deaths)) as lane:
+        with _pool.borrowed(fresh=bool(deaths)) as worker:
             try:
-                result = lane.run(work, seconds, memory, ready)
-            except _DeathError as death:
+                result = worker.run(work, seconds, memory, ready)
+            except _WorkerExitError as death:
                 deaths.append(str(death))
                 continue
         if deaths:
             log.warning("A worker process ended (%a), and another did its work.", deaths[0])
         return result
     if "SIGKILL" in deaths[-1]:
-        raise PassingError("its worker was killed, perhaps for lack of memory")
+        raise TransientError("its worker was killed, perhaps for lack of memory")
     raise PictureError(f"it crashes the decoder ({deaths[-1]})")
 
 
@@ -108,9 +110,9 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile("a+b", buffering=0)
 
 
-class _Lane:
+class _Worker:
     def __init__(self, *modules: str) -> None:
-        self.open, self._readied = True, set[str]()
+        self.open, self._prepared = True, set[str]()
         self._watched: psutil.Process | None = None
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         try:
@@ -126,30 +128,30 @@ class _Lane:
             )
         except OSError as error:
             raise MachineError(f"{NO_WORKER}: {error.strerror}.") from error
-        self._talker = ThreadPoolExecutor(1)
+        self._pipe_thread = ThreadPoolExecutor(1)
 
     def run(
         self, work: Callable[[], Result], seconds: float, memory: int, ready: Task | None
     ) -> Result:
-        process = self._watched = self._watched or self._identified()
-        if ready and repr(ready) not in self._readied:
+        process = self._watched = self._watched or self._real_process()
+        if ready and repr(ready) not in self._prepared:
             self._ask(ready, self._relay)
-            self._readied.add(repr(ready))
-        task = partial(limited, work, memory, seconds * LONGER_BY_CLOCK)
+            self._prepared.add(repr(ready))
+        task = partial(limited, work, memory, seconds * WALL_TIME_FACTOR)
         return self._ask(task, _watcher(process, seconds, memory))
 
-    def _identified(self) -> psutil.Process:
+    def _real_process(self) -> psutil.Process:
         """The worker's real process. On Windows, the one that was started is only a launcher."""
         try:
             return psutil.Process(self._ask(os.getpid, lambda: None))
-        except (_DeathError, psutil.Error) as error:
+        except (_WorkerExitError, psutil.Error) as error:
             raise MachineError(f"{NO_WORKER}: {error}.") from None
 
     def _ask(self, task: Callable[[], Result], watch: Task) -> Result:
         try:
-            future = self._talker.submit(self._exchange, task)
+            future = self._pipe_thread.submit(self._exchange, task)
             while not wait([future], POLL_SECONDS).done:
-                if abandoned():
+                if is_cancelled():
                     raise CancelledError
                 watch()
             result, error = future.result()
@@ -168,7 +170,7 @@ class _Lane:
             tasks.flush()
             return pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise _DeathError(self._last_words()) from None
+            raise _WorkerExitError(self._exit_reason()) from None
 
     def _printed(self) -> list[str]:
         self._output.seek(0)
@@ -176,13 +178,13 @@ class _Lane:
 
     def _relay(self) -> None:
         """Log what the worker printed, such as that it is compiling, unless another said it."""
-        with _lanes.relaying:
+        with _pool.relaying:
             for line in self._printed():
-                if line not in _lanes.relayed:
-                    _lanes.relayed.add(line)
+                if line not in _pool.relayed:
+                    _pool.relayed.add(line)
                     log.warning("%s", line)
 
-    def _last_words(self) -> str:
+    def _exit_reason(self) -> str:
         """The signal that ended the worker, and what it printed."""
         status = self._process.wait()
         cause = signal.Signals(-status).name if status < 0 else f"status {status}"
@@ -195,7 +197,7 @@ class _Lane:
             self.open = False
             with suppress(psutil.Error):
                 (self._watched or self._process).kill()
-            self._talker.shutdown()
+            self._pipe_thread.shutdown()
             with suppress(OSError), self._output, self._process:  # closes the pipes, and reaps it
                 pass
 
@@ -214,35 +216,36 @@ def _watcher(process: psutil.Process, seconds: float, memory: int) -> Task:
     def watch() -> None:
         now = used()
         if now[1] - before[1] > memory:
-            raise CrowdedError
+            raise MemoryLimitError
         if now[0] - before[0] > seconds:
             raise PictureError(f"reading it takes more than {seconds:.0f} seconds")
 
     return watch
 
 
-class _Lanes:
+class _WorkerPool:
     def __init__(self) -> None:
-        self.idle: list[_Lane] = []
+        self.idle: list[_Worker] = []
         self.relayed: set[str] = set()
         self.relaying, self.alone = threading.Lock(), threading.Lock()
-        self._vacancies = threading.Semaphore(MOST_LANES)
+        self._slots = threading.Semaphore(MOST_WORKERS)
 
     @contextmanager
-    def borrowed(self, fresh: bool) -> Iterator[_Lane]:
-        with self._vacancies:
-            if abandoned():
+    def borrowed(self, fresh: bool) -> Iterator[_Worker]:
+        with self._slots:
+            if is_cancelled():
                 raise CancelledError
-            lane = None
+            worker = None
             with suppress(IndexError):
-                lane = None if fresh else self.idle.pop()
-            lane = lane or _Lane()
+                worker = None if fresh else self.idle.pop()
+            worker = worker or _Worker()
             try:
-                yield lane
+                yield worker
             finally:
-                self.idle += [lane] * lane.open
+                if worker.open:
+                    self.idle.append(worker)
 
 
-_lanes = _Lanes()
+_pool = _WorkerPool()
 if os.name == "posix":  # a forked child must not talk to its parent's workers
-    os.register_at_fork(after_in_child=lambda: globals().update(_lanes=_Lanes()))
+    os.register_at_fork(after_in_child=lambda: globals().update(_pool=_WorkerPool()))

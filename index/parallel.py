@@ -13,7 +13,7 @@ import faiss
 from threadpoolctl import ThreadpoolController
 
 from index.machine import cores
-from index.progress import wanted_until
+from index.progress import cancel_on
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ def threads(count: int | None = None) -> Iterator[Executor]:
 
     def settle() -> None:
         faiss.omp_set_num_threads(1)
-        wanted_until(ending)
+        cancel_on(ending)
 
     with _single_threaded_libraries():
         pool = ThreadPoolExecutor(count or cores(), initializer=settle)

@@ -19,10 +19,10 @@ def counting(progress: Progress, stage: str, total: int) -> Callable[[int], None
     return lambda done: progress(stage, done, total)
 
 
-def wanted_until(event: threading.Event) -> None:
+def cancel_on(event: threading.Event) -> None:
     """Have this thread's work count as cancelled once the event is set."""
     _thread.ending = event
 
 
-def abandoned() -> bool:
+def is_cancelled() -> bool:
     return hasattr(_thread, "ending") and _thread.ending.is_set()

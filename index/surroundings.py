@@ -26,7 +26,7 @@ def is_in_library(path: bytes) -> bool:
     return any(_LIBRARY.search(spelling) for spelling in (path, os.path.realpath(path)))
 
 
-class Sightings:
+class FileSet:
     """A set of files in which each counts once, however many paths lead to it.
 
     Links, bind mounts, overlays and shares all give one file further paths.

@@ -19,7 +19,7 @@ from index.machine import without_scipy_linalg
 _allowed: float | None = None  # in a worker: the bytes that its task may take
 
 
-class CrowdedError(ContourdbError):
+class MemoryLimitError(ContourdbError):
     """The task needs more memory than it may take beside others."""
 
 
@@ -30,7 +30,7 @@ def is_worker() -> bool:
 def reserve(memory: float) -> None:
     """Declare the memory that a decoder is about to take, so that too much fails at once."""
     if _allowed is not None and memory > _allowed:
-        raise CrowdedError
+        raise MemoryLimitError
 
 
 def serve() -> None:

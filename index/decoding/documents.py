@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from index.decoding.document import Document
 from index.decoding.formats import HEAD_BYTES, PAGE_LIMIT, format_of, suffix_of
-from index.errors import ContourdbError, PassingError, PictureError
+from index.errors import ContourdbError, PictureError, TransientError
 from index.paths import stamp_of
 
 File = str | bytes  # a path, or the content
@@ -43,12 +43,12 @@ def decoding() -> Iterator[None]:
     except ContourdbError:
         raise
     except MemoryError as error:
-        raise PassingError("the machine has too little memory free") from error
+        raise TransientError("the machine has too little memory free") from error
     except ImportError as error:
-        raise PassingError(f"its decoder cannot be loaded ({error})") from error
+        raise TransientError(f"its decoder cannot be loaded ({error})") from error
     except Exception as error:
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise PassingError(error.strerror) from error
+            raise TransientError(error.strerror) from error
         raise PictureError(f"it cannot be decoded ({str(error)[:200]})") from error
 
 

@@ -48,7 +48,9 @@ def _taken(tags: Tags) -> datetime | None:
 
     The last is ignored if a Software tag is present: an editor sets it to when it saved the file.
     """
-    kinds = [_ORIGINAL, _DIGITISED] + [_SAVED] * (Base.Software not in tags)
+    kinds = [_ORIGINAL, _DIGITISED]
+    if Base.Software not in tags:
+        kinds.append(_SAVED)
     times = (_time(*(_text(tags.get(tag)) for tag in kind)) for kind in kinds)
     return next(filter(None, times), None)
 

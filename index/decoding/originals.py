@@ -22,7 +22,7 @@ from index.decoding.parts import part
 from index.decoding.parts.part import Part
 from index.decoding.raster import Raster
 from index.decoding.reading import seconds_for
-from index.facts import FINGERPRINT_SIDE, Facts, Holds
+from index.facts import FINGERPRINT_SIDE, Facts, PartHashes
 from index.isolation import isolated
 from index.paths import digest_of
 
@@ -71,7 +71,7 @@ def _facts(path: str) -> Facts:
         return Facts(frames, lossy_bytes, _hashed(parts), fingerprint)
 
 
-def _hashed(parts: list[Part]) -> Holds:
+def _hashed(parts: list[Part]) -> PartHashes:
     return frozenset(
         (one.name, digest_of(one.key.encode(), b"\0", one.value).hex()) for one in parts
     )
@@ -144,5 +144,5 @@ def _frame(shown: bool, raster: Raster, document: Document, facts: Facts) -> Fra
     if (steps := document.steps()) is None:
         return Frame(pixels, likely_steps(pixels, facts.lossy_bytes / facts.frames))
     swap, flip_x, flip_y = raster.turn
-    grid = -len(pixels) % UNIT * flip_y, -pixels.shape[1] % UNIT * flip_x
+    grid = (-len(pixels) % UNIT if flip_y else 0, -pixels.shape[1] % UNIT if flip_x else 0)
     return Frame(pixels, (steps.swapaxes(1, 2) if swap else steps).reshape(2, -1), True, grid)

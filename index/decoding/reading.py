@@ -61,7 +61,7 @@ def label_of(source: object) -> str:
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "<picture>"
 
 
-def spoken(label: str) -> str:
+def display_name(label: str) -> str:
     """A query's label as it is worded in a message to the user."""
     return {"<picture>": "this picture", "<strokes>": "this drawing"}.get(label, label)
 
@@ -71,4 +71,4 @@ def read_named(source: Source, zoom: float = 1, page: int | None = None) -> Pict
     try:
         return read_picture(source, None, page, zoom)
     except PictureError as error:
-        raise PictureError(f"Cannot read {spoken(label_of(source))}: {error}.") from error
+        raise PictureError(f"Cannot read {display_name(label_of(source))}: {error}.") from error

@@ -47,9 +47,9 @@ def analyse(picture: Picture, model: Model | None) -> Analysis:
     )
 
 
-def analyse_page(source: File, page: int | None, model: Model | None, apart: bool) -> Analysis:
+def analyse_page(source: File, page: int | None, model: Model | None, in_worker: bool) -> Analysis:
     """Decode and analyse one page. With `in_worker`, a worker does both, free of our GIL."""
-    if not apart:
+    if not in_worker:
         return analyse(read_picture(source, page=page), model)
     work = partial(_decode_and_analyse, source, page, model)
     return isolated(work, seconds_for(source), ready=partial(warm_up, model))

@@ -7,7 +7,7 @@ from functools import partial
 from index.capture import NO_CAPTURE, Capture
 from index.decoding.pixels import read_header
 from index.decoding.reading import seconds_for
-from index.errors import PassingError, PictureError
+from index.errors import PictureError, TransientError
 from index.ingest.batches import store_each
 from index.isolation import isolated
 from index.parallel import in_order
@@ -36,7 +36,7 @@ def _read(held: Holding) -> tuple[bytes, Capture, str | None] | None:
     path = os.fsdecode(held.path)
     try:
         return held.digest, *isolated(partial(read_header, path), seconds_for(path))
-    except PassingError:
+    except TransientError:
         return None
     except PictureError:
         return held.digest, NO_CAPTURE, None

@@ -18,7 +18,7 @@ from index.decoding.formats import (
 )
 from index.decoding.pixels import page_count
 from index.decoding.reading import seconds_for
-from index.errors import PassingError, PictureError
+from index.errors import PictureError, TransientError
 from index.ingest.analysis import Analysis, analyse_page
 from index.isolation import isolated
 from index.paths import Stamp, digest_of, file_digest, stamp_of
@@ -45,10 +45,10 @@ class Job:
 
     def failed(self, error: Exception) -> "Job":
         """This job as a failure. If the fault is not the file's, the next run tries it again."""
-        row, passing = self.row, isinstance(error, PassingError | OSError)
+        row, transient = self.row, isinstance(error, TransientError | OSError)
         row = row._replace(
             state="raw" if suffix_of(row.path) in RAW_SUFFIXES else "failed",
-            stamp=None if passing else row.stamp,
+            stamp=None if transient else row.stamp,
             reason=getattr(error, "strerror", None) or str(error),
         )
         return replace(self, row=row, source=None)
@@ -101,13 +101,13 @@ def _with_pages(job: Job, source: File, paged: bool, stored: set[int | None]) ->
     return replace(job, source=source if wanted else None, pages=wanted, stale=stale)
 
 
-def analyse_job(model: Model | None, apart: bool, job: Job) -> Job:
+def analyse_job(model: Model | None, in_worker: bool, job: Job) -> Job:
     if job.source is None:
         return job
     try:
-        analysis = analyse_page(job.source, job.pages[0], model, apart)
+        analysis = analyse_page(job.source, job.pages[0], model, in_worker)
         if isinstance(job.source, str) and not _is_unchanged(job.row):
-            raise PassingError("it changed while it was being read")
+            raise TransientError("it changed while it was being read")
     except PictureError as error:
         return job.failed(error)
     return replace(job, source=None, analysis=analysis)

@@ -20,7 +20,7 @@ from index.vectors.families import GRAPH, Rows
 from index.vectors.shards import NEW_SHARD, synchronise
 
 MANY_FILES = 100  # new files for which workers repay their loading of the compiled code
-AHEAD = 10  # jobs queued for each worker, which keep it busy through a commit
+QUEUED_JOBS = 10  # jobs queued for each worker, which keep it busy through a commit
 MOST_PAGES_NAMED = 3
 
 
@@ -35,21 +35,21 @@ def ingest(
 ) -> dict[int, Rows]:
     """Store these files. Returns the entries that are in no shard yet."""
     with ExitStack() as stack:
-        pool = analysts = stack.enter_context(threads(workers))
-        slots, apart = workers or cores(), len(fresh) >= MANY_FILES and not cluster
+        pool = analysers = stack.enter_context(threads(workers))
+        slots, in_worker = workers or cores(), len(fresh) >= MANY_FILES and not cluster
         if cluster:
             from index.ingest.cluster import cluster_executor
 
-            analysts, slots = stack.enter_context(cluster_executor(cluster))
+            analysers, slots = stack.enter_context(cluster_executor(cluster))
         writer = _Writer(store, report, progress, len(fresh))
         files = in_order(pool, partial(plan, store), fresh.items(), 2 * (workers or cores()))
         writer.write(
             in_order(
-                # Content goes to the analysts. What is only a path, or needs no work, stays here.
-                lambda job: analysts if isinstance(job.source, bytes) else pool,
-                partial(analyse_job, model, apart),
+                # Content goes to the analysers. What is only a path, or needs no work, stays here.
+                lambda job: analysers if isinstance(job.source, bytes) else pool,
+                partial(analyse_job, model, in_worker),
                 writer.by_page(_first_copies(files)),
-                AHEAD * slots,
+                QUEUED_JOBS * slots,
             )
         )
     return writer.ready
@@ -99,7 +99,8 @@ class _Writer:
                 store.inspections.put(digest, job.analysis.damage)
             self.ready[picture] = GRAPH.with_picture(job.analysis.tagged, picture)
             self._analysed = True
-        self._failures += [job] * (job.row.state in ("failed", "raw"))
+        if job.row.state in ("failed", "raw"):
+            self._failures.append(job)
         if job.last:
             store.files.put(row := self._outcome(job))
             self._count(row)

@@ -37,15 +37,15 @@ def index_folders(
         choose_detail(store, roots, detail)
     store.roots.add(roots)
     progress("Scanning", 0, 0)
-    store.files.doubt_older_readers(READERS_VERSION)
+    store.files.retry_after_older_readers(READERS_VERSION)
     changes = find_changes(store, roots)
     report, ready = IndexReport(unchanged=changes.unchanged), None
     report.failed = {os.fsdecode(path): reason for path, reason in changes.unreadable.items()}
     with ExitStack() as stack:
         if changes.fresh:
-            from index.isolation import prestart, rest
+            from index.isolation import prestart, stop_idle_workers
 
-            stack.callback(rest)
+            stack.callback(stop_idle_workers)
             # The workers start up while the imports below run.
             prestart("index.decoding.pixels", min(workers or cores(), len(changes.fresh)))
         if not chosen and store.embeddings.model():
@@ -57,7 +57,7 @@ def index_folders(
             ready = ingest(store, changes.fresh, model, workers, cluster, report, progress)
         _report_drives(report, changes, rejoin(store))
         if changes.gone or changes.fresh:
-            report.gone = store.files.mark_gone(changes.gone)
+            report.gone = store.files.set_gone(changes.gone)
         _catch_up(
             store, model, cache(lambda: stack.enter_context(_threads(workers))), report, progress
         )

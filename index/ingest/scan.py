@@ -13,21 +13,23 @@ from index.paths import Stamp, is_inside, is_online, stamp_of
 from index.store.layout import own_names
 
 # What systems and photo tools leave in folders, and make again.
-_LITTER = re.compile(
+_SYSTEM_FILES = re.compile(
     rb"@eadir|@__thumb|__macosx|system volume information|(eh)?thumbs\.db|desktop\.ini|.*\.lrdata"
     rb"|\.(_.*|ds_store|localized|spotlight-v100|fseventsd|temporaryitems|thumbnails)",
     re.IGNORECASE | re.DOTALL,
 )
-_BINS = re.compile(rb"[@#]recycle|\$recycle\.bin|lost\+found|\.trash(es|-\d+)?", re.IGNORECASE)
-_NOT_INDEXED = re.compile(rb"\..*|%s|%s" % (_LITTER.pattern, _BINS.pattern), _LITTER.flags)
+_TRASH = re.compile(rb"[@#]recycle|\$recycle\.bin|lost\+found|\.trash(es|-\d+)?", re.IGNORECASE)
+_NOT_INDEXED = re.compile(
+    rb"\..*|%s|%s" % (_SYSTEM_FILES.pattern, _TRASH.pattern), _SYSTEM_FILES.flags
+)
 
 
-def is_litter(name: bytes) -> bool:
-    return _LITTER.fullmatch(name) is not None
+def is_system_file(name: bytes) -> bool:
+    return _SYSTEM_FILES.fullmatch(name) is not None
 
 
-def is_bin(name: bytes) -> bool:
-    return _BINS.fullmatch(name) is not None
+def is_trash(name: bytes) -> bool:
+    return _TRASH.fullmatch(name) is not None
 
 
 def _is_not_indexed(name: bytes) -> bool:

@@ -89,7 +89,7 @@ def rejoin(store: Store) -> list[bytes]:
             theirs, ours = (store.files.digests_under(one) for one in (aside, named[1]))
             if 2 * len(theirs & ours) > min(len(theirs), len(ours)):
                 with store.transaction():
-                    store.files.mark_gone(row.path for row in store.files.under(aside))
+                    store.files.set_gone(row.path for row in store.files.under(aside))
                     store.files.move(aside, named[1])
                     store.roots.remove_under(aside)
                 back.append(aside)

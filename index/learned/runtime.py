@@ -62,7 +62,8 @@ def _open_session(weights: Path, tower: str, threads: int) -> Any:
             raise InputError(NO_EXTRA) from None
         return getattr(towers, tower)(weights, not gpus)
 
-    graph = cached(weights, f"{tower}-{GRAPH_VERSION}{'-int8' * (not gpus)}.onnx", build)
+    precision = "" if gpus else "-int8"
+    graph = cached(weights, f"{tower}-{GRAPH_VERSION}{precision}.onnx", build)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.add_session_config_entry("session.force_spinning_stop", "1")

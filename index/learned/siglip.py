@@ -26,7 +26,7 @@ class Siglip:
     name = "siglip2"
 
     def __init__(self, weights: Path) -> None:
-        import sentencepiece  # noqa: F401 (so that it is missed now, if at all)
+        import sentencepiece  # noqa: F401 (so that a missing package is reported now)
         from safetensors import safe_open
 
         self._pictures, self._words = (

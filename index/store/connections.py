@@ -25,7 +25,8 @@ LOG_BYTES = 64_000_000  # to which the log shrinks after a slow reader has let i
 def uri(path: PurePath) -> str:
     """A file URI with no host, which SQLite would refuse: a Windows share goes in the path."""
     posix = path.as_posix()
-    return f"file://{'/' * (not posix.startswith('/'))}{quote(os.fsencode(posix), '/:')}"
+    root = "" if posix.startswith("/") else "/"
+    return f"file://{root}{quote(os.fsencode(posix), '/:')}"
 
 
 def connect(address: str) -> sqlite3.Connection:
@@ -50,29 +51,29 @@ class Access:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._shared = layout, is_shared(layout.folder)
         self._writable = all(os.access(path, os.W_OK) for path in (layout.folder, layout.database))
-        self._cramped = False  # the file for its shared memory cannot be made
+        self._no_shared_memory = False  # the file for its shared memory cannot be made
 
     def connect(self, mode: str) -> sqlite3.Connection:
         return self.prepared(connect(self.address(mode)))
 
     def prepared(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         """Set up a connection to `address`. Without shared memory, it keeps its own log index."""
-        if self._cramped:
+        if self._no_shared_memory:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         return connection
 
     def open(self) -> sqlite3.Connection:
         """The first connection, which finds out how the later ones must be made."""
-        self._cramped, connection = False, None
+        self._no_shared_memory, connection = False, None
         try:
             (connection := self.connect("rw")).execute("PRAGMA user_version")
         except sqlite3.OperationalError as error:
             if connection:
                 connection.close()
-            unmade = error.sqlite_errorname == "SQLITE_CANTOPEN" and self._is_without_memory()
+            unmade = error.sqlite_errorname == "SQLITE_CANTOPEN" and self._is_shm_file_missing()
             if not (unmade or error.sqlite_errorname.startswith("SQLITE_IOERR_SHM")):
                 raise
-            self._cramped = True
+            self._no_shared_memory = True
             # Without locks, closing deletes a log that holds no commit. Now, no writer has it open.
             with closing(self.connect("ro")) as unlocked:
                 unlocked.execute("PRAGMA user_version")
@@ -80,15 +81,15 @@ class Access:
         return connection
 
     @property
-    def is_cramped(self) -> bool:
-        return self._cramped
+    def lacks_shared_memory(self) -> bool:
+        return self._no_shared_memory
 
-    def _is_without_memory(self) -> bool:
+    def _is_shm_file_missing(self) -> bool:
         return os.access(self._layout.database, os.R_OK) and not self._layout.shared_memory.exists()
 
-    def circumstances(self) -> object:
+    def file_state(self) -> object:
         """A value that changes whenever a connection must be opened again."""
-        if self._cramped:
+        if self._no_shared_memory:
             files = self._layout.database, self._layout.write_ahead_log
             return [stamp_of(path.stat()) for path in files if path.exists()]
         if self._writable and not self._shared:
@@ -98,17 +99,17 @@ class Access:
 
     def address(self, mode: str) -> str:
         address, logging = uri(self._layout.database), self._layout.write_ahead_log.exists()
-        if self._cramped:
+        if self._no_shared_memory:
             unlocked = "win32-none" if os.name == "nt" else "unix-none"
             return f"{address}?mode=ro&" + (f"vfs={unlocked}" if logging else "immutable=1")
         if self._writable:
-            if self._shared and self._is_logged():
-                self._stop_logging(address)
+            if self._shared and self._is_in_wal_mode():
+                self._leave_wal_mode(address)
             return f"{address}?mode={mode}"
-        still = self._is_logged() and (self._shared or not logging)
-        return f"{address}?mode=ro" + "&immutable=1" * still
+        immutable = self._is_in_wal_mode() and (self._shared or not logging)
+        return f"{address}?mode=ro" + ("&immutable=1" if immutable else "")
 
-    def _is_logged(self) -> bool:
+    def _is_in_wal_mode(self) -> bool:
         """Whether the file is in WAL mode.
 
         SQLite is asked, since opening and closing the file here would free this process's locks.
@@ -121,7 +122,7 @@ class Access:
                 return error.sqlite_errorname == "SQLITE_CANTOPEN"
         return False
 
-    def _stop_logging(self, address: str) -> None:
+    def _leave_wal_mode(self, address: str) -> None:
         """Switch from WAL to the rollback journal, without using shared memory.
 
         SQLite refuses while another machine has the log open.

@@ -16,7 +16,7 @@ from index.progress import Progress, log, quiet
 from index.store.clauses import AT_OR_UNDER, at_or_under
 from index.store.connections import Access, connect, empty_log, raise_if_interrupted, uri
 from index.store.layout import FOLDERS, Layout
-from index.store.migrations import FORMAT_VERSION, format_version, lay_over, migrate
+from index.store.migrations import FORMAT_VERSION, build_overlay, format_version, migrate
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -35,7 +35,7 @@ class Database:
 
     def __init__(self, folder: Path, create: bool) -> None:
         self.folder, self.layout = folder, Layout(folder)
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._writer = threading.RLock()
         self._writing = False
         self._commits = 0
@@ -61,7 +61,7 @@ class Database:
     def _open(self) -> None:
         self._file = self._access.open()
         self.__dict__.pop("_db", None)
-        self._circumstances = self._access.circumstances()
+        self._file_state = self._access.file_state()
 
     @cached_property
     def _db(self) -> "sqlite_utils.Database":
@@ -78,16 +78,18 @@ class Database:
 
         Before a write, also if the disk was full, since it may have room by now.
         """
-        changed = self._circumstances != self._access.circumstances()
-        if not self._file.in_transaction and (changed or (to_write and self._access.is_cramped)):
+        changed = self._file_state != self._access.file_state()
+        if not self._file.in_transaction and (
+            changed or (to_write and self._access.lacks_shared_memory)
+        ):
             self.close()
             self._commits += 1
             self._open()
 
     def connect(self, mode: str) -> sqlite3.Connection:
         """A new connection to the file as it is, whatever its format."""
-        with self._turn:
-            if self._access.is_cramped:
+        with self._lock:
+            if self._access.lacks_shared_memory:
                 self._keep_current()
             return self._access.connect(mode)
 
@@ -95,11 +97,13 @@ class Database:
         """A connection of the caller's own, that reads the file in the newest format."""
         if self.format() == FORMAT_VERSION:
             return self.connect("ro")
-        lay_over(scratch := self._access.prepared(connect(":memory:")), self._access.address("ro"))
+        build_overlay(
+            scratch := self._access.prepared(connect(":memory:")), self._access.address("ro")
+        )
         return scratch
 
     def format(self) -> int:
-        with self._turn, self.plain_errors():
+        with self._lock, self.plain_errors():
             return format_version(self._file)
 
     def _reading(self) -> sqlite3.Connection:
@@ -124,13 +128,13 @@ class Database:
         self._overlay = None
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._drop_overlay()
             self.finish_erasing()
             self._file.close()
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
-        with self._turn, self.plain_errors():
+        with self._lock, self.plain_errors():
             return self._reading().execute(sql, parameters).fetchall()
 
     def column(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -172,7 +176,7 @@ class Database:
 
     def version(self) -> tuple[int, int]:
         """A value that changes whenever this or any other connection has committed."""
-        with self._turn, self.plain_errors():
+        with self._lock, self.plain_errors():
             self._keep_current()
             self.finish_erasing()
             return self._data_version(), self._commits
@@ -192,20 +196,20 @@ class Database:
 
         Returns whether that is done. If not, whichever process comes next does it.
         """
-        with self._turn, self.plain_errors():
+        with self._lock, self.plain_errors():
             self.layout.open(self.layout.erasure).close()
             return self.finish_erasing(ERASURE_WAIT_SECONDS)
 
     def finish_erasing(self, seconds: float = 0) -> bool:
-        with self._turn, suppress(OSError, sqlite3.Error):  # such as where it is read-only
-            locks = not self._access.is_cramped
+        with self._lock, suppress(OSError, sqlite3.Error):  # such as where it is read-only
+            locks = not self._access.lacks_shared_memory
             if locks and self.layout.erasure.exists() and empty_log(self._file, seconds):
                 self.layout.erasure.unlink()
         return not self.layout.erasure.exists()
 
     @contextmanager
     def transaction(self) -> Iterator["sqlite_utils.Database"]:
-        with self.writing(), self._turn, self.plain_errors(), self._db.atomic():
+        with self.writing(), self._lock, self.plain_errors(), self._db.atomic():
             self._commits += 1
             yield self._db
 
@@ -233,9 +237,9 @@ class Database:
                     raise busy from None
             self._writing = True
             try:
-                with self._turn, self.plain_errors():
+                with self._lock, self.plain_errors():
                     self._keep_current(to_write=True)
-                    if self._access.is_cramped:
+                    if self._access.lacks_shared_memory:
                         raise OSError(errno.ENOSPC, "no room for its shared memory")
                     if self._format:
                         self._access.prepare_to_write(self._file)
@@ -249,7 +253,7 @@ class Database:
 
     def _upgrade(self, progress: Progress) -> None:
         if 0 < self._format < FORMAT_VERSION:
-            with self._turn, self.plain_errors():
+            with self._lock, self.plain_errors():
                 self._drop_overlay()
                 migrate(self._file, progress)
                 self._format = format_version(self._file)

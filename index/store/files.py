@@ -123,7 +123,7 @@ class Files(Tables):
     def readers(self) -> int:
         return int(self._db.value("SELECT value + 0 FROM settings WHERE name = 'readers'") or 1)
 
-    def doubt_older_readers(self, version: int) -> None:
+    def retry_after_older_readers(self, version: int) -> None:
         """Have the next scan look again at what an older version could not read.
 
         Also at what it may have paged wrongly, by counting a TIFF's previews.
@@ -195,7 +195,7 @@ class Files(Tables):
             db.conn.executemany("DELETE FROM files WHERE path = ?", rows)
             db.conn.executemany("DELETE FROM captures WHERE owner = ?", rows)
 
-    def mark_gone(self, paths: Iterable[bytes]) -> int:
+    def set_gone(self, paths: Iterable[bytes]) -> int:
         """Record that these files have gone. A row stays only as the last trace of a graph.
 
         Returns how many of these held a picture.

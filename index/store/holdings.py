@@ -19,7 +19,7 @@ Presence = Literal[
     "offline",  # its folder cannot be reached
     "key",  # there never was a file
 ]
-THERE = ("present", "changed")
+EXISTING = ("present", "changed")
 
 
 class Holding(NamedTuple):

@@ -164,7 +164,7 @@ def migrate(connection: sqlite3.Connection, progress: Progress) -> None:
                 progress(f"Upgrading to format {version + 1}", done, len(statements))
 
 
-def lay_over(scratch: sqlite3.Connection, address: str) -> None:
+def build_overlay(scratch: sqlite3.Connection, address: str) -> None:
     """Make an empty database read as the one at `address` would after its migrations.
 
     What they change is copied and migrated. SQLite looks for every other table, such as the

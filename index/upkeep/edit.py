@@ -6,7 +6,7 @@ from index.errors import InputError
 from index.paths import is_inside, is_online, moved
 from index.progress import log
 from index.store.files import FileRow
-from index.store.holdings import THERE, Holding
+from index.store.holdings import EXISTING, Holding
 from index.store.selection import inside_of
 from index.store.store import Store
 from index.vectors.shards import synchronise
@@ -74,7 +74,7 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
     with store.transaction():
         _check_same_pictures(store, old, new)
         roots = store.roots.remove_under(old)
-        detailed = [new] * any(is_inside(old, folder) for folder in store.tiles.folders())
+        detailed = [new] if any(is_inside(old, folder) for folder in store.tiles.folders()) else []
         detailed += [moved(folder, old, new) for folder in store.tiles.remove_folders(old)]
         store.tiles.add_folders(detailed)
         count = store.files.move(old, new)
@@ -105,7 +105,7 @@ def _check_same_pictures(store: Store, old: bytes, new: bytes) -> None:
                 f"{os.fsdecode(one.path)} is indexed, and is another picture than its namesake in "
                 f"{os.fsdecode(old)}. Nothing was changed."
             )
-    found = [one for one in held if one.presence() in THERE]
+    found = [one for one in held if one.presence() in EXISTING]
     sample = found[:: max(len(found) // SAMPLE, 1)]
     if held and 2 * sum(map(Holding.has_its_content, sample)) < max(len(sample), 1):
         raise InputError(

@@ -34,8 +34,25 @@ class Visits(NamedTuple):
 
     lists: Longs
     starts: Longs  # (lists + 1,)
-    askers: Longs
-    residuals: Floats  # each asker, less that list's centre
+    probes: Longs
+    residuals: Floats  # each of those probes, less that list's centre
+
+
+class Filter(NamedTuple):
+    """Which of an index's entries may be returned, and under which ids."""
+
+    allowed: Mask  # by picture
+    shift: int  # the bits of an id that lie below its picture
+    added: int  # to each id
+
+
+class Nearest(NamedTuple):
+    """The nearest entries found so far, with a row for each probe."""
+
+    distances: Floats  # squared
+    ids: Longs
+    bounds: Floats  # (probes,): the distance from which an entry is passed over
+    filled: Longs  # (probes,): how much of the row is in use
 
 
 def scan(
@@ -45,15 +62,14 @@ def scan(
     distances = np.full((len(probes), 2 * count + RUN), np.inf, np.float32)
     ids = np.full(distances.shape, -1)
     bounds, filled = np.full(len(probes), FARTHEST, np.float32), np.zeros(len(probes), np.int64)
+    nearest = Nearest(distances, ids, bounds, filled)
     visits = None
     for index, allowed, added in sources if len(probes) else ():
         visits = _visits(index, probes, lists) if visits is None else visits
         low, span = faiss.vector_to_array(index.sq.trained).reshape(2, DIMENSIONS)
         grid = np.array([low + span / 30, span / 15])  # a code stands for the middle of its step
         places = _places(index, visits.lists)
-        _scan_lists(
-            places, visits, allowed, shift, added, grid, count, bounds, filled, distances, ids
-        )
+        _scan_lists(places, visits, Filter(allowed, shift, added), grid, count, nearest)
     order = rising(distances)[:, :count] + distances.shape[1] * np.arange(len(probes))[:, None]
     return distances.take(order), ids.take(order)
 
@@ -62,9 +78,9 @@ def _visits(index: FaissIndex, probes: Floats, lists: int) -> Visits:
     homes = index.quantizer.search(probes, lists)[1].ravel()
     order = np.argsort(homes, kind="stable")
     numbers, starts = np.unique(homes[order], return_index=True)
-    askers = order // lists
-    residuals = probes[askers] - index.quantizer.reconstruct_batch(homes[order])
-    return Visits(numbers, np.append(starts, len(order)), askers, residuals)
+    visitors = order // lists
+    residuals = probes[visitors] - index.quantizer.reconstruct_batch(homes[order])
+    return Visits(numbers, np.append(starts, len(order)), visitors, residuals)
 
 
 def _places(index: FaissIndex, lists: Longs) -> Longs:
@@ -82,9 +98,10 @@ def _places(index: FaissIndex, lists: Longs) -> Longs:
 
 @kernel
 def _scan_lists(
-    places: Longs, visits: Visits, allowed: Mask, shift: int, added: int, grid: Floats, count: int,
-    bounds: Floats, filled: Longs, distances: Floats, ids: Longs,
-) -> None:  # fmt: skip
+    places: Longs, visits: Visits, scope: Filter, grid: Floats, count: int, nearest: Nearest
+) -> None:
+    allowed, shift, added = scope
+    distances, ids, bounds, filled = nearest
     decoded, gaps = np.empty((DIMENSIONS, BLOCK), np.float32), np.empty(BLOCK, np.float32)
     words, kept = np.empty((2, BLOCK), np.uint32), np.empty(BLOCK, np.int64)
     for visit in range(len(places)):
@@ -97,9 +114,9 @@ def _scan_lists(
                 kept[size] = theirs[i] + added
                 size += allowed[min(theirs[i] >> shift, len(allowed) - 1)]
             _decode(words, size, grid, decoded)
-            for asker in range(visits.starts[visit], visits.starts[visit + 1]):
-                probe = visits.askers[asker]
-                _measure(decoded, visits.residuals[asker], gaps[:size])
+            for row in range(visits.starts[visit], visits.starts[visit + 1]):
+                probe = visits.probes[row]
+                _measure(decoded, visits.residuals[row], gaps[:size])
                 bounds[probe], filled[probe] = _keep(
                     gaps[:size],
                     kept,

@@ -57,9 +57,8 @@ class Searcher:
 
     def __init__(self, parts: list[Snapshot], damage: dict[int, str] | None = None) -> None:
         self._parts = parts
-        self.damage = (
-            {} if damage is None else damage
-        )  # by picture, a note on a graph that was left out
+        # By picture, a note on a graph that was left out.
+        self.damage = {} if damage is None else damage
         self._starts = offsets([len(part.allowed) for part in parts])
         self._allowed = np.concatenate([np.zeros(0, np.bool_), *(part.allowed for part in parts)])
         self.count = int(np.count_nonzero(self._allowed))

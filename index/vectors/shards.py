@@ -9,7 +9,7 @@ import numpy as np
 
 from graphs.arrays import Longs
 from graphs.packing import DamagedGraphError
-from index.isolation import isolated, rest
+from index.isolation import isolated, stop_idle_workers
 from index.parallel import in_order, threads
 from index.progress import Progress, quiet
 from index.store.shards import Shard
@@ -74,7 +74,7 @@ def synchronise(
         store.pictures.empty_trash()
         sweep(store)
     if not ready:
-        rest()
+        stop_idle_workers()
 
 
 def _repair(store: Store, family: Family, thinned: bool, progress: Progress) -> None:

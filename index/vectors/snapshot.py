@@ -99,14 +99,14 @@ class Snapshots:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._opened: dict[str, dict[str, FaissIndex]] = {}
         self._tails: dict[str, dict[int, Rows]] = {}
         self._latest: tuple[tuple[int, int], Snapshot] | None = None
         self._narrowed: tuple[Snapshot, Snapshot] | None = None
 
     def snapshot(self) -> Snapshot:
-        with self._turn:
+        with self._lock:
             version = self._store.version()
             if not self._latest or self._latest[0] != version:
                 self._latest = version, self._take()

@@ -13,7 +13,7 @@ import pytest
 
 from index import isolation
 from index.decoding import reading
-from index.errors import PassingError, PictureError
+from index.errors import PictureError, TransientError
 from index.ingest import pipeline
 from index.isolation import isolated
 from index.parallel import threads
@@ -43,7 +43,7 @@ def test_a_worker_that_dies_halfway_through_its_answer_hangs_nothing():
 
 
 def test_being_killed_twice_is_no_fault_of_the_picture():
-    with pytest.raises(PassingError):
+    with pytest.raises(TransientError):
         isolated(partial(signal.raise_signal, signal.SIGKILL), 5)
 
 

@@ -13,7 +13,7 @@ from index.decoding.parts.part import Part, Parts
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _ADOBE = "{http://ns.adobe.com/%s/}%s"
 # Entries that are ignored: how the pixels are laid out, and which program saved them when.
-_NOTHING = {
+_IGNORED = {
     f"{_RDF}about",
     "{http://purl.org/dc/elements/1.1/}format",
     *(_ADOBE % ("xap/1.0", name) for name in ("CreatorTool", "ModifyDate", "MetadataDate")),
@@ -45,7 +45,7 @@ def walk_xmp(data: memoryview) -> Parts:
     (statements,) = [root] if root.tag == f"{_RDF}RDF" else root
     for description in statements:
         for name, value in _entries(description):
-            if name not in _NOTHING and value:
+            if name not in _IGNORED and value:
                 words = _XMP_NAMES.get(name.rpartition("}")[2], "other XMP entries")
                 yield Part(words, repr(value).encode(), name)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from index.decoding.parts import part
 from index.decoding.parts.boxes import Box, boxes
-from index.decoding.parts.part import Part, Parts, Unseen
+from index.decoding.parts.part import Part, Parts, Undecoded
 
 PADDING = 7  # pixels that an encoder may add to a side, and crop away again
 LEAST_SIDE = 64  # ... and the side to which it pads a tiny picture
@@ -108,11 +108,11 @@ def _described(properties: list[Box]) -> Parts:
         elif kind == b"pasp":
             yield from part.resolution(part.number(body, 0, 4), part.number(body, 4, 4), None)
         elif (kind == b"hvcC" and body[17] & 7) or (kind == b"av1C" and body[2] & 0x40):
-            yield Unseen(part.DEPTH)
+            yield Undecoded(part.DEPTH)
         elif kind not in _DECODED:
             yield from box.unknown()
     if _is_cropped({box.kind: box.body for box in properties}):
-        yield Unseen("pixels outside its crop")
+        yield Undecoded("pixels outside its crop")
 
 
 def _is_cropped(properties: dict[bytes, memoryview]) -> bool:

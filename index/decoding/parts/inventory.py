@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from index.decoding.parts import descriptions, part, tiff
-from index.decoding.parts.part import CutError, Part, Parts, Unseen
+from index.decoding.parts.part import CutError, Part, Parts, Undecoded
 
 _WALKS = {
     "JPEG": "jpeg.walk",
@@ -53,8 +53,8 @@ def inventory(data: memoryview, name: str) -> Inventory:
             parts = [one for one in found if isinstance(one, Part)]
             coded = [one for one in parts if one.name in (part.LOSSY, part.LOSSLESS)]
             others = [one for one in parts if one.name not in (part.LOSSY, part.LOSSLESS)]
-            unseen = {one.name for one in found if not isinstance(one, Part)}
-            others += [Part(what, b"".join(one.value for one in coded)) for what in unseen]
+            undecoded = {one.name for one in found if not isinstance(one, Part)}
+            others += [Part(what, b"".join(one.value for one in coded)) for what in undecoded]
             return Inventory(
                 divided(others),
                 sum(len(one.value) for one in coded if one.name == part.LOSSY),
@@ -80,7 +80,7 @@ def _walk(data: memoryview, name: str) -> Parts:
     return getattr(import_module(f"{__package__}.{module}"), function)(data)
 
 
-def divided(parts: Iterable[Part | Unseen]) -> list[Part]:
+def divided(parts: Iterable[Part | Undecoded]) -> list[Part]:
     """The parts with each metadata block split into its entries. An unreadable one stays whole."""
     return [inner for one in parts if isinstance(one, Part) for inner in _entries(one)]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from index.decoding.parts import part
-from index.decoding.parts.part import CutError, Part, Parts, Unseen
+from index.decoding.parts.part import CutError, Part, Parts, Undecoded
 
 END = b"\xff\xd9"
 HOLE = bytes(512)  # a sector of zeros
@@ -76,7 +76,7 @@ def walk(data: memoryview) -> Parts:
     yield from (Part(*piece) for piece in pieces.items())
     yield from part.unless_blank(part.TRAILING, found[-1].after)
     if any(one.marker in _LOSSLESS and one.body[0] > 8 for one in found):
-        yield Unseen(part.DEPTH)
+        yield Undecoded(part.DEPTH)
 
 
 def _named(body: memoryview, known: dict[bytes, tuple[str, int]]) -> Part | None:
@@ -93,9 +93,7 @@ def _application(body: memoryview) -> Parts:
         dots = part.number(body, 8, 2), part.number(body, 10, 2)
         yield from part.resolution(*dots, {1: 1, 2: 2.54}.get(body[7]))
         yield from part.unless_blank(part.FURTHER, body[14:])
-    elif not (
-        part.has(body, 0, b"Adobe") and len(body) == 12
-    ):  # which only names the colour transform
+    elif not (part.has(body, 0, b"Adobe") and len(body) == 12):  # only names the colour transform
         yield from part.unless_blank(part.UNKNOWN, body)
 
 

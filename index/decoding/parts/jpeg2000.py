@@ -4,7 +4,7 @@ import struct
 
 from index.decoding.parts import part
 from index.decoding.parts.boxes import boxes
-from index.decoding.parts.part import CutError, Part, Parts, Unseen
+from index.decoding.parts.part import CutError, Part, Parts, Undecoded
 
 _START = b"\xff\x4f\xff\x51"
 _SIZE, _CODING, _COMMENT, _TILE, _END = 0xFF51, 0xFF52, 0xFF64, 0xFF90, 0xFFD9
@@ -33,7 +33,7 @@ def _boxes(data: memoryview) -> Parts:
             yield Part(part.PROFILE, body[3:])
         elif kind == b"colr":
             if body[3:] not in (_SRGB, _GREY):
-                yield Unseen(part.COLOURS)
+                yield Undecoded(part.COLOURS)
         elif kind not in (b"jP  ", b"ftyp", b"ihdr", b"cdef"):
             yield from box.unknown()
 
@@ -56,6 +56,6 @@ def _codestream(data: memoryview) -> Parts:
         elif marker == _SIZE and {depth for depth, *_ in struct.iter_unpack("3B", body[36:])} != {
             7
         }:
-            yield Unseen(part.DEPTH)
+            yield Undecoded(part.DEPTH)
         place += 4 + len(body)
     yield from part.unless_blank(part.TRAILING, data[place + 2 :])

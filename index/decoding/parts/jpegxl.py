@@ -6,7 +6,7 @@ import imagecodecs
 
 from index.decoding.parts import part
 from index.decoding.parts.boxes import Box, boxes
-from index.decoding.parts.part import Part, Parts, Unseen
+from index.decoding.parts.part import Part, Parts, Undecoded
 
 MOST_INFLATED = 64_000_000  # bytes of one box
 
@@ -28,15 +28,15 @@ _GREY, _D65, _SRGB_PRIMARIES, _SRGB_CURVE = 1, 1, 1, 13
 class Header(NamedTuple):
     bits: int | None = 8  # of a value; None for floats
     lossy: bool = True
-    unseen: str | None = None  # what it has besides one sRGB picture with its alpha
+    undecoded: str | None = None  # what it has besides one sRGB picture with its alpha
 
 
 def walk(data: memoryview) -> Parts:
     stream = codestream(data)
     header = header_of(stream)
     yield Part(part.LOSSY if header.lossy else part.LOSSLESS, stream)
-    if header.unseen:
-        yield Unseen(header.unseen)
+    if header.undecoded:
+        yield Undecoded(header.undecoded)
     yield from metadata(data)
 
 
@@ -86,7 +86,7 @@ class _Bits:
 
 
 def header_of(stream: memoryview) -> Header:
-    bits, unseen = _Bits(stream[2:]), None
+    bits, undecoded = _Bits(stream[2:]), None
     bits.skip_size()
     if bits.next():  # all is as usual
         return Header()
@@ -96,12 +96,12 @@ def header_of(stream: memoryview) -> Header:
             bits.skip_size()
         if bits.next():
             bits.skip_size(_PREVIEW_SIDES)
-            unseen = part.FURTHER
+            undecoded = part.FURTHER
         if bits.next():
             for forms in _ANIMATION:
                 bits.field(forms)
             bits.next()
-            unseen = "further frames"
+            undecoded = "further frames"
     if bits.next():
         return Header(None, False, part.DEPTH)
     depth = bits.field(((8, 0), (10, 0), (12, 0), (1, 6)))
@@ -110,7 +110,7 @@ def header_of(stream: memoryview) -> Header:
     if extras > 1 or (extras and not bits.next()):  # other than a plain alpha
         return Header(depth, False, part.DEPTH)
     lossy = bool(bits.next())  # coded in the colour space XYB
-    return Header(depth, lossy, unseen or (None if _is_srgb(bits) else part.COLOURS))
+    return Header(depth, lossy, undecoded or (None if _is_srgb(bits) else part.COLOURS))
 
 
 def _is_srgb(bits: _Bits) -> bool:

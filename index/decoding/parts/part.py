@@ -46,13 +46,13 @@ class Part(NamedTuple):
     key: str = ""  # tells it from other parts of that name
 
 
-class Unseen(NamedTuple):
+class Undecoded(NamedTuple):
     """Says that the coded picture holds more than its decoded pixels show."""
 
     name: str
 
 
-Parts = Iterator[Part | Unseen]
+Parts = Iterator[Part | Undecoded]
 
 
 class CutError(Exception):

@@ -4,12 +4,12 @@ import struct
 import zlib
 
 from index.decoding.parts import part
-from index.decoding.parts.part import CutError, Part, Parts, Unseen
+from index.decoding.parts.part import CutError, Part, Parts, Undecoded
 
 MOST_INFLATED = 64_000_000  # bytes of one text or profile
 
 _DECODED = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"fcTL")  # seen in its pixels and timing
-_NOTHING = (b"sRGB", b"tIME", b"bKGD", b"hIST", b"iDOT")
+_IGNORED = (b"sRGB", b"tIME", b"bKGD", b"hIST", b"iDOT")
 _SRGB = {  # as the standard has them, and as programs round them
     b"gAMA": (45455,),
     b"cHRM": (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000),
@@ -24,7 +24,7 @@ _RAW_PROFILES = {
 
 
 def walk(data: memoryview) -> Parts:
-    place, kinds, found = 8, set[bytes](), list[Part | Unseen]()
+    place, kinds, found = 8, set[bytes](), list[Part | Undecoded]()
     while b"IEND" not in kinds:
         length, kind = struct.unpack(">I4s", part.taken_from(data, place, 8))
         if not kind.isalpha():
@@ -36,10 +36,10 @@ def walk(data: memoryview) -> Parts:
     yield from (one for one in found if not (has_exif and _repeats_exif(one)))
     yield from part.unless_blank(part.TRAILING, data[place:])
     if data[24] > 8 and (b"acTL" in kinds or data[25] == 4):  # frames, or grey with alpha
-        yield Unseen(part.DEPTH)
+        yield Undecoded(part.DEPTH)
 
 
-def _repeats_exif(one: Part | Unseen) -> bool:
+def _repeats_exif(one: Part | Undecoded) -> bool:
     """Whether a part is one of the texts in which ImageMagick repeats each EXIF entry."""
     return isinstance(one, Part) and one.name == part.TEXT and one.key.startswith("exif:")
 
@@ -58,7 +58,7 @@ def _chunk(kind: bytes, body: memoryview) -> Parts:
         values = struct.unpack(f">{len(body) // 4}I", body)
         if any(abs(ours - theirs) > 10 for ours, theirs in zip(values, _SRGB[kind], strict=True)):
             yield Part(part.COLOURS, body, kind.decode())
-    elif kind not in (*_DECODED, *_NOTHING) and (kind != b"IEND" or body):
+    elif kind not in (*_DECODED, *_IGNORED) and (kind != b"IEND" or body):
         yield Part(part.UNKNOWN, body, kind.decode())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 
 from index.decoding.parts import part
-from index.decoding.parts.part import CutError, Part, Parts, Unseen
+from index.decoding.parts.part import CutError, Part, Parts, Undecoded
 
 Tags = dict[int, Any]  # each value is bytes, or a tuple of numbers
 
@@ -23,7 +23,7 @@ _INNER = (IFD.Exif, IFD.GPSInfo, IFD.Interop)
 _LOSSY = (6, 7, 33003, 33005, 34712, 34892, 50001, 50002, 52546)  # compressions
 _JPEG, _YCBCR, _IMAGE_DEPTH, _PADDING = 7, 6, 32997, 0xEA1C
 # Tags that are ignored: how the pixels are laid out, and which program saved them.
-_NOTHING = {
+_IGNORED = {
     Base[name]
     for name in """NewSubfileType SubfileType ImageWidth ImageLength BitsPerSample Compression
     PhotometricInterpretation FillOrder Orientation SamplesPerPixel RowsPerStrip XResolution
@@ -90,7 +90,7 @@ def _page(tags: Tags, strips: list[memoryview]) -> Parts:
     converted = colours >= _YCBCR and (colours, compression) != (_YCBCR, _JPEG)
     if converted or _first(tags, _IMAGE_DEPTH, 1) > 1:
         yield from (Part(part.DEPTH, strip) for strip in strips if compression == 1)
-        yield Unseen(part.DEPTH)
+        yield Undecoded(part.DEPTH)
 
 
 def _first(tags: Tags, tag: int, default: Any) -> Any:
@@ -139,7 +139,7 @@ class _Reader:
             across = _first(tags, Base.XResolution, 0)
             units = {2: 1, 3: 2.54}.get(_first(tags, Base.ResolutionUnit, 2))
             yield from part.resolution(across, _first(tags, Base.YResolution, across), units)
-        for tag in tags.keys() - _NOTHING - {*(_SAVED if Base.DateTimeOriginal in tags else ())}:
+        for tag in tags.keys() - _IGNORED - {*(_SAVED if Base.DateTimeOriginal in tags else ())}:
             value = tags[tag]
             if tag in _BLOCKS and isinstance(value, bytes):
                 yield Part(_BLOCKS[tag], value)

@@ -42,7 +42,7 @@ Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
 
 
 @contextmanager
-def _forgiving(truncated: bool) -> Iterator[None]:
+def _allow_truncated(truncated: bool) -> Iterator[None]:
     ImageFile.LOAD_TRUNCATED_IMAGES = truncated
     try:
         yield
@@ -64,7 +64,7 @@ class Reader(Document):
         if name == "HEIF":
             _register_heif()
         try:
-            with _forgiving(name == "PNG"):  # such as a text chunk with a wrong checksum
+            with _allow_truncated(name == "PNG"):  # such as a text chunk with a wrong checksum
                 self._image = Image.open(self._mended, formats=[name])
         except UnidentifiedImageError:
             raise PictureError(f"it is a damaged or unsupported kind of {name}") from None
@@ -82,7 +82,7 @@ class Reader(Document):
         shrunk = self._decode_reduced(needed(size))
         depth = _LEAST_BYTES.get(self._name, 1 if image.mode in ("1", "L", "P") else 4)
         reserve(image.width * image.height * depth / shrunk**2)
-        with _forgiving(bool(self._cut)):
+        with _allow_truncated(bool(self._cut)):
             return of_image(image, size)
 
     def frames(self) -> int:

@@ -64,5 +64,5 @@ class Reader(Document):
     def _is_transparent(self) -> bool:
         """Whether the first extra channel is alpha, and not a saved selection or a spot colour."""
         layers = self._psd.layer_and_mask_information
-        marked = any(tag in (layers.tagged_blocks or ()) for tag in _TRANSPARENT)
-        return marked or bool(layers.layer_info and layers.layer_info.layer_count < 0)
+        tagged = any(tag in (layers.tagged_blocks or ()) for tag in _TRANSPARENT)
+        return tagged or bool(layers.layer_info and layers.layer_info.layer_count < 0)

@@ -68,9 +68,8 @@ class Reader(Document):
             page.photometric in _LIBTIFF_COLOURS and page.compression != COMPRESSION.JPEG
         ):
             return of_samples(_as_stored(self._in_rgb(page, frame), turned), "RGBA", None, turned)
-        reserve(
-            page.nbytes + (page.nbytes / max(len(page.dataoffsets), 1)) * (page.compression > 1)
-        )
+        strip_bytes = page.nbytes / max(len(page.dataoffsets), 1) if page.compression > 1 else 0
+        reserve(page.nbytes + strip_bytes)
         samples = np.moveaxis(_samples(page, self._tiff.filehandle.size)[:, 0], 0, -1)
         samples = samples[..., 0] if samples.shape[3] == 1 else samples[:, :, 0]
         bits = np.max(page.bitspersample)
@@ -112,7 +111,9 @@ def _samples(page: Any, length: int) -> NDArray[Any]:
     samples = np.zeros(page.shaped, page.dtype)
     for number, (start, count) in enumerate(spans):
         page.parent.filehandle.seek(start)
-        data = page.parent.filehandle.read(count).ljust(count * (page.compression == 1), b"\0")
+        data = page.parent.filehandle.read(count)
+        if page.compression == 1:
+            data = data.ljust(count, b"\0")
         if len(data) == count:
             strip, (plane, _, top, left, _), _ = page.decode(
                 data, number, jpegtables=page.jpegtables
@@ -128,7 +129,7 @@ def _mode(page: Any, channels: int) -> str:
     extra = page.extrasamples[0] if page.extrasamples else None
     if mode == "CMYK" or channels == len(mode) or page.photometric == PHOTOMETRIC.PALETTE:
         return mode
-    unnamed = "A" * (extra is None and channels == len(mode) + 1)
+    unnamed = "A" if extra is None and channels == len(mode) + 1 else ""
     return mode + {EXTRASAMPLE.ASSOCALPHA: "a", EXTRASAMPLE.UNASSALPHA: "A"}.get(extra, unnamed)
 
 

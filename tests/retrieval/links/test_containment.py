@@ -16,7 +16,7 @@ from PIL.ExifTags import Base
 from index import surroundings
 from index.decoding.originals import read_facts
 from index.errors import PictureError
-from index.surroundings import Companions, Sightings
+from index.surroundings import Companions, FileSet
 from tests import files
 from tests.files import opened, photo
 from tests.tools import clutter, encoded, exif_for
@@ -293,13 +293,13 @@ def test_one_file_on_two_devices_is_one_file_unless_both_are_cards(tmp_path, mon
         def __getattr__(self, name):
             return getattr(status, name)
 
-    (sightings := Sightings()).add(bytes(path))
+    (seen := FileSet()).add(bytes(path))
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", lambda _: Elsewhere())
         patch.setattr(surroundings, "is_card", lambda _: False)
-        on_disks = b"/merged/a" in sightings
+        on_disks = b"/merged/a" in seen
         patch.setattr(surroundings, "is_card", lambda _: True)
-        assert (on_disks, b"/card/a" in sightings) == (True, False)
+        assert (on_disks, b"/card/a" in seen) == (True, False)
 
 
 def test_a_bind_mount_is_no_backup_and_a_hard_link_is(spare, empty, sides):
