@@ -22,8 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for family in (searching, indexing, listing, linking, showing, upkeep):
-    app.add_typer(family.commands)
+for module in (searching, indexing, listing, linking, showing, upkeep):
+    app.add_typer(module.commands)
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,7 +55,7 @@ def main() -> None:
         say(explained(error))
         sys.exit(2)
     finally:
-        gc.freeze()  # spares the interpreter a last look at them all
+        gc.freeze()  # skips the slow garbage collection at exit
 
 
 if __name__ == "__main__":

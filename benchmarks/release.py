@@ -21,7 +21,7 @@ from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from retrieval import Collection
 from retrieval.options import Options
-from retrieval.web.running import Searches, Ticket
+from retrieval.web.running import RequestOrder, Searches
 
 ROUNDS = 3
 # Each query is asked once, so that nothing is remembered of it. The first only warms up.
@@ -137,7 +137,9 @@ def first_hits(bench: Bench) -> None:
 def _answer_times(searches: Searches, drawing: str) -> list[float]:
     strokes = [stroke[::4].tolist() for stroke in find_strokes(read_picture(drawing).rgb)]
     began = time.perf_counter()
-    return [time.perf_counter() - began for _ in searches.stream(strokes, Options(24), Ticket())]
+    return [
+        time.perf_counter() - began for _ in searches.stream(strokes, Options(24), RequestOrder())
+    ]
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from retrieval.results import Hit, Match, Results
     from retrieval.search.answering import match
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "index.errors": "CollectionError ContourdbError DamageError InputError PictureError",
     "index.ingest.report": "IndexReport",
     "retrieval.collection": "Collection search_collections",
@@ -52,7 +52,7 @@ __all__ = [
 
 
 def _require_our_packages() -> None:
-    """A user's own index.py or graphs.py comes first on the path, and importing would run it."""
+    """Refuse to load if a user's index.py or graphs.py shadows our package and would be run."""
     for name in ("graphs", "index"):
         ours = os.path.join(os.path.dirname(os.path.dirname(__file__)), name, "__init__.py")
         found = getattr(find_spec(name), "origin", None)
@@ -67,9 +67,9 @@ _require_our_packages()
 
 
 def __getattr__(name: str) -> object:
-    for home, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names.split():
-            return getattr(import_module(home), name)
+            return getattr(import_module(module), name)
     raise AttributeError(f"module 'retrieval' has no attribute {name!r}")
 
 

@@ -1,4 +1,4 @@
-"""The public face of a collection."""
+"""`Collection`, the public class for indexing, searching and maintaining a set of pictures."""
 
 import builtins
 import os
@@ -109,14 +109,14 @@ class Collection:
     def search(self, query: "QuerySource" = None, top: int = 10, **options: Any) -> "Results":
         """The best hits for a path, a key, a file's bytes, a PIL image, an RGB array or strokes.
 
-        `words` go with it, or stand alone.
+        The option `words` can be combined with the query, or given without one.
         """
         return next(search_collections([self], [query], top, **options))
 
     def search_many(
         self, queries: Iterable["QuerySource"], top: int = 10, **options: Any
     ) -> Iterator["Results"]:
-        """Each query's hits, in order. The queries run side by side, one to a core."""
+        """Each query's hits, in order. The queries run in parallel, one to a core."""
         return search_collections([self], queries, top, **options)
 
     def graph(self, path: PathLike, page: int | None = None) -> "nx.Graph[str]":
@@ -129,7 +129,7 @@ class Collection:
     def groups(
         self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
     ) -> "Groups":
-        """Duplicates, edits and scenes. `update` first matches and compares the new pictures."""
+        """The groups of duplicates, edits and scenes. `update` first matches any new pictures."""
         from retrieval.links.groups import list_groups
         from retrieval.links.updating import update_links
 
@@ -152,7 +152,7 @@ class Collection:
         update: bool = True,
         progress: Progress = quiet,
     ) -> builtins.list[dict[str, Any]]:
-        """A picture's copies, edits and other views, and within `hops` theirs."""
+        """A picture's copies, edits and other views, following up to `hops` links in a row."""
         if not isinstance(hops, Integral) or hops < 1:
             raise InputError(f"hops must be a whole number from 1, not {hops}.")
         start = picture_at(self, path, page).held
@@ -172,7 +172,7 @@ class Collection:
     def network(
         self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
     ) -> "nx.Graph[str]":
-        """The pictures by their paths, with their dates and places, and the links between them."""
+        """A graph of the pictures, named by path and with their dates and places, and links."""
         from retrieval.links.network import network
 
         scope, kinds = Scope(**filters), checked_kinds(kind)
@@ -205,7 +205,7 @@ class Collection:
         if missing:
             return Listing(found.missing(progress), report_notes(report))
         pairs = (row for row in found.pairs() if row["kind"] in kinds)
-        return Listing(pairs, report_notes(report) + found.passed_over())
+        return Listing(pairs, report_notes(report) + found.skipped_notes())
 
     def sql(
         self,
@@ -215,7 +215,7 @@ class Collection:
         picture: PathLike | None = None,
         page: int | None = None,
     ) -> builtins.list[dict[str, Any]]:
-        """Run a SELECT. With `picture`, segments, adjacency and structures are that picture's."""
+        """Run a SELECT. `picture` fills the tables segments, adjacency and structures."""
         from index.store.sql import run_query
 
         return run_query(
@@ -223,7 +223,7 @@ class Collection:
         )
 
     def info(self) -> dict[str, Any]:
-        """Counts, folders, model and size on disk."""
+        """The collection's counts, folders, model and size on disk."""
         store = self._store
         states, model, detailed = (
             store.files.counts(),

@@ -1,4 +1,4 @@
-"""A small example collection, drawn from nothing: cluttered scenes, sketches and a snapshot."""
+"""A small, generated example collection: cluttered scenes, sketches and a snapshot."""
 
 import colorsys
 import io
@@ -14,7 +14,7 @@ SCENES = 60
 WIDTH, HEIGHT = 640, 480
 MARKER = ".contourdb-demo"
 
-# Outlines about the origin, each about 100 across.
+# SVG outlines centred on the origin, each about 100 units across.
 THINGS = {
     "swan": (
         "M-50-30L-38-39C-32-54-10-52-9-33C-8-18-25-6-23 6C-12-4 14-8 30 2C38 4 46 0 52-7C55 20 "
@@ -83,16 +83,16 @@ def sketch(thing: str) -> str:
 
 
 def scene(number: int, view: str = "") -> tuple[str, list[str]]:
-    """Hills, reeds and pebbles, with two things at some size, slant and handedness."""
+    """SVG of a landscape with two things in a random size, tilt and mirroring; and their names."""
     painter = _Painter(number)
-    parts = [painter.sky(), *map(painter.hill, range(4)), *(painter.litter() for _ in range(46))]
+    parts = [painter.sky(), *map(painter.hill, range(4)), *(painter.clutter() for _ in range(46))]
     things = painter.sample(sorted(THINGS), 2)
     parts += [painter.thing(thing, side) for side, thing in enumerate(things)]
     return _svg(f'<g transform="{view}">{"".join(parts)}</g>'), things
 
 
 class _Painter(random.Random):
-    """SVG for the parts of one scene, in colours about one hue."""
+    """SVG for the parts of one scene, in colours based on one random hue."""
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -125,7 +125,7 @@ class _Painter(random.Random):
         paint = self.colour(0.04 * layer, 0.72 - 0.08 * layer, 0.3)
         return f'<path d="M-160 700V{y}{ridge}V700Z" fill="{paint}"/>'
 
-    def litter(self) -> str:
+    def clutter(self) -> str:
         (x, y), size = self.place(), self.randint(4, 15)
         y, paint = 230 + y // 2, self.colour(self.choice([0, 0.1, 0.45]), self.uniform(0.3, 0.85))
         bend = f"q{self.randint(-20, 20)} {-4 * size} {self.randint(-30, 30)} {-7 * size}"

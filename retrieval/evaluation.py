@@ -27,18 +27,18 @@ FIRST = 10
 FALSE_BOXES_PER_PICTURE = 0.3
 
 Answers = dict[str, Floats]  # each right answer's real path, and its (n, 4) true boxes
-Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or more is a find
+Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or more is correct
 
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
     folders: list[str]
     queries: list[tuple[str, Answers]]
-    words: dict[str, str] = field(default_factory=dict)  # by query: what it shows
+    words: dict[str, str] = field(default_factory=dict)  # by query path: what it shows
 
 
 def read_manifest(path: Path) -> Manifest:
-    """Paths in a manifest are relative to it."""
+    """Read a benchmark's manifest. The paths in it are relative to the manifest's folder."""
 
     def resolved(name: str) -> str:
         return os.path.realpath(path.parent / name)
@@ -79,7 +79,7 @@ def _answers(relevant: Any, resolved: Callable[[str], str]) -> Answers:
 
 
 def folder_queries(folder: str, paths: set[str]) -> list[tuple[str, Answers]]:
-    """Each picture is a query for the others in its subfolder."""
+    """Each picture as a query, whose right answers are the other pictures in its subfolder."""
     groups = defaultdict(list)
     for path in sorted(paths):
         group, _, rest = os.path.relpath(path, folder).partition(os.sep)
@@ -100,7 +100,7 @@ def folder_queries(folder: str, paths: set[str]) -> list[tuple[str, Answers]]:
 
 
 def average_precision(ranks: Sequence[int], relevant: int) -> float:
-    """`ranks` are those of the relevant pictures that were returned, from 0 and in order."""
+    """Average precision, from the ascending, 0-based `ranks` of the relevant pictures returned."""
     return sum((found + 1) / (rank + 1) for found, rank in enumerate(ranks)) / relevant
 
 
@@ -113,7 +113,7 @@ def normalised_rank(ranks: Sequence[int], relevant: int, pictures: int) -> float
 def found_rate(
     hits: Sequence[Hit], answers: Answers, pictures: int, overlap: Overlap = box_overlap
 ) -> float:
-    """The share of true boxes that are claimed before the false ones pass their allowance."""
+    """The share of true boxes found, best score first, before the false boxes pass their limit."""
     boxes = sorted(
         ((match.score, hit.path, match.box) for hit in hits for match in hit.matches),
         key=lambda row: -row[0],
@@ -217,7 +217,7 @@ def _by_words(
     options: dict[str, Any],
     progress: Progress,
 ) -> dict[str, float]:
-    """The mAP of the queries' words alone, and how their best hits do with the query too."""
+    """The mAP of searching by words alone, and the top-10 precision of words and query together."""
     worded = [(query, answers) for query, answers in manifest.queries if query in manifest.words]
     if not worded or options.get("method", "best") != "best" or not reads_words(collection):
         return {}

@@ -1,4 +1,4 @@
-"""What a search can be asked for."""
+"""The options of a search, and their conversion from text."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,9 +29,9 @@ class Strokes:
 
 @dataclass(frozen=True, slots=True)
 class Options(Scope):
-    """The one declaration of them: the keywords, the command line and the JSON API all read it.
+    """The search options, declared once for the Python keywords, command line and JSON API.
 
-    On the command line, one that is true by default is turned off by --no-NAME.
+    On the command line, an option that is true by default is turned off by --no-NAME.
     """
 
     top: int = option(10, "Hits for each query.", metavar="N")

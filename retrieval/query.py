@@ -1,4 +1,4 @@
-"""From what the user gave to its readings, which tells a drawing from a photo."""
+"""Preparing a query: decoding the user's input, and deciding to read it as a drawing or a photo."""
 
 import os
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from graphs.sketch.sheet import bare_sheet
 from graphs.sketch.strokes import find_strokes, object_outline
 from graphs.working import resized
 from index.decoding.pixels import Box, Picture
-from index.decoding.reading import Source, label_of, read_picture, spoken
+from index.decoding.reading import Source, display_name, label_of, read_picture
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
@@ -38,13 +38,13 @@ from retrieval.readings import (
 QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
 
 MOST_STROKE_POINTS = 200_000
-LEAST_SPAN = 1e-15  # of strokes, in their own unit
+LEAST_SPAN = 1e-15  # the smallest extent of a drawing's strokes, in their own unit
 BLANK = "it is blank, or only a dot. Draw an outline"
 UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 PAGES_NOTE = "It has {:,} pages, and page {} was used. --page chooses another."
-SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is read again, closer
+SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is cropped and decoded again
 UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
-LEAST_ROWS = 16  # of those, and of the rest, for them to be left out
+LEAST_ROWS = 16  # grey rows are cut off only if both they and the decoded rows are more
 CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut out
 
 
@@ -57,7 +57,7 @@ class Query:
 
     @property
     def example(self) -> Example | None:
-        """Its picture, as that is first read."""
+        """The likeliest reading of the query's picture. None for words alone."""
         return next((one for one in self.readings if isinstance(one, Example)), None)
 
     @property
@@ -65,7 +65,7 @@ class Query:
         return (self.example or self.readings[0]).mode
 
     def notes(self) -> list[str]:
-        """How it was read, where there was a choice."""
+        """Notes for the user on how the query was read, where there was a choice."""
         example, notes = self.example, []
         if example and (picture := example.picture).pages > 1:
             notes.append(PAGES_NOTE.format(picture.pages, picture.page))
@@ -75,7 +75,7 @@ class Query:
 
 
 def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
-    """Raises PictureError, naming the query, where it cannot be searched with."""
+    """Turn the user's input into a query. Raises PictureError, naming it, if it is unusable."""
     words: list[Reading] = [] if options.words is None else [Words(options.words)]
     if source is None:
         if options.words is None:
@@ -95,7 +95,7 @@ def prepare(source: QuerySource, options: Options, page: int | None = None) -> Q
             )
         readings = _read(source, options, page or options.page)  # type: ignore[arg-type]
     except PictureError as error:
-        raise PictureError(f"Cannot search with {spoken(label)}: {error}.") from error
+        raise PictureError(f"Cannot search with {display_name(label)}: {error}.") from error
     file = canonical(source) if isinstance(source, str | os.PathLike) else None
     return Query(label, [*words, *readings], options, file)
 
@@ -106,13 +106,13 @@ def _photo(picture: Picture, options: Options) -> Photo:
 
 
 def _drawing(picture: Picture, outline: Outline, sheet: Box, options: Options) -> Drawing:
-    """`sheet` is what it was drawn on, in the original's pixels."""
+    """The reading as a drawing. `sheet` is the box of its paper, in the original's pixels."""
     kind = PaperContours if options.method == "contours" else Drawing
     return kind(picture, outline, box_under(np.array(sheet), inverse(outward(picture))))
 
 
 def _stored(stored: StoredPicture, options: Options) -> Photo:
-    """The stored graph stands in for a file that is offline, changed, or never existed."""
+    """A photo query from the stored graph, for a file that is offline, changed or never existed."""
     small = stored.thumbnail()
     if options.box or options.mode == "shape" or options.method == "contours" or not small:
         raise InputError(
@@ -125,24 +125,24 @@ def _stored(stored: StoredPicture, options: Options) -> Photo:
 
 
 def _read(source: Source, options: Options, page: int | None) -> list[Reading]:
-    """Pixels that are taken for a drawing are looked for as a photo too, in case that was wrong."""
+    """A picture's readings. One taken for a drawing is searched as a photo too, in case it is."""
     box = None if options.box is None else _as_box(options.box)
     picture = _decoded_part(source, read_picture(source, box, page))
     photo = _photo(picture, options)
     if options.mode == "scene" or options.method == "regions":
         return [photo]
-    insisted = options.mode == "shape" or options.method == "contours"
+    must_be_drawing = options.mode == "shape" or options.method == "contours"
     sheet = bare_sheet(picture.rgb)
     if sheet is None and not is_drawing(picture.rgb):
-        return [_cut_out(source, picture, options) if insisted else photo]
-    drawn = picture if sheet is not None else _closer(source, picture)
+        return [_cut_out(source, picture, options) if must_be_drawing else photo]
+    drawn = picture if sheet is not None else _cropped_to_ink(source, picture)
     outline = make_outline(find_strokes(drawn.rgb if sheet is None else sheet))
     if outline is None:
-        if insisted:
+        if must_be_drawing:
             raise PictureError(BLANK)
         return [photo]
     drawing = _drawing(drawn, outline, picture.box, options)
-    if not insisted and (sheet is not None or not is_line_art(drawn.rgb)):
+    if not must_be_drawing and (sheet is not None or not is_line_art(drawn.rgb)):
         return [replace(drawing, unclear=True), replace(photo, fallback=True)]
     drawing = replace(drawing, inked=True)
     if options.method != "best" or options.words is not None:
@@ -151,7 +151,7 @@ def _read(source: Source, options: Options, page: int | None) -> list[Reading]:
 
 
 def _decoded_part(source: Source, picture: Picture) -> Picture:
-    """Without the grey rows that end a truncated JPEG, which are no part of what it shows."""
+    """The picture without the grey rows that fill the end of a truncated JPEG."""
     shown = np.flatnonzero((picture.rgb[:, ::8] != UNDECODED).any(axis=(1, 2)))
     (x0, y0, x1, y1), rows = picture.box, len(picture.rgb)
     if not picture.damage or not len(shown) or not LEAST_ROWS < shown[-1] < rows - LEAST_ROWS:
@@ -166,7 +166,7 @@ def _decoded_part(source: Source, picture: Picture) -> Picture:
 
 def _cut_out(source: Source, picture: Picture, options: Options) -> Example:
     """The outline of the object that a photo, or a box of one, shows."""
-    wider = read_picture(source, _grown(picture.box, CONTEXT, picture.size), picture.page)
+    wider = read_picture(source, _with_margin(picture.box, CONTEXT, picture.size), picture.page)
     inner = box_under(np.array(picture.box), np.linalg.inv(outward(wider)))
     return _outlined(wider, object_outline(wider.rgb, inner), options)
 
@@ -180,22 +180,24 @@ def _outlined(picture: Picture, strokes: list[Floats], options: Options) -> Exam
     return _drawing(picture, outline, picture.box, options)
 
 
-def _closer(source: Source, picture: Picture) -> Picture:
-    """A drawing that is small on its sheet, read again from just that part."""
+def _cropped_to_ink(source: Source, picture: Picture) -> Picture:
+    """If a drawing is small on its sheet, decode just that part again, at a higher resolution."""
     ink = ink_bounds(picture.rgb)
     if ink is None or (ink[2:] - ink[:2]).max() > SMALL_DRAWING * max(picture.rgb.shape):
         return picture
     box = box_under(ink, outward(picture))
     if (box[2:] - box[:2]).max() < 24:
         return picture
-    return read_picture(source, _grown(_as_box(box.tolist()), 0.2, picture.size), picture.page)
+    return read_picture(
+        source, _with_margin(_as_box(box.tolist()), 0.2, picture.size), picture.page
+    )
 
 
 def _as_box(box: Sequence[float]) -> Box:
     return float(box[0]), float(box[1]), float(box[2]), float(box[3])
 
 
-def _grown(box: Box, share: float, size: tuple[int, int]) -> Box:
+def _with_margin(box: Box, share: float, size: tuple[int, int]) -> Box:
     margin = max(share * ((box[2] - box[0]) * (box[3] - box[1])) ** 0.5, 4)
     return (
         max(box[0] - margin, 0),

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """One find in a picture. Coordinates are the original files' pixels, after EXIF orientation."""
+    """One place in a picture that fits the query.
+
+    Coordinates are the original files' pixels, after EXIF orientation.
+    """
 
     box: tuple[int, int, int, int]  # x0, y0, x1, y1
     score: float
@@ -29,12 +32,12 @@ class Origin:
     """Where a hit came from, so that it can be drawn."""
 
     query: "Query"
-    picture: "StoredPicture | Bytes"  # the pixels of one that is in no collection
+    picture: "StoredPicture | Bytes"  # or its pixels, if it is in no collection
     html: Callable[["Hit"], str]  # how a notebook shows it
 
 
-class _Drawn:
-    """Its origin is no field, so that a table, a copy or a pickle of it holds only plain values."""
+class _HasOrigin:
+    """Keeps `origin` out of a hit's fields, so a table, copy or pickle holds only plain values."""
 
     __slots__ = ("origin",)
     origin: Origin
@@ -45,7 +48,7 @@ class _Drawn:
 
 
 @dataclass(frozen=True, slots=True)
-class Hit(_Drawn):
+class Hit(_HasOrigin):
     query: str
     rank: int  # from 1
     path: str  # absolute, or the key of a picture that was added without a file
@@ -93,7 +96,7 @@ class Results(list[Hit]):
         self.prepared, self._html = query, html
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what draws it, which needs the open collection."""
+        """Pickle without the query's pixels and the HTML renderer, which needs the collection."""
         return {name: getattr(self, name) for name in ("query", "mode", "notes")}
 
     def _repr_html_(self) -> str | None:

@@ -29,13 +29,17 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
 MOST_PATHS = 2000
-_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")  # of a name whose drive is offline
+_FORMS: tuple[Literal["NFC", "NFD"], ...] = (
+    "NFC",
+    "NFD",
+)  # a name is tried in both: its drive may be offline
 
 
 def option(default: Any, meaning: str, **typed: str) -> Any:
-    """`metavar` names its value in help, and `example` marks a list of numbers typed as text.
+    """Declare a search option as a dataclass field, with `meaning` as its help text.
 
-    `flag` is its name on the command line, where that differs.
+    `metavar` names its value in the help. `example` is given for a list of numbers that is typed as
+    text. `flag` is its name on the command line, where that differs.
     """
     return field(default=default, metadata={"help": meaning, **typed})
 
@@ -69,7 +73,7 @@ class Scope:
 
     def __post_init__(self) -> None:
         after, before = self._time("after"), self._time("before")
-        if after and before and _is_no_span(after, before):
+        if after and before and _is_empty_range(after, before):
             raise InputError(
                 f"Nothing is taken both from the start of {self.after} and before {self.before} "
                 "starts. For all of 2024, give after 2024 and before 2025."
@@ -96,9 +100,9 @@ class Scope:
             raise InputError(mistake)
 
     def mistaken_paths(self, stores: Sequence["Store"]) -> Iterator[str]:
-        """A folder that holds none of their pictures must exist, or it is a typing mistake.
+        """An error message for each path that neither exists nor holds a stored picture: a typo.
 
-        Where there are only keys, it is the start of some that are yet to be added.
+        In collections of keys alone, a relative path passes: it may start keys yet to be added.
         """
         for path in (*_listed(self.under), *_listed(self.exclude)):
             held = any(holds_any(store, path) for store in stores)
@@ -109,9 +113,9 @@ class Scope:
     def by_path(self, store: "Store") -> Condition:
         where = named(self.name) if self.name else EVERYTHING
         if self.under is not None:
-            where = Condition.any_of(_reach(store, path) for path in _listed(self.under)) & where
+            where = Condition.any_of(_under(store, path) for path in _listed(self.under)) & where
         if excluded := _listed(self.exclude):
-            where = ~Condition.any_of(_reach(store, path) for path in excluded) & where
+            where = ~Condition.any_of(_under(store, path) for path in excluded) & where
         return where
 
     def condition(self, store: "Store") -> Condition:
@@ -123,7 +127,7 @@ class Scope:
         return where if self.near is None else where & taken_near(*map(float, self.near))
 
     def notes(self, stores: Sequence["Store"]) -> list[str]:
-        """How many pictures could not be asked when or where they were taken."""
+        """Notes on how many pictures a date or place filter left out for lacking that value."""
         timed = self.after is not None or self.before is not None
         asked = [("date", WITH_DATE)] * timed + [("place", WITH_PLACE)] * (self.near is not None)
         counts = {
@@ -137,7 +141,7 @@ class Scope:
         ]
 
 
-def _is_no_span(after: datetime, before: datetime) -> bool:
+def _is_empty_range(after: datetime, before: datetime) -> bool:
     return (after.tzinfo is None) == (before.tzinfo is None) and after >= before
 
 
@@ -152,11 +156,14 @@ def _listed(paths: Paths | None) -> list[PathLike]:
 
 
 def holds_any(store: "Store", path: PathLike) -> bool:
-    return store.holdings.any(_reach(store, path))
+    return store.holdings.any(_under(store, path))
 
 
-def _reach(store: "Store", path: PathLike) -> Condition:
-    """A folder or file, however it is spelled, and keys. "cam1" takes in "cam10/" only if alone."""
+def _under(store: "Store", path: PathLike) -> Condition:
+    """The condition that selects a folder or file in any spelling, or keys with this prefix.
+
+    The prefix "cam1" selects "cam10/" only if no key is "cam1" or lies under "cam1/".
+    """
     if path == "":
         raise InputError("The path is empty.")
     forms = [

@@ -17,7 +17,7 @@ _DAY = re.compile(r"(\d{4})(?:[-/:.](\d\d?)(?:[-/:.](\d\d?)(?:[T ]+(\d\d?)(.*))?
 
 
 def parse_time(value: object, what: str) -> datetime:
-    """A year, month or day stands for its start. A number is seconds since 1970 began."""
+    """Parse a time. A year, month or day means its start, and a number is a Unix timestamp."""
     if isinstance(value, Integral) and value in YEARS:
         raise InputError(f'{what}={value} could be a year or seconds. Give "{value}" or {value}.0.')
     if type(value).__name__ == "datetime64":  # numpy's, which the command line need not import
@@ -62,4 +62,4 @@ def counted(count: int, noun: str) -> str:
 
 
 class Phrases(list[str]):
-    """A list in JSON, and joined by commas in a table."""
+    """Strings that are printed as a list in JSON, and joined by commas in a table."""

@@ -1,1 +1,1 @@
-"""The command line's commands, a module for each family."""
+"""The command line's commands, with related commands in one module."""

@@ -35,14 +35,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-SELDOM = (
-    *CAPTURE_COLUMNS,
-    "data",
-    "via",
-    "unique",
-    "a_page",
-    "b_page",
-)  # no column, in a table that has none
+# A table leaves these columns out when no row has a value for them.
+OPTIONAL_COLUMNS = (*CAPTURE_COLUMNS, "data", "via", "unique", "a_page", "b_page")
 
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
@@ -64,7 +58,7 @@ ModelOption = Annotated[
 
 
 def home_path(text: str) -> Path:
-    """A shell leaves the ~ in --option=~/file alone."""
+    """The path with ~ expanded, which a shell does not do in --option=~/file."""
     return Path(os.path.expanduser(text))
 
 
@@ -75,19 +69,19 @@ Report = Annotated[
 
 
 def command(
-    family: typer.Typer, example: str, name: str | None = None
+    app: typer.Typer, example: str, name: str | None = None
 ) -> Callable[[Command], Command]:
-    return family.command(name, epilog=f"Example: contourdb {example}")
+    return app.command(name, epilog=f"Example: contourdb {example}")
 
 
 def search_options(*names: str) -> Callable[[Command], Command]:
-    """Give a command these of the search options. It gets them as `options`, a dict of keywords."""
+    """Give a command the named search options, which it receives as the dict `options`."""
 
     def keywords(typed: dict[str, Any]) -> dict[str, Any]:
         typed |= {name: not typed[name] for name in names if OPTIONS[name].default is True}
         return from_typed(typed, "--")
 
-    return _gathered("options", list(map(_parameter, names)), keywords)
+    return _bundle_parameters("options", list(map(_parameter, names)), keywords)
 
 
 def prints(*forms: str) -> Callable[[Command], Command]:
@@ -98,19 +92,19 @@ def prints(*forms: str) -> Callable[[Command], Command]:
         )
         for name in forms or _FORMS
     ]
-    return _gathered("form", flags, _output_form)
+    return _bundle_parameters("form", flags, _output_form)
 
 
-def _gathered(
-    name: str, parameters: list[inspect.Parameter], gather: Callable[[dict[str, Any]], object]
+def _bundle_parameters(
+    name: str, parameters: list[inspect.Parameter], combine: Callable[[dict[str, Any]], object]
 ) -> Callable[[Command], Command]:
-    """typer sees `parameters` in place of the one with this name."""
+    """A decorator that shows typer `parameters`, and passes them on combined, as `name`."""
 
     def decorate(function: Command) -> Command:
         @wraps(function)
         def run(**given: Any) -> None:
-            gathered = gather({one.name: given.pop(one.name) for one in parameters})
-            function(**given, **{name: gathered})
+            combined = combine({one.name: given.pop(one.name) for one in parameters})
+            function(**given, **{name: combined})
 
         own = inspect.signature(function).parameters.values()
         shown = [one for one in own if one.name != name] + parameters
@@ -149,7 +143,7 @@ def open_collection(db: str | None, create: bool = False) -> "Collection":
 
 
 def open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
-    """A mistyped folder must not leave an empty collection behind."""
+    """Open or create a collection, checking the folders first so that a typo creates nothing."""
     from index.paths import checked_folder
 
     if not os.path.exists(os.path.expanduser(_folder(db))):
@@ -177,14 +171,16 @@ def _output_form(chosen: dict[str, bool]) -> str:
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]], form: str, columns: Sequence[str] = ()) -> None:
-    """`columns` are those of a table or of CSV, where the first row's keys will not do."""
+    """Print rows in an output form. A table's or CSV's `columns` default to the first row's."""
     columns = columns or list(rows[0] if rows else ())
     if form == "json":
         print_json(rows)
     elif form == "csv":
         print_csv(rows, columns, header=bool(columns))
     elif form == "table":
-        print_table(without_blank([{name: row[name] for name in columns} for row in rows], SELDOM))
+        print_table(
+            without_blank([{name: row[name] for name in columns} for row in rows], OPTIONAL_COLUMNS)
+        )
     else:
         print_paths((row["path"] for row in rows), form == "null")
     sys.stdout.flush()

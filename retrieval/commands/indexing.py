@@ -59,7 +59,8 @@ def index(
             detail=detail,
             cluster=cluster,
         )
-    print_json([asdict(report)] * json)
+    if json:
+        print_json([asdict(report)])
 
 
 @command(commands, "remove ~/Pictures/old")
@@ -72,7 +73,8 @@ def remove(
     with open_collection(db) as collection:
         count = collection.remove(*paths)
     say(f"Removed {counted(count, 'file')} from the collection.")
-    print_json([{"removed": count}] * json)
+    if json:
+        print_json([{"removed": count}])
 
 
 @command(commands, "relocate /media/old-drive /media/new-drive")
@@ -86,7 +88,8 @@ def relocate(
     with open_collection(db) as collection:
         count = collection.relocate(old, new)
     say(f"Relocated {counted(count, 'file')}.")
-    print_json([{"relocated": count}] * json)
+    if json:
+        print_json([{"relocated": count}])
 
 
 @command(commands, "merge laptop.contourdb --db archive.contourdb")
@@ -104,4 +107,5 @@ def merge(
         )
         count = sum(collection.merge(source, progress) for source in sources)
     say(f"Merged {counted(count, 'new picture')}.")
-    print_json([{"merged": count}] * json)
+    if json:
+        print_json([{"merged": count}])

@@ -29,7 +29,7 @@ def info(db: Db = None, json: Json = False) -> None:
     if not json:
         for number, root in enumerate(record.pop("roots"), 1):
             record[f"folder {number}"] = root["path"] + "".join(
-                f" ({mark})" for mark in ("offline", "detail") if root[mark]
+                f" ({flag})" for flag in ("offline", "detail") if root[flag]
             )
     print_record(record, json)
 

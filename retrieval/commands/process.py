@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-INTERRUPTED = 130  # the status
+INTERRUPTED = 130  # the exit status after Ctrl-C
 GRACE_SECONDS = 1.5  # after Ctrl-C, for a command to end by itself
 
 
 def prepare_process() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each copy of it would start idle threads
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each OpenBLAS starts idle threads
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has the system's code page
         sys.stdout.reconfigure(encoding="utf-8")
     with suppress(ImportError, ValueError, OSError):  # each large shard is an open file
@@ -31,16 +31,17 @@ def prepare_process() -> None:
 
 @cache
 def _watch_for_ctrl_c() -> socket.socket:
-    """Python answers a signal only between steps, and a library's step can be long.
+    """Start a thread that exits the process soon after Ctrl-C. Returns the socket to keep open.
 
-    Ending at once is as safe as a kill, which loses nothing that was committed.
+    Python handles a signal only between bytecodes, and a call into a library can be long. Exiting
+    abruptly is as safe as a kill, which loses nothing that was committed.
     """
-    heard, told = socket.socketpair()
-    told.setblocking(False)
-    signal.set_wakeup_fd(told.fileno())
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.fileno())
 
     def watch() -> None:
-        while heard.recv(1) != bytes([signal.SIGINT]):
+        while reader.recv(1) != bytes([signal.SIGINT]):
             pass
         time.sleep(GRACE_SECONDS)
         if sys.stderr.isatty():
@@ -48,12 +49,12 @@ def _watch_for_ctrl_c() -> socket.socket:
         os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
-    return told
+    return writer
 
 
 @contextmanager
 def without_garbage_collection() -> Iterator[None]:
-    """For brief work. Importing numba makes many objects and no garbage."""
+    """Pause garbage collection for brief work: importing numba makes many objects, no garbage."""
     gc.disable()
     try:
         yield

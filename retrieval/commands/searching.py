@@ -110,7 +110,7 @@ def search(
 
 
 def _start_early() -> None:
-    """What can go on beside the heavy imports: the decoder's start, and OpenCV's Lab tables."""
+    """Start the decoder process and build OpenCV's Lab tables while the heavy imports run."""
     from index.isolation import prestart
 
     prestart("index.decoding.pixels")
@@ -133,7 +133,7 @@ def _require_a_query(queries: Sequence[str | None], options: Options) -> None:
 
 
 def _scope(inside: list[str] | None, under: list[str] | None) -> list[str] | None:
-    """With both --in and --under, the pictures that are in both."""
+    """The folders to search. Given both --in and --under, only what lies inside both."""
     if not inside or not under:
         return inside or under or None
     pairs = product(

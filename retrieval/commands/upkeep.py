@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @command(commands, "check")
 def check(db: Db = None, json: Json = False) -> None:
-    """Read everything that is stored and report damage, with status 1."""
+    """Read everything that is stored and report damage. The status is 1 if there is any."""
     try:
         with open_collection(db) as collection, progress_bar() as progress:
             problems = collection.check(progress)

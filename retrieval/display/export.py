@@ -12,7 +12,14 @@ from index.decoding.formats import HEAD_BYTES
 from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.store import StoredPicture
-from retrieval.display.svg import LARGE_ZOOM, SIGNATURE, data_url, graph_svg, large_jpeg, pixels_url
+from retrieval.display.svg import (
+    CREATOR_TAG,
+    LARGE_ZOOM,
+    data_url,
+    graph_svg,
+    large_jpeg,
+    pixels_url,
+)
 from retrieval.display.terminal import say
 
 if TYPE_CHECKING:
@@ -22,13 +29,13 @@ PICTURE_TYPES = (".png", ".svg")
 GRAPH_TYPES = (".graphml", ".json", *PICTURE_TYPES)
 REPORT_TYPES = (".html", ".htm")
 PNG_SIDE = 1400
-MARK = SIGNATURE.encode()
+CREATOR_TAG_BYTES = CREATOR_TAG.encode()
 
 
-def check_target(path: Path, types: tuple[str, ...], mark: bytes = MARK) -> None:
+def check_target(path: Path, types: tuple[str, ...], tag: bytes = CREATOR_TAG_BYTES) -> None:
     """Refuse a file that should not or cannot be written, before any work is done for it.
 
-    Those that we made have `mark` near their start.
+    An existing file is overwritten only if contourdb made it, which `tag` near its start shows.
     """
     if path.suffix.lower() not in types:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(types)}.")
@@ -38,7 +45,7 @@ def check_target(path: Path, types: tuple[str, ...], mark: bytes = MARK) -> None
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(HEAD_BYTES)
-            if head and mark not in head:
+            if head and tag not in head:
                 raise InputError(
                     f"{path} exists, and contourdb did not make it. Choose another name."
                 )
@@ -46,8 +53,10 @@ def check_target(path: Path, types: tuple[str, ...], mark: bytes = MARK) -> None
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def write_file(path: Path, types: tuple[str, ...], content: bytes, mark: bytes = MARK) -> None:
-    check_target(path, types, mark)
+def write_file(
+    path: Path, types: tuple[str, ...], content: bytes, tag: bytes = CREATOR_TAG_BYTES
+) -> None:
+    check_target(path, types, tag)
     try:
         path.write_bytes(content)
     except OSError as error:
@@ -60,12 +69,12 @@ def write_report(path: Path, html: str) -> None:
 
 
 def write_picture(path: Path, svg: str) -> None:
-    """As SVG or PNG, by the name."""
+    """Write an SVG drawing as SVG or PNG, according to the path's suffix."""
     write_file(path, PICTURE_TYPES, _png(svg) if path.suffix.lower() == ".png" else svg.encode())
 
 
 def write_graph(path: Path, image: str | StoredPicture) -> None:
-    """A picture's graph, fresh or as stored, as GraphML, node-link JSON or a drawing."""
+    """Write a picture's graph, extracted or stored, as GraphML, node-link JSON or a drawing."""
     check_target(path, GRAPH_TYPES)
     drawn = path.suffix.lower() in PICTURE_TYPES
     if isinstance(image, str):
@@ -84,15 +93,15 @@ def write_graph(path: Path, image: str | StoredPicture) -> None:
 
 
 def graph_file(network: "nx.Graph[str]", path: Path) -> bytes:
-    """As node-link JSON or GraphML, by the name."""
+    """The graph encoded as node-link JSON or GraphML, according to the path's suffix."""
     import networkx as nx
 
     if path.suffix.lower() == ".json":
         return json.dumps(
-            {"comment": SIGNATURE} | nx.node_link_data(network, edges="edges")
+            {"comment": CREATOR_TAG} | nx.node_link_data(network, edges="edges")
         ).encode()
     nx.write_graphml(network, content := io.BytesIO())
-    return content.getvalue().replace(b"<graphml", f"<!--{SIGNATURE}-->\n<graphml".encode(), 1)
+    return content.getvalue().replace(b"<graphml", f"<!--{CREATOR_TAG}-->\n<graphml".encode(), 1)
 
 
 def _png(svg: str) -> bytes:
@@ -101,9 +110,9 @@ def _png(svg: str) -> bytes:
     drawn = resvg_py.svg_to_bytes(
         svg, width=PNG_SIDE, height=PNG_SIDE, background="#fff", skip_system_fonts=True
     )
-    marks, content = PngImagePlugin.PngInfo(), io.BytesIO()
-    marks.add_text("Software", SIGNATURE)
+    metadata, content = PngImagePlugin.PngInfo(), io.BytesIO()
+    metadata.add_text("Software", CREATOR_TAG)
     Image.open(io.BytesIO(drawn)).convert("RGB").save(
-        content, "PNG", pnginfo=marks, compress_level=3
+        content, "PNG", pnginfo=metadata, compress_level=3
     )
     return content.getvalue()

@@ -1,4 +1,4 @@
-"""Groups as rows, and in words."""
+"""Formatting groups as table rows, JSON records and a summary line."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -28,7 +28,7 @@ HEADINGS = {"duplicate": "Duplicates", "edit": "Edits of one picture", "scene": 
 
 
 def group_rows(groups: Sequence["Group"], spare: bool) -> list[dict[str, Any]]:
-    """A row for each picture, or only for each that can go."""
+    """A row for each picture, or with `spare` only for each duplicate that can be deleted."""
     return [
         {"group": number, "kind": group.kind} | picture
         for number, group in enumerate(groups, 1)
@@ -50,9 +50,10 @@ def group_record(number: int, group: "Group", spare: bool) -> dict[str, Any]:
 
 
 def readable(row: Mapping[str, Any]) -> dict[str, Any]:
-    """One of `group_rows`, for a person."""
+    """A row from `group_rows`, with its values formatted for people to read."""
     role = "spare" if row["spare"] else "keep" if row["kind"] == "duplicate" else ""
-    remarks = [role, "identical" * row["identical"], f"page {row['page']}" if row["page"] else ""]
+    identical = "identical" if row["identical"] else ""
+    remarks = [role, identical, f"page {row['page']}" if row["page"] else ""]
     return {
         "group": row["group"],
         "kind": row["kind"],

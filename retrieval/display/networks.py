@@ -9,12 +9,12 @@ from typing import Any
 
 import networkx as nx
 
-from retrieval.display.export import MARK, check_target, graph_file, write_file
+from retrieval.display.export import CREATOR_TAG_BYTES, check_target, graph_file, write_file
 from retrieval.display.terminal import CAPTURE_COLUMNS, as_csv, printable
 from retrieval.links.network import EDGE_FACTS
 
 TYPES = (".graphml", ".json", ".csv")
-# Gephi knows the capitalised ones.
+# Gephi recognises the capitalised column names.
 NODE_COLUMNS = (
     "Id",
     "Label",
@@ -30,16 +30,19 @@ EDGE_COLUMNS = ("Source", "Target", "Type", "Weight", *EDGE_FACTS)
 
 
 def _files(path: Path) -> dict[Path, bytes]:
-    """Each with its mark. CSV takes two files, which are known by their headers."""
+    """The files to write, each with the bytes that identify it as ours.
+
+    CSV takes two files, for edges and nodes, which are identified by their headers.
+    """
     if path.suffix.lower() != ".csv":
-        return {path: MARK}
+        return {path: CREATOR_TAG_BYTES}
     nodes = path.with_suffix(f".nodes{path.suffix}")
     return {path: as_csv([], EDGE_COLUMNS), nodes: as_csv([], NODE_COLUMNS)}
 
 
 def check_network_target(path: Path) -> None:
-    for file, mark in _files(path).items():
-        check_target(file, TYPES, mark)
+    for file, tag in _files(path).items():
+        check_target(file, TYPES, tag)
 
 
 def write_network(path: Path, graph: "nx.Graph[str]") -> list[Path]:
@@ -48,13 +51,13 @@ def write_network(path: Path, graph: "nx.Graph[str]") -> list[Path]:
         contents = _tables(graph)
     else:
         contents = [graph_file(graph if suffix == ".json" else _as_xml(graph), path)]
-    for (file, mark), content in zip(files.items(), contents, strict=True):
-        write_file(file, TYPES, content, mark)
+    for (file, tag), content in zip(files.items(), contents, strict=True):
+        write_file(file, TYPES, content, tag)
     return list(files)
 
 
 def _tables(graph: "nx.Graph[str]") -> list[bytes]:
-    """Gephi and Neo4j take a backslash for an escape, so each is doubled."""
+    """The edges and the nodes as CSV. Backslashes are doubled: Gephi and Neo4j unescape them."""
     ids = _ids(graph)
     edges = (
         {"Source": ids[edge["a"]], "Target": ids[edge["b"]], "Type": "Undirected"}
@@ -71,7 +74,10 @@ def _tables(graph: "nx.Graph[str]") -> list[bytes]:
 
 
 def _as_xml(graph: "nx.Graph[str]") -> "nx.Graph[str]":
-    """GraphML holds no list, and Gephi takes an attribute called b for the blue of a colour."""
+    """A copy of the graph that GraphML can hold and Gephi can read.
+
+    GraphML has no lists, and Gephi takes an attribute called b for the blue of a colour.
+    """
     ids, safe = _ids(graph), nx.Graph()
 
     def plain(facts: dict[str, Any]) -> dict[str, Any]:
@@ -92,12 +98,12 @@ def _as_xml(graph: "nx.Graph[str]") -> "nx.Graph[str]":
 
 
 def _text(name: str) -> str:
-    """XML cannot hold every character of a file's name."""
+    """A file name with the characters that XML cannot hold escaped or replaced."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(name))
 
 
 def _ids(graph: "nx.Graph[str]") -> dict[str, str]:
-    """The nodes' names as text. One that would then read as another gets a number."""
+    """A printable id for each node. An escaped name that collides with another gets a number."""
     ids, taken = {}, set(graph)
     for node in graph:
         text = _text(node)

@@ -20,8 +20,9 @@ def picture_graph(picture: Source) -> "nx.Graph[str]":
 
 
 def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
-    """A node's `kind` is segment, structure or region; an edge's adjacent, member or borders.
+    """A scene graph as a networkx graph, in the pixels of an original of this `size`.
 
+    A node's `kind` is segment, structure or region; an edge's is adjacent, member or borders.
     Every attribute is a plain number or string, so that any format can hold it.
     """
     network: nx.Graph[str] = nx.Graph(width=size[0], height=size[1])
@@ -30,10 +31,13 @@ def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
     columns = region_columns(graph, size)
     rounded = {name: columns[name].round(digits) for name, digits in REGION_DIGITS.items()}
     _add_nodes(
-        network, "region", **rounded, axis=_spelled(columns["axis"].astype(float).round(1).tolist())
+        network,
+        "region",
+        **rounded,
+        axis=_as_strings(columns["axis"].astype(float).round(1).tolist()),
     )
     members, numbers = all_structures(segments)
-    descriptors = _spelled(numbers)
+    descriptors = _as_strings(numbers)
     _add_nodes(network, "structure", k=np.array(list(map(len, members))), descriptor=descriptors)
     network.add_edges_from(
         ((f"segment{a}", f"segment{b}") for a, b in adjacent_pairs(segments).tolist()),
@@ -58,6 +62,6 @@ def _add_nodes(network: "nx.Graph[str]", kind: str, **columns: np.ndarray) -> No
     )
 
 
-def _spelled(rows: list[list[float]]) -> np.ndarray:
+def _as_strings(rows: list[list[float]]) -> np.ndarray:
     """Each row of numbers as one string."""
     return np.array([" ".join(map(str, row)) for row in rows], str)

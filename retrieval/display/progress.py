@@ -1,4 +1,4 @@
-"""Telling the user of long work: a bar with rate and time left."""
+"""Showing the progress of long work: a bar with the rate and the time left."""
 
 import sys
 import time
@@ -14,7 +14,7 @@ LOG_SECONDS = 10  # between lines, where stderr is a file
 
 
 class _Bar:
-    """Starts on the first report, so that quick commands never import rich."""
+    """A progress bar that starts on the first report, so that quick commands never import rich."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack, self._stage = stack, ""

@@ -1,4 +1,4 @@
-"""Hits and groups as HTML that stands alone: a report file, or a notebook's output."""
+"""Hits and groups as self-contained HTML: a report file, or a notebook's output."""
 
 import os
 from collections.abc import Iterable
@@ -6,10 +6,10 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from index.decoding.reading import spoken
+from index.decoding.reading import display_name
 from retrieval.display.groups import HEADINGS, group_rows, readable, summary
 from retrieval.display.svg import (
-    SIGNATURE,
+    CREATOR_TAG,
     data_url,
     hit_svg,
     hit_url,
@@ -24,7 +24,8 @@ from retrieval.values import counted
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups
 
-_FACTS = ("note", "pixels", "size", "taken", "modified")  # a report is passed on: never the place
+# Reports get shared, so they never show where a picture was taken.
+_FACTS = ("note", "pixels", "size", "taken", "modified")
 _STYLE = """<style>
 .contourdb{font:14px/1.4 system-ui,sans-serif;margin-bottom:32px}
 .contourdb h2{font-size:17px;margin:0;overflow-wrap:anywhere}
@@ -58,7 +59,7 @@ def groups_html(groups: "Groups") -> str:
 
 def _document(title: str, sections: Iterable[str]) -> str:
     return (
-        f'<!doctype html><!--{SIGNATURE}--><html lang="en"><meta charset="utf-8">'
+        f'<!doctype html><!--{CREATOR_TAG}--><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f'<meta name="color-scheme" content="light dark"><title>contourdb {title}</title>'
         f'{_STYLE}<body style="max-width:1280px;margin:32px auto;padding:0 20px">'
@@ -70,7 +71,7 @@ def _group(number: int, group: "Group") -> str:
     figures = []
     for row, stored in zip(map(readable, group_rows([group], False)), group.stored, strict=True):
         named = (
-            f"{name} " * (name in ("taken", "modified")) + row[name]
+            f"{name} {row[name]}" if name in ("taken", "modified") else row[name]
             for name in _FACTS
             if row[name] != "-"
         )
@@ -93,7 +94,7 @@ def _section(results: Results) -> str:
     figures = [_figure(query_svg(results.prepared), "<b>Query</b>")]
     figures += [_figure(hit_svg(hit, hit_url(hit)), _caption(hit)) for hit in results]
     return (
-        f'<section class="contourdb"><h2>{_text(spoken(results.query))}</h2>'
+        f'<section class="contourdb"><h2>{_text(display_name(results.query))}</h2>'
         f"<p>Searched as {kind}. {summary} {_text(' '.join(results.notes))}</p>"
         f'<div class="grid">{"".join(figures)}</div></section>'
     )

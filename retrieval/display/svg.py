@@ -25,8 +25,8 @@ from retrieval.query import Query
 from retrieval.readings import Drawing
 from retrieval.results import Hit, Match
 
-SIGNATURE = "made by contourdb"  # marks a file that may be written over
-SURE, UNSURE, CONTOUR, LINK = "#12d67c", "#ffb020", "#ff2d87", "#2ec5ff"
+CREATOR_TAG = "made by contourdb"  # identifies a file that may be overwritten
+VERIFIED, UNVERIFIED, CONTOUR, LINK = "#12d67c", "#ffb020", "#ff2d87", "#2ec5ff"
 SEGMENT, REGION = "#ffe14d", "#9b6bff"
 PANEL = 600  # the long side of each half of a pair
 GUTTER = 24
@@ -45,7 +45,7 @@ def pixels_url(rgb: Bytes) -> str | None:
 
 
 def large_jpeg(stored: StoredPicture) -> bytes | None:
-    """From the original while it is the file that was indexed; else the thumbnail."""
+    """A large JPEG of the original if it is unchanged since indexing; otherwise the thumbnail."""
     if stored.held.status() == "present":
         with suppress(PictureError):
             path, page = os.fsdecode(stored.held.path), stored.held.page
@@ -55,7 +55,7 @@ def large_jpeg(stored: StoredPicture) -> bytes | None:
 
 
 def hit_url(hit: Hit, large: bool = False) -> str | None:
-    """The hit's picture, for a document that must stand alone."""
+    """The hit's picture as a data URL, for a self-contained document."""
     picture = hit.origin.picture
     if not isinstance(picture, StoredPicture):
         return pixels_url(picture)
@@ -69,7 +69,7 @@ def picture_svg(size: tuple[int, int], url: str | None) -> str:
 def hit_svg(hit: Hit, url: str | None) -> str:
     """The picture with its boxes and matched contours."""
     frame = (0, 0, hit.width, hit.height)
-    return document(frame, _image(frame, url) + _finds(hit, max(frame) / 230))
+    return document(frame, _image(frame, url) + _matches(hit, max(frame) / 230))
 
 
 def query_svg(query: Query) -> str:
@@ -93,7 +93,7 @@ def _query(query: Query) -> str:
 
 
 def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
-    """Query and hit side by side, joined by the best find's correspondences.
+    """Query and hit side by side, joined by the best match's correspondences.
 
     With `graph`, the hit's segments and regions are layers with those class names.
     """
@@ -104,7 +104,7 @@ def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
     right[:, 2] += left_width + GUTTER, (height - _shown_height(frame)) / 2
     layers = _graph_layers(graph, frame[2:]) if graph else ""
     body = _placed(left, _query(query))
-    body += _placed(right, _image(frame, url) + layers + _finds(hit, max(frame) / 380))
+    body += _placed(right, _image(frame, url) + layers + _matches(hit, max(frame) / 380))
     if hit.matches and hit.matches[0].points:
         points = np.array(hit.matches[0].points, np.float32)
         points = points[:: -(-len(points) // MOST_LINKS)]
@@ -125,7 +125,7 @@ def graph_svg(graph: SceneGraph, size: Sequence[int], url: str | None) -> str:
 def document(box: Sequence[float], body: str) -> str:
     view = f"{box[0]:g} {box[1]:g} {box[2] - box[0]:g} {box[3] - box[1]:g}"
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{view}"><!--{SIGNATURE}-->{body}</svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{view}"><!--{CREATOR_TAG}-->{body}</svg>'
     )
 
 
@@ -157,7 +157,7 @@ def _image(box: Sequence[float], url: str | None) -> str:
 
 
 def _lines(rows: Rows, colour: str, width: float, opacity: float = 1) -> str:
-    """Each row is a polyline: x, y, x, y and so on."""
+    """An SVG path with a polyline for each row of x, y, x, y and so on."""
     path = "".join("M" + " ".join(f"{value:.6g}" for value in row) for row in rows)
     return (
         f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:.3g}" '
@@ -166,7 +166,7 @@ def _lines(rows: Rows, colour: str, width: float, opacity: float = 1) -> str:
 
 
 def _outline(drawing: Drawing) -> str:
-    """The strokes as they were understood."""
+    """SVG of the strokes that were extracted from a drawing."""
     outline, box = drawing.outline, drawing.picture.box
     strokes = [
         transformed(stroke[::2] * outline.size + outline.centre, drawing.outward)
@@ -176,15 +176,15 @@ def _outline(drawing: Drawing) -> str:
     return _lines((stroke.ravel().tolist() for stroke in strokes), CONTOUR, width)
 
 
-def _finds(hit: Hit, pen: float) -> str:
-    """The best find, and any other that is verified; weaker guesses would only be clutter."""
+def _matches(hit: Hit, pen: float) -> str:
+    """SVG of the best match and any other verified ones. Weaker guesses would only be clutter."""
     shown = [match for i, match in enumerate(hit.matches) if not i or match.confident]
-    return "".join(_find(match, pen) for match in reversed(shown))
+    return "".join(_match(match, pen) for match in reversed(shown))
 
 
-def _find(match: Match, pen: float) -> str:
+def _match(match: Match, pen: float) -> str:
     dashes = "" if match.confident else f' stroke-dasharray="{5 * pen:.3g} {3 * pen:.3g}"'
-    colour = SURE if match.confident else UNSURE
+    colour = VERIFIED if match.confident else UNVERIFIED
     box = (
         f'<rect {_rectangle(match.box)} rx="{2 * pen:.3g}" fill="none" stroke="{colour}" '
         f'stroke-width="{2 * pen:.3g}"{dashes}/>'

@@ -1,4 +1,4 @@
-"""Printing for people, pipes and spreadsheets. In all three a file name stays text."""
+"""Printing for terminals, pipes and spreadsheets. File names are escaped so that none runs them."""
 
 import csv
 import io
@@ -33,41 +33,43 @@ HIT_COLUMNS = (
 )
 STATUS_WORDS = {"changed": "file changed", "missing": "file missing", "offline": "offline"}
 MOST_FAILURES_SHOWN = 20
-_DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029")
+_DIRECTION_CONTROLS = frozenset(
+    "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029"
+)
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, direction overrides and bytes that are not UTF-8."""
+    """Escape control characters, direction overrides and bytes that are not UTF-8."""
 
-    def spelled(character: str) -> str:
+    def escaped(character: str) -> str:
         code = ord(character)
         if 0xDC80 <= code <= 0xDCFF:
             return f"\\x{code - 0xDC00:02x}"
         control = code < 32 or 127 <= code < 160 or 0xD800 <= code <= 0xDFFF
-        return ascii(character)[1:-1] if control or character in _DIRECTION_MARKS else character
+        return ascii(character)[1:-1] if control or character in _DIRECTION_CONTROLS else character
 
-    return text if text.isprintable() else "".join(map(spelled, text))
+    return text if text.isprintable() else "".join(map(escaped, text))
 
 
 def short_time(taken: str | None) -> str:
-    """To the minute."""
+    """An ISO 8601 time cut to the minute, or "" for None."""
     return (taken or "")[:16].replace("T", " ")
 
 
 def without_blank(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
-    """Less those of these columns in which no row has a value."""
+    """The rows without any of the named columns that is empty in every row."""
     blank = {name for name in names if all(row.get(name) in (None, "", []) for row in rows)}
     return [{name: row[name] for name in row if name not in blank} for row in rows]
 
 
 def say(*messages: str) -> None:
-    """A line on stderr for each."""
+    """Print each message as a line on stderr."""
     for message in messages:
         print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
-    """JSON Lines in ASCII, from which `os.fsencode` restores any path."""
+    """Print JSON Lines in ASCII, from which `os.fsencode` restores any path."""
     for row in rows:
         finite = {
             name: None if value in (math.inf, -math.inf) else value for name, value in row.items()
@@ -76,13 +78,13 @@ def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], header: bool = True) -> None:
-    """Columns are the first row's keys. A column called path is clickable."""
+    """Print a table whose columns are the first row's keys. A column called path is clickable."""
     if not rows:
         return
     columns = {name: [_cell(row[name]) for row in rows] for name in rows[0]}
     numeric = {name: type(value) in (int, float) for name, value in rows[0].items()}
     if not sys.stdout.isatty():  # no wrapping, so that each row is one line for grep
-        lines = [[printable(name)] * header + cells for name, cells in columns.items()]
+        lines = [[printable(name), *cells] if header else cells for name, cells in columns.items()]
         pads = [str.rjust if numeric[name] else str.ljust for name in columns]
         widths = [max(map(len, cells)) for cells in lines]
         for cells in zip(*lines, strict=True):
@@ -161,7 +163,7 @@ def print_hits(hits: Iterable["Hit"]) -> None:
 
 
 def announce(results: "Results") -> None:
-    """How the query was read, and whether anything was verified, before its hits."""
+    """Say on stderr how the query was read, and whether any hit was verified."""
     if results.mode == "words":
         for note in (f"{results.query}: searched by words, which verify nothing.", *results.notes):
             say(note)
@@ -171,11 +173,12 @@ def announce(results: "Results") -> None:
     for note in results.notes:
         say(note)
     if not any(hit.confident for hit in results):
-        say("No verified match." + " These are the nearest pictures." * bool(results))
+        nearest = " These are the nearest pictures." if results else ""
+        say(f"No verified match.{nearest}")
 
 
 def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
-    """For CSV: each hit with its best box."""
+    """A CSV row for each hit, with its best box."""
     return [
         {name: getattr(hit, name) for name in HIT_COLUMNS if name not in _BOX}
         | dict(zip(_BOX, hit.matches[0].box if hit.matches else [None] * 4, strict=True))
@@ -186,8 +189,9 @@ def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
 def as_csv(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], header: bool = True) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([map(_inert, columns)] * header)
-    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    if header:
+        writer.writerow(map(_csv_cell, columns))
+    writer.writerows([_csv_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue().encode()
 
 
@@ -197,23 +201,23 @@ def print_csv(
     sys.stdout.buffer.write(as_csv(rows, columns, header))
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+def _csv_cell(value: object) -> object:
+    """A value for CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
         return value
     text = _cell(value)
-    return "'" * str(value).lstrip().startswith(("=", "+", "-", "@")) + text
+    return f"'{text}" if str(value).lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def path_line(path: str) -> bytes:
-    """Its own bytes, unless a line break would split it."""
+    """A path as one line: its exact bytes, or escaped if it contains a line break."""
     return os.fsencode(printable(path) if "\n" in path else path) + b"\n"
 
 
 def print_paths(paths: Iterable[str], null: bool) -> None:
-    """A terminal would obey some of a path's bytes, so it gets them spelled out."""
+    """Print paths, one a line or NUL-ended. They are escaped for a terminal, which obeys codes."""
     for path in paths:
         if not null and "\n" in path:
             say(f"{path} has a line break in its name, so it is printed escaped. Use --null.")
@@ -222,7 +226,7 @@ def print_paths(paths: Iterable[str], null: bool) -> None:
 
 
 def report_notes(report: "IndexReport") -> list[str]:
-    """What an `index` run has to tell, ending with its counts."""
+    """The messages that report on an `index` run, ending with its counts."""
     failed = list(report.failed.items())
     notes = [
         f"{'Read in part' if path in report.partial else 'Skipped'} {path}: {reason}."

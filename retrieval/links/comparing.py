@@ -1,4 +1,4 @@
-"""Two folders against each other: their pairs, and what one has that the other lacks."""
+"""Comparing two folders: the pairs of related pictures, and the files that one of them lacks."""
 
 import os
 from collections import defaultdict
@@ -11,7 +11,7 @@ from index.errors import InputError
 from index.parallel import threads
 from index.paths import checked_folder, is_inside
 from index.progress import Progress
-from index.store.holdings import THERE, Holding
+from index.store.holdings import EXISTING, Holding
 from index.store.links import Link, Pair
 from index.store.selection import Condition, inside_of
 from index.store.store import Store
@@ -37,7 +37,7 @@ def two_folders(a: PathLike, b: PathLike) -> tuple[bytes, bytes]:
 def compare(
     store: Store, snapshots: Snapshots, folders: tuple[bytes, bytes], progress: Progress
 ) -> "Comparison":
-    """Each picture of the first is matched against its nearest in the second, and in no other."""
+    """Match each picture of the first folder against its nearest in the second folder only."""
     where = _sides(*folders)
     ours, theirs = (Searcher([snapshots.held_to(side)]) for side in where)
     with threads() as pool:
@@ -48,7 +48,7 @@ def compare(
 
 
 def _sides(a: bytes, b: bytes) -> tuple[Condition, Condition]:
-    """Where one folder is in the other, the outer stands for the rest of itself."""
+    """The conditions that select each folder. If one is inside the other, the outer excludes it."""
     ours, theirs = inside_of(a), inside_of(b)
     if is_inside(b, a):
         return ours & ~theirs, theirs
@@ -58,7 +58,7 @@ def _sides(a: bytes, b: bytes) -> tuple[Condition, Condition]:
 
 
 class Comparison:
-    """`links` and `twins` join the pictures of one side, given first, to those of the other."""
+    """Two folders compared. Pairs in `links` and `twins` give the first folder's picture first."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Comparison:
         )
 
     def confirm(self, pool: Executor, progress: Progress) -> None:
-        """Each pair by itself, since a verdict on a third file says nothing of these two."""
+        """Compare the files of every pair of twins: a verdict on a third file cannot settle it."""
         pairs = [(self._theirs[b][0], self._ours[a][0]) for a, b in self._twins]
         self._containment.read(chain.from_iterable(pairs), pool, progress)
         self._containment.compare(pairs, pool, progress)
@@ -87,7 +87,7 @@ class Comparison:
         return [] in (self._containment.lacking(one, other), self._containment.lacking(other, one))
 
     def pairs(self) -> list[Row]:
-        """Duplicates are whole files. Other pairs may be of pages."""
+        """A row for each related pair. Duplicates are whole files; other pairs may be pages."""
         rows: dict[tuple[Any, ...], Row] = {}
         same = [(one, one) for one in self._ours if one in self._theirs]
         for a, b in {*same, *self._links, *self._twins}:
@@ -107,7 +107,7 @@ class Comparison:
         return sorted(rows.values(), key=_order)
 
     def missing(self, progress: Progress) -> list[Row]:
-        """The files of the first side that would be lost with it."""
+        """The files that would be lost if the first folder were deleted."""
         edits = (pair for pair, link in self._links.items() if link.kind == "edit")
         related = defaultdict[bytes, set[Pair]](set)
         for a, b in {*edits, *self._twins}:
@@ -118,7 +118,7 @@ class Comparison:
 
         return missing(self._store, self._containment, self._folders, versions, progress)
 
-    def passed_over(self) -> list[str]:
+    def skipped_notes(self) -> list[str]:
         """A note on the files that may hold pictures, and in which no pair was looked for."""
         rows = [row for side in self._where for row in self._store.files.unread(side)]
         names = [os.fsdecode(row.path) for row in rows if row.state != "indexed"]
@@ -128,10 +128,14 @@ class Comparison:
 
 
 def _by_picture(holdings: list[Holding]) -> dict[int, list[Holding]]:
-    """`index` takes a folder that was emptied for an unplugged drive, and keeps its pictures."""
+    """The files by picture id, leaving out those that are no longer on disk.
+
+    They need checking, since `index` takes an emptied folder for an unplugged drive and keeps its
+    pictures.
+    """
     files: dict[int, list[Holding]] = {}
     for held in holdings:
-        if held.presence() in THERE:
+        if held.presence() in EXISTING:
             files.setdefault(held.picture, []).append(held)
     return files
 

@@ -20,11 +20,11 @@ from index.surroundings import Companions
 OWN_PICTURE, BETTER_PICTURE = "a picture of its own", "the source picture"
 UNREAD = "data that cannot be read"
 
-Question = tuple[Holding, Holding]  # two files, each as its first page
+FilePair = tuple[Holding, Holding]  # two files, each as its first page
 
 
 class Containment:
-    """It answers from what is stored. `read` and `compare` add to that, from the originals."""
+    """Tests containment from stored verdicts. `read` and `compare` add more from the originals."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._companions, self.digests = store, Companions(), Digests(store)
@@ -33,7 +33,7 @@ class Containment:
         self._unreadable: set[bytes] = set()
 
     def lacking(self, container: Holding, file: Holding) -> list[str] | None:
-        """What `file` has that `container` has not, in words: nothing where it is contained.
+        """What `file` has that `container` lacks, in words. Empty if `file` is contained.
 
         None until both have been read and compared.
         """
@@ -51,7 +51,10 @@ class Containment:
         return [*picture, *self._parts_lacking(container, file), *sorted(companions)]
 
     def least_lacking(self, others: Iterable[Holding], file: Holding) -> list[str]:
-        """Of the one that comes nearest to containing it. One not compared is another picture."""
+        """What `file` has that is lacking in whichever of `others` comes nearest to containing it.
+
+        A file that has not been compared with `file` counts as a different picture.
+        """
         lacks = (self.lacking(other, file) for other in others)
         return min(
             ([OWN_PICTURE] if lacking is None else lacking for lacking in lacks),
@@ -59,13 +62,13 @@ class Containment:
         )
 
     def are_one_picture(self, one: Holding, other: Holding) -> bool:
-        """Whether either's picture is known to come from the other's."""
+        """Whether one of the two files' pictures is known to have been made from the other's."""
         return any(
             gap not in (None, math.inf) for gap in (self.gap(one, other), self.gap(other, one))
         )
 
     def compared(self, file: Holding) -> list[bytes]:
-        """The digests of the files that it has been compared with."""
+        """The digests of the files that this file has been compared with."""
         return list(self._gaps(file.digest))
 
     def gap(self, source: Holding, copy: Holding) -> float | None:
@@ -85,7 +88,7 @@ class Containment:
         return self._facts(file.digest)
 
     def sources(self, file: Holding) -> set[bytes]:
-        """The digests of the files that its picture is known to come from, and not they from it."""
+        """The digests of the files that this file's picture was made from, and not the reverse."""
         return {
             source
             for source, gap in self._gaps(file.digest).items()
@@ -115,15 +118,17 @@ class Containment:
         store_each(self._store, found, note, counting(progress, "Reading", len(unread)))
         self._facts.cache_clear()
 
-    def compare(self, questions: Iterable[Question], pool: Executor, progress: Progress) -> None:
-        """Their pictures, either way round. The files must have been `read`."""
-        unknown = (pair for pair in questions if self.gap(*pair) is None)
+    def compare(self, file_pairs: Iterable[FilePair], pool: Executor, progress: Progress) -> None:
+        """Compare each pair's pictures both ways and store the verdicts. Call `read` first."""
+        unknown = (pair for pair in file_pairs if self.gap(*pair) is None)
         pairs = list({frozenset(one.digest for one in pair): pair for pair in unknown}.values())
         answers = zip(pairs, in_order(pool, self._picture_gaps, pairs), strict=True)
-        store_each(self._store, answers, self._note, counting(progress, "Comparing", len(pairs)))
+        store_each(
+            self._store, answers, self._store_verdict, counting(progress, "Comparing", len(pairs))
+        )
         self._gaps.cache_clear()
 
-    def _picture_gaps(self, pair: Question) -> tuple[float, float] | None:
+    def _picture_gaps(self, pair: FilePair) -> tuple[float, float] | None:
         from index.decoding.originals import picture_gaps
 
         with suppress(PictureError):
@@ -134,7 +139,7 @@ class Containment:
             return gaps if all(file.presence() == "present" for file in pair) else None
         return None
 
-    def _note(self, answer: tuple[Question, tuple[float, float] | None]) -> None:
+    def _store_verdict(self, answer: tuple[FilePair, tuple[float, float] | None]) -> None:
         pair, gaps = answer
         if gaps is None:
             self._unreadable.add(pair[1].digest)
@@ -152,7 +157,7 @@ class Containment:
         return sorted({name for name, _ in ours.parts - theirs.parts})
 
     def _companions_of(self, path: bytes) -> dict[bytes, str]:
-        """Their names, by their digests. One that cannot be read is like no other."""
+        """The names of a file's companions, by digest. An unreadable one matches no other."""
         return {
             self.digests.of(one) or one: os.fsdecode(os.path.basename(one))
             for one in self._companions.of(path)

@@ -1,4 +1,4 @@
-"""The groups that fall out of a collection's links."""
+"""Grouping a collection's pictures by their links: duplicates, edits and scenes."""
 
 import os
 from collections import Counter, defaultdict
@@ -19,12 +19,11 @@ from index.store.store import Store, StoredPicture
 from index.surroundings import is_in_library
 from retrieval.links.containment import Containment
 from retrieval.links.duplicates import Duplicates
-from retrieval.links.linking import kin_sets
+from retrieval.links.linking import version_sets
 from retrieval.values import Phrases
 
-MOST_VERSIONS = (
-    4  # that a file of an edit group is held against, besides those it was compared with
-)
+# How many files of an edit group each is checked against, besides those it was compared with.
+MOST_VERSIONS = 4
 IN_LIBRARY = "a place in a program's library"
 
 
@@ -45,7 +44,7 @@ class Group:
 
     @property
     def spare(self) -> list[dict[str, Any]]:
-        """The files that can go."""
+        """The files that can be deleted with nothing lost."""
         return [picture for picture in self.pictures if picture["spare"]]
 
     @property
@@ -54,8 +53,9 @@ class Group:
 
 
 class Groups(list[Group]):
-    """`waiting` counts the pictures that have not been matched yet, or not been compared in full.
+    """A list of groups, with what had to be left out of them.
 
+    `waiting` counts the pictures that have not been matched yet, or not been compared in full.
     `away` has the linked files that are changed, gone or offline, and so are in no group.
     """
 
@@ -72,7 +72,7 @@ def list_groups(
     confirm: Callable[[Duplicates], None] | None = None,
     writes: bool = True,
 ) -> Groups:
-    """Duplicates, edits, then scenes, as far as the `loosest` kind; the largest first."""
+    """The groups of duplicates, edits, then scenes, up to the `loosest` kind; largest first."""
     links, twins = store.links.live(loosest), store.links.twins()
     twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
     ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
@@ -106,7 +106,7 @@ def list_groups(
 def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Holding]]:
     """Sets of files that may hold duplicates. A file's pages are all in one set."""
     joined = UnionFind(twinned)
-    for family in kin_sets(store):
+    for family in version_sets(store):
         joined.union(*(family & twinned.keys()))
     for picture, held in twinned.items():
         joined.union(picture, *(one.digest for one in held))
@@ -123,7 +123,10 @@ def _looser_groups(
     keepers: dict[bytes, Holding],
     loosest: Kind,
 ) -> Iterator[tuple[Kind, list[Holding]]]:
-    """An edit group holds two sets of duplicates or more, and a scene two edit groups or more."""
+    """The edit and scene groups, each with its kind.
+
+    An edit group holds two sets of duplicates or more, and a scene two edit groups or more.
+    """
     finer = UnionFind(by_picture)
     for picture, held in by_picture.items():
         finer.union(
@@ -139,21 +142,24 @@ def _looser_groups(
                     _file_of(one): one for picture in pictures for one in by_picture[picture][::-1]
                 }.values()
             )
-            apart = kind == "edit" and _are_apart(held, keepers)
+            apart = kind == "edit" and _are_not_duplicates(held, keepers)
             if apart or len({finer[picture] for picture in pictures}) > 1:
                 paths = frozenset(one.path for one in held)
                 by_files[paths if len(paths) > 1 else frozenset(held)] += held
-        yield from ((kind, sorted(held, key=_place)) for held in by_files.values())
+        yield from ((kind, sorted(held, key=_path_and_page)) for held in by_files.values())
         finer = joined
 
 
-def _are_apart(held: list[Holding], keepers: dict[bytes, Holding]) -> bool:
-    """Keys are no duplicates, and files with the same bytes need not be."""
+def _are_not_duplicates(held: list[Holding], keepers: dict[bytes, Holding]) -> bool:
+    """Whether these are more than one set of duplicates.
+
+    Pictures added by key are never duplicates, and files with the same bytes need not be.
+    """
     kept = {keepers[one.path].path for one in held if one.path in keepers}
     return len(kept) > 1 or (len(held) > 1 and any(one.state == "added" for one in held))
 
 
-def _place(held: Holding) -> tuple[bytes, int]:
+def _path_and_page(held: Holding) -> tuple[bytes, int]:
     return held.path, held.page or 0
 
 
@@ -162,19 +168,22 @@ def _whole(files: Iterable[Holding]) -> list[tuple[Holding, bool]]:
 
 
 def _by_files(store: Store, held: list[Holding]) -> list[tuple[Holding, bool]]:
-    """Each with whether it stands for its whole file, as it does where all have all their pages."""
+    """A group's members, each with whether it stands for its whole file.
+
+    Members are whole files where the group holds every page of every file.
+    """
     files = {one.path: one for one in reversed(held)}
     if len(files) > 1 and len(held) > len(files):
         pages = sum(len(store.pictures.pages(file.digest)) for file in files.values())
         if pages == len(held):
-            return _whole(sorted(files.values(), key=_place))
+            return _whole(sorted(files.values(), key=_path_and_page))
     return [(one, False) for one in held]
 
 
 def _unique(
     containment: Containment, held: list[Holding], keepers: dict[bytes, Holding]
 ) -> dict[bytes, list[str]]:
-    """By path: what it has that the nearest of the others lacks. A duplicate has nothing."""
+    """By path, what each file has that the nearest other lacks. Spare files are left out."""
     files = {one.path: one for one in reversed(held) if one.state != "added"}
     kept = [file for path, file in files.items() if keepers.get(path, file).path == path]
     by_digest = defaultdict[bytes, list[Holding]](list)
@@ -191,7 +200,10 @@ def _unique(
 
 
 def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
-    """A collage goes with just one of its parts, or it would join their unrelated groups."""
+    """The `finer` groups, merged along the links.
+
+    A collage goes with just one of its parts, or it would join their unrelated groups.
+    """
     joined = UnionFind()
     for members in finer.to_sets():
         joined.union(*members)
@@ -220,7 +232,7 @@ def _group(
     members: list[tuple[Holding, bool]],
     unique: dict[bytes, list[str]] | None = None,
 ) -> Group:
-    """Each member is a picture, or stands for its whole file."""
+    """Build a group. Each member is a picture, with whether it stands for its whole file."""
     copies = Counter((one.digest, one.page) for one, _ in members)
     rows = [
         _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
@@ -231,7 +243,7 @@ def _group(
 
 
 def _row(held: Holding, identical: bool, spare: bool) -> dict[str, Any]:
-    """`identical` says that another file of the group has the very same bytes."""
+    """A member's row. `identical` says that another file of the group has the same bytes."""
     modified = None
     with suppress(OverflowError, OSError, ValueError):  # a broken clock
         if held.modified is not None:

@@ -1,4 +1,4 @@
-"""One stored picture against its nearest: which are edits of it, and which show its scene.
+"""Matching one stored picture against its nearest: which are its edits, and which show its scene.
 
 This needs no collection, so that worker processes can do it.
 """
@@ -33,15 +33,15 @@ from index.kinds import Kind
 from index.store.links import Bond, Link, Pair
 from retrieval.links.ties import stored_score
 
-SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from which pixels alone make an edit
+SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from these up, the pixels alone prove an edit
 LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
 NO_MASK = np.zeros((0, 2), np.float32)
-NEARLY_WHOLE = 0.72  # share that a match must show for its pixels to be tried: they may add some
+NEARLY_WHOLE = 0.72  # least share shown to test for an edit; aligning the pixels may raise it
 
 
 @dataclass(frozen=True)
-class Stored:
-    """What is stored of a picture, as it travels."""
+class PackedPicture:
+    """A picture's packed graph and thumbnail, in a form that can be sent to a worker process."""
 
     picture: int
     size: tuple[int, int]  # of the original
@@ -58,15 +58,17 @@ class Stored:
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
-    ours: Stored
-    masked: Floats  # (n, 2): points on overlays, to which it is blind
-    lookalikes: list[tuple[Stored, int]]  # each with the symmetry that takes ours to it
-    nearest: list[tuple[Stored, bool]]  # each with whether the mirror image is tried on it too
+class MatchTask:
+    ours: PackedPicture
+    masked: Floats  # (n, 2): points on overlays, which the matching ignores
+    lookalikes: list[tuple[PackedPicture, int]]  # each with the symmetry that takes ours to it
+    nearest: list[
+        tuple[PackedPicture, bool]
+    ]  # each with whether the mirror image is tried on it too
 
 
 @dataclass(slots=True)
-class Findings:
+class MatchResult:
     picture: int
     links: dict[int, Link] = field(default_factory=dict)  # by the other picture
     twins: set[int] = field(default_factory=set)
@@ -74,7 +76,7 @@ class Findings:
     overlays: list[Floats] = field(default_factory=list)
 
     @property
-    def kin(self) -> set[int]:
+    def versions(self) -> set[int]:
         return self.twins | {other for other, link in self.links.items() if link.kind == "edit"}
 
     def pair(self, other: int) -> Pair:
@@ -88,25 +90,25 @@ def query_of(
     return query.without(masked) if len(masked) else query
 
 
-def judge(cases: list[Case]) -> list[Findings]:
-    return [_Judge(case).findings() for case in cases]
+def match_batch(tasks: list[MatchTask]) -> list[MatchResult]:
+    return [_PairMatcher(task).result() for task in tasks]
 
 
-class _Judge:
-    def __init__(self, case: Case) -> None:
-        self._case, self._ours, self._found = case, case.ours, Findings(case.ours.picture)
+class _PairMatcher:
+    def __init__(self, task: MatchTask) -> None:
+        self._task, self._ours, self._found = task, task.ours, MatchResult(task.ours.picture)
 
-    def findings(self) -> Findings:
-        case, ours, found = self._case, self._ours, self._found
-        for other, symmetry in case.lookalikes:
+    def result(self) -> MatchResult:
+        task, ours, found = self._task, self._ours, self._found
+        for other, symmetry in task.lookalikes:
             self._compare_frames(other, symmetry)
-        if nearest := [pair for pair in case.nearest if pair[0].picture not in found.links]:
-            query = query_of(ours.graph, ours.plate, case.masked, any(both for _, both in nearest))
+        if nearest := [pair for pair in task.nearest if pair[0].picture not in found.links]:
+            query = query_of(ours.graph, ours.plate, task.masked, any(both for _, both in nearest))
             for other, mirrored in nearest:
                 self._match(query, query.sides[: 1 + mirrored], other)
         return found
 
-    def _compare_frames(self, other: Stored, symmetry: int) -> None:
+    def _compare_frames(self, other: PackedPicture, symmetry: int) -> None:
         ours = self._ours
         if not ours.plate or not other.plate:
             return
@@ -120,7 +122,7 @@ class _Judge:
         if sure and is_edit(ours.plate, ours.graph, other.graph, seen):
             self._link(other, "edit", float(np.median(seen.in_place)), seen.transform)
 
-    def _match(self, query: PhotoQuery, sides: list[Side], other: Stored) -> None:
+    def _match(self, query: PhotoQuery, sides: list[Side], other: PackedPicture) -> None:
         ours, verdict = self._ours, verify(query, sides, other.graph, lambda: other.plate)
         if verdict.overlay is not None:
             self._found.overlays.append(verdict.overlay)
@@ -136,8 +138,8 @@ class _Judge:
         else:
             self._found.leads[other.picture] = round(stored_score(verdict.evidence), 4)
 
-    def _link(self, other: Stored, kind: Kind, score: float, transform: Floats) -> None:
-        """`transform` is from our working pixels to the other's."""
+    def _link(self, other: PackedPicture, kind: Kind, score: float, transform: Floats) -> None:
+        """Record a link to `other`. `transform` maps our working pixels to the other's."""
         ends = [self._ours, other]
         if kind == "edit" and is_same_frame(self._ours.graph, other.graph, transform):
             self._found.twins.add(other.picture)
@@ -160,9 +162,13 @@ class _Judge:
 
 
 def _is_inset(
-    inner: Stored, outer: Stored, transform: Floats, shares: tuple[float, float], kind: Kind
+    inner: PackedPicture,
+    outer: PackedPicture,
+    transform: Floats,
+    shares: tuple[float, float],
+    kind: Kind,
 ) -> bool:
-    """Whether one is a small part of the other that was not cut from it."""
+    """Whether `inner` is a small part of `outer` and not a crop of it, as in a collage."""
     if not shares[1] < INSET < shares[0]:
         return False
     if kind != "edit":
@@ -173,8 +179,8 @@ def _is_inset(
 
 
 def warm_up() -> None:
-    """Load the compiled code, by matching a made picture with itself."""
+    """Load the compiled code, by matching a random picture with itself."""
     blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
     rgb = blocks.repeat(32, axis=0).repeat(32, axis=1)
-    one = Stored(1, rgb.shape[1::-1], pack(extract(rgb)), thumbnail_of(rgb))
-    judge([Case(one, NO_MASK, [], [(one, True)])])
+    one = PackedPicture(1, rgb.shape[1::-1], pack(extract(rgb)), thumbnail_of(rgb))
+    match_batch([MatchTask(one, NO_MASK, [], [(one, True)])])

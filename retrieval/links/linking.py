@@ -10,45 +10,46 @@ import networkx as nx
 import numpy as np
 
 from index.ingest.batches import store_each
-from index.isolation import prestart, rest
+from index.isolation import prestart, stop_idle_workers
 from index.machine import cores
 from index.parallel import in_order
 from index.progress import Progress, counting
 from index.store.links import CROWDED, LINKED, WAITING, Link, Pair
 from index.store.store import Store
 from index.vectors.searcher import Searcher
-from retrieval.links.judging import Findings
+from retrieval.links.judging import MatchResult
 from retrieval.links.miniatures import Miniatures, make_miniatures
 from retrieval.links.neighbours import MOST_SKIPPED, Job, Neighbourhood
 
-CROWD = 3  # edits among a picture's nearest, from which they may be hiding other links
+CROWD = 3  # so many edits among a picture's nearest may be crowding out other links
 BATCH = 32  # pictures that share a scan of the signatures
-MANY = 300  # pictures for which workers repay their loading of the compiled code
-MOST_PAIRS = 100  # edits, from which `compare` looks no further for a picture
+MANY = 300  # pictures from which worker processes are worth the time to load compiled code
+MOST_PAIRS = 100  # `compare` stops looking for a picture's edits once it has found so many
 
-Family = tuple[list[int], list[int]]  # pictures to explore, and all that are known to be their kin
+# The pictures to match, and all the pictures that are known to be versions of them.
+Family = tuple[list[int], list[int]]
 
 
 def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress: Progress) -> None:
-    """A kill loses a second's work."""
+    """Match the waiting pictures and store their links. A kill loses about a second's work."""
     waiting = store.links.pictures(WAITING)
     with _neighbourhood(store, searcher, searcher, len(waiting), pool, progress) as neighbourhood:
 
-        def match(stage: str, families: list[Family], least_kin: int) -> None:
-            """A picture that finds so many kin may have more, and is left CROWDED."""
+        def match(stage: str, families: list[Family], least_versions: int) -> None:
+            """Match and store. A picture with `least_versions` or more found is left CROWDED."""
 
-            def explore(jobs: list[Job]) -> list[Findings]:
+            def explore(jobs: list[Job]) -> list[MatchResult]:
                 known = _known(store, jobs)
                 found = neighbourhood.explore(
-                    [replace(one, settled=known[one.picture].links.keys()) for one in jobs]
+                    [replace(one, linked=known[one.picture].links.keys()) for one in jobs]
                 )
-                for one in found if least_kin > 1 else ():
+                for one in found if least_versions > 1 else ():
                     one.links |= known[one.picture].links
                 return found
 
-            def put(found: Findings) -> None:
+            def put(found: MatchResult) -> None:
                 store.links.set_state(
-                    found.picture, CROWDED if len(found.kin) >= least_kin else LINKED
+                    found.picture, CROWDED if len(found.versions) >= least_versions else LINKED
                 )
                 store.links.put(found.links.values(), map(found.pair, found.twins))
                 store.links.put_leads(found.picture, found.leads)
@@ -57,13 +58,13 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
             store_each(store, _explored(pool, explore, families), put, report)
 
         match("Matching", [([picture], [picture]) for picture in waiting], CROWD)
-        # A crowded picture looks again, past all its kin, for as long as that finds it more.
+        # A crowded picture is matched again, skipping its known versions, while that finds more.
         while crowded := set(store.links.pictures(CROWDED)):
-            kin = [family for family in kin_sets(store) if family & crowded]
-            kin += [{picture} for picture in crowded.difference(*kin)]
+            versions = [family for family in version_sets(store) if family & crowded]
+            versions += [{picture} for picture in crowded.difference(*versions)]
             match(
                 "Matching further",
-                [(sorted(family & crowded), sorted(family)) for family in kin],
+                [(sorted(family & crowded), sorted(family)) for family in versions],
                 1,
             )
 
@@ -71,18 +72,18 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
 def link_across(
     store: Store, ours: Searcher, theirs: Searcher, pool: Executor, progress: Progress
 ) -> tuple[dict[Pair, Link], set[Pair]]:
-    """The links and twins from our pictures to theirs, by our picture and then theirs."""
-    found = {picture: Findings(picture) for picture in ours.pictures().tolist()}
-    barred, stage = {picture: [picture] for picture in found}, "Matching"
+    """The links and twins from our pictures to theirs, as pairs with our picture first."""
+    found = {picture: MatchResult(picture) for picture in ours.pictures().tolist()}
+    excluded, stage = {picture: [picture] for picture in found}, "Matching"
     with _neighbourhood(store, ours, theirs, len(found), pool, progress) as neighbourhood:
-        while barred:
-            families, barred = [([picture], known) for picture, known in barred.items()], {}
+        while excluded:
+            families, excluded = [([picture], known) for picture, known in excluded.items()], {}
             for done, more in enumerate(_explored(pool, neighbourhood.explore, families), 1):
                 one = found[more.picture]
                 one.links |= more.links
                 one.twins |= more.twins
-                if len(more.kin) >= CROWD and len(one.kin) < MOST_PAIRS:
-                    barred[one.picture] = [one.picture, *one.links.keys() | one.twins]
+                if len(more.versions) >= CROWD and len(one.versions) < MOST_PAIRS:
+                    excluded[one.picture] = [one.picture, *one.links.keys() | one.twins]
                 progress(stage, done, len(families))
             stage = "Matching further"
     links = {
@@ -95,24 +96,24 @@ def link_across(
 def _neighbourhood(
     store: Store, ours: Searcher, theirs: Searcher, count: int, pool: Executor, progress: Progress
 ) -> Iterator[Neighbourhood]:
-    """For exploring about so many pictures."""
+    """A `Neighbourhood` for matching about `count` pictures, with workers if they are many."""
     if count >= MANY:
         prestart("retrieval.links.judging", cores())
     try:
         make_miniatures(store, pool, progress)
         yield Neighbourhood(ours, theirs, Miniatures(store, theirs.pictures()), count >= MANY)
     finally:
-        rest()
+        stop_idle_workers()
 
 
 def _explored(
-    pool: Executor, explore: Callable[[list[Job]], list[Findings]], families: list[Family]
-) -> Iterator[Findings]:
-    """Small families share batches. A few pictures are still spread over the cores."""
+    pool: Executor, explore: Callable[[list[Job]], list[MatchResult]], families: list[Family]
+) -> Iterator[MatchResult]:
+    """Run `explore` in batches. Small families share one; a few pictures still use all cores."""
     small, large = list[Job](), list[list[Job]]()
     for members, known in families:
-        barred = np.array(known)
-        jobs = [Job(picture, barred) for picture in members]
+        excluded = np.array(known)
+        jobs = [Job(picture, excluded) for picture in members]
         if len(known) > MOST_SKIPPED:
             large.append(jobs)
         else:
@@ -124,16 +125,16 @@ def _explored(
     return chain.from_iterable(in_order(pool, explore, batches, 2 * cores()))
 
 
-def _known(store: Store, jobs: list[Job]) -> dict[int, Findings]:
-    """What the other ends of their links have found."""
-    known = {job.picture: Findings(job.picture) for job in jobs}
+def _known(store: Store, jobs: list[Job]) -> dict[int, MatchResult]:
+    """By picture, the links that it already has from the matching of other pictures."""
+    known = {job.picture: MatchResult(job.picture) for job in jobs}
     for link in store.links.around(list(known)):
         for picture in known.keys() & {link.a, link.b} if link.bond != "stale" else ():
             known[picture].links[link.other(picture)] = link
     return known
 
 
-def kin_sets(store: Store) -> list[set[int]]:
-    """Pictures that are joined by edits, or by looking like one frame."""
+def version_sets(store: Store) -> list[set[int]]:
+    """The sets of pictures that are connected by being edits or twins of each other."""
     edits = [(link.a, link.b) for link in store.links.live("edit")]
     return list(nx.connected_components(nx.Graph(edits + store.links.twins())))

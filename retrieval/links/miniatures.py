@@ -20,14 +20,14 @@ from index.parallel import in_order
 from index.progress import Progress, counting
 from index.store.store import Store
 
-LOOKALIKES = 4  # that each picture is compared with,
-OUTLINED = 32  # ... of so many that are nearest by what no turn of the frame changes
-MOST_OUTLINED = 256
+LOOKALIKES = 4  # nearest miniatures that each picture is compared with
+SHORTLIST = 32  # candidates for those, nearest by a vector that turning and mirroring keep
+LONGEST_SHORTLIST = 256
 FARTHEST = 0.45  # distance between two miniatures' vectors
 
 
 class Miniatures:
-    """Any picture's is looked for among those of `theirs`."""
+    """Finds, for any picture, those among `theirs` whose miniatures look like its own."""
 
     def __init__(self, store: Store, theirs: Longs) -> None:
         rows = store.links.miniatures()
@@ -38,28 +38,33 @@ class Miniatures:
         parts = np.array_split(self._theirs, len(self._theirs) // 10_000 + 1)
         self._outlines = np.concatenate([miniature_outlines(self._pixels[part]) for part in parts])
 
-    def nearest(self, barred: Mapping[int, Longs]) -> dict[int, dict[int, int]]:
-        """For each of these pictures, others, each with the symmetry that takes it to that one."""
-        rows = np.flatnonzero(np.isin(self._pictures, list(barred)))
+    def nearest(self, excluded: Mapping[int, Longs]) -> dict[int, dict[int, int]]:
+        """The lookalikes of each picture that is a key of `excluded`, but for those it lists.
+
+        Each lookalike comes with the turn or mirroring that takes the picture to it.
+        """
+        rows = np.flatnonzero(np.isin(self._pictures, list(excluded)))
         if not len(rows) or not len(self._theirs):
             return {}
-        count = min(OUTLINED + max(map(len, barred.values())), MOST_OUTLINED, len(self._theirs))
+        count = min(
+            SHORTLIST + max(map(len, excluded.values())), LONGEST_SHORTLIST, len(self._theirs)
+        )
         gaps, near = faiss.knn(miniature_outlines(self._pixels[rows]), self._outlines, count)
         return {
-            picture: self._best(row, self._theirs[some[close]], barred[picture])
+            picture: self._best(row, self._theirs[some[close]], excluded[picture])
             for picture, row, some, close in zip(
                 self._pictures[rows].tolist(), rows.tolist(), near, gaps < FARTHEST**2, strict=True
             )
         }
 
-    def _best(self, row: int, rivals: Longs, barred: Longs) -> dict[int, int]:
-        rivals = rivals[~np.isin(self._pictures[rivals], barred)]
+    def _best(self, row: int, candidates: Longs, excluded: Longs) -> dict[int, int]:
+        candidates = candidates[~np.isin(self._pictures[candidates], excluded)]
         probes = miniature_vectors(turned_miniatures(self._pixels[row]))
-        gaps = np.square(probes[:, None] - miniature_vectors(self._pixels[rivals])).sum(axis=2)
-        gaps[1:] += 1e-3  # a symmetric picture is most likely as it was
+        gaps = np.square(probes[:, None] - miniature_vectors(self._pixels[candidates])).sum(axis=2)
+        gaps[1:] += 1e-3  # on a tie, as for a symmetric picture, prefer no turn
         least = gaps.min(axis=0)
         best = [i for i in best_first(-least, LOOKALIKES) if least[i] < FARTHEST**2]
-        return {int(self._pictures[rivals[i]]): int(gaps[:, i].argmin()) for i in best}
+        return {int(self._pictures[candidates[i]]): int(gaps[:, i].argmin()) for i in best}
 
 
 def make_miniatures(store: Store, pool: Executor, progress: Progress) -> None:

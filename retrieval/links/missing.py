@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from index.ingest.scan import Walk, is_bin, is_litter
+from index.ingest.scan import Walk, is_system_file, is_trash
 from index.paths import canonical, is_inside
 from index.progress import Progress
 from index.store.holdings import Holding
 from index.store.store import Store
-from index.surroundings import Sightings
+from index.surroundings import FileSet
 from retrieval.links.containment import Containment
 from retrieval.values import Phrases
 
@@ -32,12 +32,16 @@ def missing(
     versions: Versions,
     progress: Progress,
 ) -> list[Row]:
-    """`versions` gives the second folder's edits of a picture file in the first."""
+    """A row for each file of the first folder that the second does not contain.
+
+    `versions` gives the second folder's edits of a picture file in the first.
+    """
     first, second = folders
     in_use = canonical(store.layout.folder)
-    ours, unreadable = _listing(Walk(first, is_litter, in_use), second)
-    theirs, _ = _listing(Walk(second, lambda name: is_litter(name) or is_bin(name), in_use), first)
-    outlasts, digests = _outlasting(first, ours), containment.digests
+    ours, unreadable = _listing(Walk(first, is_system_file, in_use), second)
+    walk = Walk(second, lambda name: is_system_file(name) or is_trash(name), in_use)
+    theirs, _ = _listing(walk, first)
+    survives, digests = _survival_test(first, ours), containment.digests
     by_size = defaultdict[int, list[bytes]](list)
     for path, size in theirs.items():
         by_size[size].append(path)
@@ -45,11 +49,11 @@ def missing(
     rows = [_row(path, f"{UNREADABLE}: {why}") for path, why in unreadable.items()]
     for done, (path, size) in enumerate(ours.items(), 1):
         if size not in contents:
-            contents[size] = set(map(digests.of, filter(outlasts, by_size[size]))) - {None}
+            contents[size] = set(map(digests.of, filter(survives, by_size[size]))) - {None}
         if not os.access(path, os.R_OK):
             rows.append(_row(path, f"{UNREADABLE}: Permission denied"))
         elif not contents[size] or digests.of(path) not in contents[size]:
-            rows += _unless_contained(store, containment, path, versions, outlasts)
+            rows += _unless_contained(store, containment, path, versions, survives)
         progress("Comparing files", done, len(ours))
     digests.remember()
     return sorted(rows, key=lambda row: os.fsencode(row["path"]))
@@ -60,13 +64,13 @@ def _unless_contained(
     containment: Containment,
     path: bytes,
     versions: Versions,
-    outlasts: Callable[[bytes], bool],
+    survives: Callable[[bytes], bool],
 ) -> list[Row]:
-    """Its row, if it has one."""
+    """The file's row with the reason that it is missing, or no row if a version contains it."""
     file = next(iter(store.holdings.at(path)), None)
     if not file or file.presence() != "present":
         return [_row(path, UNREAD)]
-    there = [one for one in versions(file) if one.presence() == "present" and outlasts(one.path)]
+    there = [one for one in versions(file) if one.presence() == "present" and survives(one.path)]
     if not there:
         return [_row(path, NO_COPY)]
     least = containment.least_lacking(there, file)
@@ -79,7 +83,10 @@ def _row(path: bytes, reason: str, unique: list[str] | None = None) -> Row:
 
 
 def _listing(walk: Walk, other: bytes) -> tuple[dict[bytes, int], dict[bytes, str]]:
-    """Its files with their sizes, and what cannot be read; but for the other, if that is inside."""
+    """A folder's files with their sizes, and its unreadable paths with the reasons.
+
+    The folder `other` is left out if it lies inside.
+    """
     inner = is_inside(other, walk.root)
     sizes = {path: stamp[0] for _, files in walk.folders() for path, stamp in files.items()}
 
@@ -89,15 +96,15 @@ def _listing(walk: Walk, other: bytes) -> tuple[dict[bytes, int], dict[bytes, st
     return rest(sizes), rest(walk.unreadable)
 
 
-def _outlasting(folder: bytes, files: dict[bytes, int]) -> Callable[[bytes], bool]:
-    """Whether a file elsewhere is still there once this folder is gone. A hard link is."""
-    ours = Sightings()
+def _survival_test(folder: bytes, files: dict[bytes, int]) -> Callable[[bytes], bool]:
+    """A test of whether a file elsewhere survives deleting this folder. A hard link does."""
+    ours = FileSet()
     for path in (*files, *{os.path.dirname(path) for path in files}):
         with suppress(OSError):
             if is_inside(os.path.realpath(path), folder):
                 ours.add(path)
 
-    def outlasts(path: bytes) -> bool:
+    def survives(path: bytes) -> bool:
         with suppress(OSError):
             linked = os.stat(path).st_nlink > 1
             return path not in ours or (
@@ -105,4 +112,4 @@ def _outlasting(folder: bytes, files: dict[bytes, int]) -> Callable[[bytes], boo
             )
         return False
 
-    return outlasts
+    return survives

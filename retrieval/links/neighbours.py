@@ -14,7 +14,15 @@ from graphs.scene import SceneGraph
 from index.isolation import isolated
 from index.parallel import Inline
 from index.vectors.searcher import Searcher
-from retrieval.links.judging import NO_MASK, Case, Findings, Stored, judge, query_of, warm_up
+from retrieval.links.judging import (
+    NO_MASK,
+    MatchResult,
+    MatchTask,
+    PackedPicture,
+    match_batch,
+    query_of,
+    warm_up,
+)
 from retrieval.links.miniatures import Miniatures
 from retrieval.search.candidates import Candidates
 from retrieval.search.sources import ByAppearance
@@ -24,14 +32,14 @@ MIRRORED = 2  # ... and for its mirror image,
 FLIPPED = 1.15  # ... where that looks this much likelier
 SECONDS = 600  # of processor time, past which a batch is taken to hang
 HAMMING_NEIGHBOURS = 8 * NEIGHBOURS
-MOST_SKIPPED = 200  # kin that are passed over among the nearest; more are barred from the scan
+MOST_SKIPPED = 200  # most versions dropped after the scan; more are left out of the scan itself
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     picture: int
-    barred: Longs  # itself, and any that are known to be its kin
-    settled: Set[int] = frozenset()  # linked to it already: they count among its nearest
+    excluded: Longs  # the picture itself, and its known versions
+    linked: Set[int] = frozenset()  # not matched again, but they count among its nearest
     masked: Floats = field(default_factory=lambda: NO_MASK)
 
 
@@ -40,63 +48,66 @@ class Neighbourhood:
     ours: Searcher  # holds the pictures that are explored,
     theirs: Searcher  # ... and this, those that may be their neighbours
     miniatures: Miniatures
-    apart: bool  # worker processes do the matching
+    in_workers: bool  # worker processes do the matching
 
-    def explore(self, jobs: list[Job]) -> list[Findings]:
-        """An overlay hides true neighbours, so a picture that meets one looks again without it."""
-        found = {job.picture: Findings(job.picture) for job in jobs}
+    def explore(self, jobs: list[Job]) -> list[MatchResult]:
+        """Match each job's picture against its nearest.
+
+        An overlay hides true neighbours, so a picture with one is matched again with it masked.
+        """
+        found = {job.picture: MatchResult(job.picture) for job in jobs}
         for _ in range(1 + MOST_MASKS):
             if not jobs:
                 break
             by_picture, jobs = {job.picture: job for job in jobs}, []
-            work = partial(judge, self._cases(list(by_picture.values())))
-            for more in isolated(work, SECONDS, ready=warm_up) if self.apart else work():
+            work = partial(match_batch, self._tasks(list(by_picture.values())))
+            for more in isolated(work, SECONDS, ready=warm_up) if self.in_workers else work():
                 found[more.picture].links |= more.links
                 found[more.picture].twins |= more.twins
                 found[more.picture].leads = more.leads  # earlier ones may have been an overlay's
                 if more.overlays:
                     job = by_picture[more.picture]
                     masked = np.concatenate([job.masked, *more.overlays])
-                    jobs.append(replace(job, settled={*job.settled, *more.links}, masked=masked))
+                    jobs.append(replace(job, linked={*job.linked, *more.links}, masked=masked))
         return list(found.values())
 
-    def _cases(self, jobs: list[Job]) -> list[Case]:
+    def _tasks(self, jobs: list[Job]) -> list[MatchTask]:
         ours = _stored(self.ours, [job.picture for job in jobs])
         jobs = [job for job in jobs if job.picture in ours]
         if not jobs:
             return []
         nearest = self._nearest(jobs, [unpack(ours[job.picture].packed) for job in jobs])
         lookalikes = self.miniatures.nearest(
-            {job.picture: job.barred for job in jobs if not len(job.masked)}
+            {job.picture: job.excluded for job in jobs if not len(job.masked)}
         )
         wanted = [
             (job, lookalikes.get(job.picture, {}), sides)
             for job, sides in zip(jobs, nearest, strict=True)
         ]
-        others = {one for job, alike, sides in wanted for one in {*alike, *sides} - job.settled}
+        others = {one for job, alike, sides in wanted for one in {*alike, *sides} - job.linked}
         theirs = _stored(self.theirs, sorted(others))
 
-        def fresh(job: Job, chosen: dict[int, Any]) -> list[tuple[Stored, Any]]:
+        def fresh(job: Job, chosen: dict[int, Any]) -> list[tuple[PackedPicture, Any]]:
             return [
                 (theirs[one], how)
                 for one, how in chosen.items()
-                if one in theirs and one not in job.settled
+                if one in theirs and one not in job.linked
             ]
 
         return [
-            Case(ours[job.picture], job.masked, fresh(job, alike), fresh(job, sides))
+            MatchTask(ours[job.picture], job.masked, fresh(job, alike), fresh(job, sides))
             for job, alike, sides in wanted
         ]
 
     def _nearest(self, jobs: list[Job], graphs: list[SceneGraph]) -> list[dict[int, bool]]:
-        """One scan serves them all, and costs little more than one picture's."""
+        """Each job's nearest pictures, from one shared scan that costs little more than one's."""
         queries = [
             query_of(graph, None, job.masked) for job, graph in zip(jobs, graphs, strict=True)
         ]
         residuals = np.array([[side.residuals[0] for side in query.sides] for query in queries])
-        searcher, skipped = self.theirs, max(len(job.barred) for job in jobs)
-        if skipped > MOST_SKIPPED:  # they are then of one family
-            searcher, skipped = searcher.without(jobs[0].barred), 0
+        searcher, skipped = self.theirs, max(len(job.excluded) for job in jobs)
+        if skipped > MOST_SKIPPED:  # the jobs are then all of one family
+            searcher, skipped = searcher.without(jobs[0].excluded), 0
         scan = ByAppearance(
             np.concatenate(residuals), queries[0].view_weights, HAMMING_NEIGHBOURS + skipped
         )
@@ -104,7 +115,7 @@ class Neighbourhood:
         return [
             _chosen(
                 *ByAppearance(probes, query.view_weights, 0).among(
-                    np.setdiff1d(near, job.barred), searcher
+                    np.setdiff1d(near, job.excluded), searcher
                 )
             )
             for job, query, probes, near in zip(jobs, queries, residuals, nearest, strict=True)
@@ -112,7 +123,7 @@ class Neighbourhood:
 
 
 def _chosen(straight: Candidates, mirrored: Candidates) -> dict[int, bool]:
-    """Each with whether the mirror image is tried on it."""
+    """The neighbours to verify, each with whether the mirror image is tried on it too."""
     sides = dict.fromkeys(straight.best(NEIGHBOURS), False)
     for other, score in zip(mirrored.best(MIRRORED), mirrored.scores, strict=False):
         if score > FLIPPED * straight.scores[straight.pictures == other][0]:
@@ -120,9 +131,9 @@ def _chosen(straight: Candidates, mirrored: Candidates) -> dict[int, bool]:
     return sides
 
 
-def _stored(searcher: Searcher, pictures: list[int]) -> dict[int, Stored]:
+def _stored(searcher: Searcher, pictures: list[int]) -> dict[int, PackedPicture]:
     held = dict(searcher.stored(pictures))
     return {
-        picture: Stored(picture, held[picture].size, data, held[picture].thumbnail())
+        picture: PackedPicture(picture, held[picture].size, data, held[picture].thumbnail())
         for picture, data in searcher.packed(list(held))
     }

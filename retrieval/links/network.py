@@ -20,9 +20,10 @@ def node_of(held: Holding) -> str:
 
 
 def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> "nx.Graph[str]":
-    """What is not known is left out, since GraphML has no null.
+    """The selected pictures and their links. Unknown values are left out: GraphML has no null.
 
-    Of files with the same bytes, each is joined to the first, and to the first of its neighbours.
+    Where files have the same bytes, each is joined to the first of them, and to the first file of
+    each linked picture.
     """
     graph: nx.Graph[str] = nx.Graph()
     nodes = defaultdict(list)

@@ -5,16 +5,16 @@ from index.vectors.searcher import Searcher
 HALF_SCORE = 8.0  # the evidence of a match that is stored as the score 0.5
 ONE_SIDED = 0.7  # weight of a lead that only one of its two pictures has
 CHANCE = 4.0  # evidence between pictures that are only near by signature
-FULL = 12.0  # ... and past that, from which a tie has its full strength
+FULL = 12.0  # evidence above CHANCE at which a tie has its full strength
 
 
 def stored_score(evidence: float) -> float:
-    """A link's or a lead's, from 0 to 1."""
+    """A match's evidence as the score of a link or lead, from 0 to 1."""
     return evidence / (evidence + HALF_SCORE)
 
 
 def tie_strengths(searcher: Searcher, pictures: list[int]) -> dict[tuple[int, int], float]:
-    """From each of these to the pictures that it is tied to, up to 1."""
+    """The strength, up to 1, of each link or lead from these pictures, by pair of pictures."""
     strengths = {}
     for one, other, score, mutual in searcher.ties(pictures):
         evidence = HALF_SCORE * score / max(1 - score, 1e-6) * (1 if mutual else ONE_SIDED)

@@ -19,7 +19,7 @@ def update_links(
     where: Condition = EVERYTHING,
     loosest: Kind = "duplicate",
 ) -> Groups:
-    """Match the new pictures, and confirm the duplicates among some files. Gives their groups."""
+    """Match the new pictures, confirm the duplicates among the `where` files, and group those."""
     with store.writing(progress), threads() as pool:
         link_new_pictures(store, searcher(), pool, progress)
         groups = list_groups(store, where, loosest, lambda files: files.confirm(pool, progress))

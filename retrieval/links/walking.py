@@ -20,48 +20,48 @@ class Step(NamedTuple):
     link: Link | None = None  # the last; None between duplicates
 
     @property
-    def merit(self) -> tuple[Kind, float]:
+    def sort_key(self) -> tuple[Kind, float]:
         return self.kind, -self.score
 
 
 class Walk:
-    """Outward from one picture, a hop at a time. Its duplicates stand where it does."""
+    """A breadth-first search of the links from one picture, and from its duplicates with it."""
 
     def __init__(self, store: Store, start: int) -> None:
         self._store, self._start, self._hops = store, start, 0
         same = [start, *store.verdicts.duplicates(start)]
         self.reached = dict.fromkeys(same, Step(1, "duplicate", 1.0, start))
-        self.edge = same
+        self.frontier = same
 
     def advance(self) -> None:
-        """No way leads through a collage, whose parts have nothing to do with each other."""
+        """Go one hop further, but never through a collage, whose parts are unrelated."""
         self._hops += 1
-        edge, found = set(self.edge), dict[int, Step]()
-        links = self._store.links.around(self.edge)
+        frontier, found = set(self.frontier), dict[int, Step]()
+        links = self._store.links.around(self.frontier)
         if self._hops > 1:
-            edge -= {link.collage for link in links}
+            frontier -= {link.collage for link in links}
         for link in links:
-            for one in edge & {link.a, link.b}:
+            for one in frontier & {link.a, link.b}:
                 if (other := link.other(one)) not in self.reached:
                     last = self.reached[one]
                     kind: Kind = max(last.kind, link.kind, "edit")
                     step = Step(self._hops, kind, min(last.score, link.score), one, link)
-                    found[other] = min(found.get(other, step), step, key=lambda way: way.merit)
+                    found[other] = min(found.get(other, step), step, key=lambda way: way.sort_key)
         self.reached |= found
-        self.edge = list(found)
+        self.frontier = list(found)
 
     def way_back(self, picture: int) -> Iterator[tuple[int, Step]]:
-        """From a picture to just before the start."""
+        """The pictures and steps from this picture back to the start, which is left out."""
         while picture != self._start:
             yield picture, (step := self.reached[picture])
             picture = step.previous
 
 
 def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
-    """The nearest first, and of those the strongest."""
+    """A row for each picture within `hops` links: fewest hops first, then the strongest."""
     walk = Walk(store, start.picture)
     for _ in range(hops):
-        if walk.edge:
+        if walk.frontier:
             walk.advance()
     held = store.holdings.of(list(walk.reached))
     names = {one.picture: one for one in reversed(held)} | {start.picture: start}
@@ -70,28 +70,30 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
         step = walk.reached[one.picture]
         if one.page != start.page or not _is_same_file(one, start):
             via = os.fsdecode(names[step.previous].path) if step.hops > 1 else None
-            rows.append(_row(one, step.link) | _standing(step) | {"via": via})
+            rows.append(_row(one, step.link) | _step_columns(step) | {"via": via})
     return sorted(rows, key=lambda row: (row["hops"], row["kind"], -row["score"]))
 
 
 def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:
-    """A shortest one, found from both ends. Each row says how it joins the one before."""
+    """A shortest route, searched from both ends. Each row says how it joins the one before."""
     ours, theirs = Walk(store, start.picture), Walk(store, end.picture)
     ends = {*ours.reached, *theirs.reached}
     met = ours.reached.keys() & theirs.reached
-    while not met and ours.edge and theirs.edge:
-        walk, other = (ours, theirs) if len(ours.edge) <= len(theirs.edge) else (theirs, ours)
+    while not met and ours.frontier and theirs.frontier:
+        walk, other = (
+            (ours, theirs) if len(ours.frontier) <= len(theirs.frontier) else (theirs, ours)
+        )
         walk.advance()
-        if met := {picture for picture in walk.edge if picture in other.reached}:
+        if met := {picture for picture in walk.frontier if picture in other.reached}:
             met -= {link.collage for link in store.links.around(list(met))} - ends
     if not met:
         return []
 
-    def merit(picture: int) -> tuple[int, float]:
+    def sort_key(picture: int) -> tuple[int, float]:
         steps = [step for walk in (ours, theirs) for _, step in walk.way_back(picture)]
         return len(steps), -min((step.score for step in steps), default=1)
 
-    middle = min(sorted(met), key=merit)
+    middle = min(sorted(met), key=sort_key)
     chain = [(picture, step.link) for picture, step in ours.way_back(middle)][::-1]
     chain += [(step.previous, step.link) for _, step in theirs.way_back(middle)]
     held = {one.picture: one for one in reversed(store.holdings.of([one for one, _ in chain]))}
@@ -113,12 +115,12 @@ def _is_same_file(one: Holding, other: Holding) -> bool:
     )
 
 
-def _standing(step: Step) -> dict[str, Any]:
+def _step_columns(step: Step) -> dict[str, Any]:
     return {"kind": step.kind, "score": step.score, "hops": step.hops}
 
 
 def _row(held: Holding, link: Link | None) -> dict[str, Any]:
-    """`shows` is the share of the picture before that it shows, and `shown` the other way round."""
+    """A picture's row. `shows` is the share of the previous one in it; `shown` is the reverse."""
     return held.row() | {
         "status": held.status(),
         "shows": link.shown(link.other(held.picture)) if link else 1.0,

@@ -10,16 +10,16 @@ from retrieval.collection import bring_links_up_to_date
 from retrieval.display.groups import HEADINGS, readable, summary
 from retrieval.display.terminal import path_line
 from retrieval.links.groups import Group, Groups
-from retrieval.web.service import AsciiJson, Count, Filters, Shared, Start, download, shown
+from retrieval.web.service import AsciiJson, Count, Filters, ServiceDep, Start, download, shown
 
-RECHECKED = 100  # files that were left out, and are looked for again before a kept list is used
+RECHECKED = 100  # left-out files that are looked for again before a cached list is reused
 
 router = APIRouter(prefix="/api")
 
 
 @router.get("/groups")
 def groups(
-    service: Shared,
+    service: ServiceDep,
     filters: Filters,
     kind: Kind | None = None,
     start: Start = 0,
@@ -32,17 +32,17 @@ def groups(
     """
     page, first = slice(start, start + count), slice(most or None)
 
-    def is_true(found: Groups) -> bool:
+    def is_current(found: Groups) -> bool:
         held = (stored.held for group in found[page] for stored in group.stored[first])
         away = found.away[:: len(found.away) // RECHECKED + 1]
         return all(one.is_reachable() for one in held) and not any(
             one.is_reachable() for one in away
         )
 
-    found = service.kept(
+    found = service.cached(
         ("groups", kind, repr(filters)),
         lambda: service.collection.groups(kind=kind, update=False, **filters),
-        is_true,
+        is_current,
     )
     return AsciiJson(
         {
@@ -69,12 +69,12 @@ def _shown(group: Group, first: slice) -> dict[str, Any]:
 
 
 @router.post("/groups")
-def update_groups(service: Shared, wait: bool = True) -> AsciiJson:
+def update_groups(service: ServiceDep, wait: bool = True) -> AsciiJson:
     """Match the waiting pictures, as `contourdb groups` does. /api/status has its progress."""
 
     def match(progress: Progress) -> list[str]:
         bring_links_up_to_date(service.collection, progress)
-        service.collection.groups(kind="duplicate", progress=progress)  # of files that are back
+        service.collection.groups(kind="duplicate", progress=progress)  # covers files that are back
         return []
 
     done = service.tasks.start("matching", match)
@@ -85,8 +85,8 @@ def update_groups(service: Shared, wait: bool = True) -> AsciiJson:
 
 
 @router.get("/groups/spare", response_class=Response)
-def spare(service: Shared, filters: Filters) -> Response:
-    """The duplicates that can go, a path on each line, as the files stand just now."""
+def spare(service: ServiceDep, filters: Filters) -> Response:
+    """The duplicates that can be deleted, one path a line, checked against the disk just now."""
     found = service.collection.groups(kind="duplicate", update=False, **filters)
     lines = (path_line(row["path"]) for group in found for row in group.spare)
     return download(b"".join(lines), "spare-files.txt", "text/plain")

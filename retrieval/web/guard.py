@@ -34,7 +34,7 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    """ASGI middleware. With a token any Host will do, since a rebound name has no cookie."""
+    """ASGI middleware. With a token any Host is allowed, since DNS rebinding gets no cookie."""
 
     app: ASGIApp
     token: str | None
@@ -45,7 +45,7 @@ class Guard:
             return
         limit, received = UPLOAD_LIMIT if scope["path"] in UPLOAD_PATHS else JSON_LIMIT, 0
 
-        async def counted() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -53,17 +53,19 @@ class Guard:
                 raise HTTPException(413, _too_large(limit))
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 headers.setdefault("cache-control", "no-cache")  # an upgrade changes the scripts
             await send(message)
 
-        await (self._answer(Request(scope), limit) or self.app)(scope, counted, marked)
+        await (self._answer(Request(scope), limit) or self.app)(
+            scope, receive_within_limit, send_with_headers
+        )
 
     def _answer(self, request: Request, limit: int) -> Response | None:
-        """The response to a request that goes no further."""
+        """The refusal or sign-in response for a request, or None to let it through."""
         host = request.headers.get("host", "")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if not self.token and not is_loopback(name):
@@ -72,7 +74,7 @@ class Guard:
                 "This server answers only to localhost. "
                 "Start it with --host to reach it by another name.",
             )
-        if not _is_own(request.headers):
+        if not _is_same_origin(request.headers):
             return _refusal(403, "Pages from other sites may not use this server.")
         if int(request.headers.get("content-length", 0)) > limit:
             return _refusal(413, _too_large(limit))
@@ -84,9 +86,8 @@ class Guard:
 
         cookie = f"contourdb-{request.scope['server'][1]}"  # cookies ignore ports
         if request.scope["path"] == "/" and right(request.query_params.get("token", "")):
-            response = RedirectResponse(
-                "./", 303
-            )  # out of the address bar, under any proxy's prefix
+            # Takes the token out of the address bar. Relative, to keep any proxy's prefix.
+            response = RedirectResponse("./", 303)
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -103,8 +104,12 @@ class Guard:
         )
 
 
-def _is_own(headers: Headers) -> bool:
-    """A proxy may change the Host. Another site's page can set neither of the other headers."""
+def _is_same_origin(headers: Headers) -> bool:
+    """Whether a request comes from no page or from our own.
+
+    A proxy may change the Host, so X-Forwarded-Host and Sec-Fetch-Site count too. Another site's
+    page can set neither.
+    """
     hosts = headers.get("host", ""), headers.get("x-forwarded-host")
     origin = headers.get("origin", f"//{hosts[0]}").partition("//")[2]
     return origin in hosts or headers.get("sec-fetch-site") == "same-origin"

@@ -17,7 +17,16 @@ from retrieval.display.terminal import printable
 from retrieval.links import walking
 from retrieval.scope import Scope
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.service import AsciiJson, Count, Filters, Named, Service, Shared, Start, shown
+from retrieval.web.service import (
+    AsciiJson,
+    Count,
+    Filters,
+    RequestedPicture,
+    Service,
+    ServiceDep,
+    Start,
+    shown,
+)
 
 MOST_FOLDERS = 200
 MOST_RELATED = 200
@@ -27,23 +36,23 @@ router = APIRouter(prefix="/api")
 
 
 @router.get("/info")
-def info(service: Shared) -> AsciiJson:
+def info(service: ServiceDep) -> AsciiJson:
     """As `contourdb info`, with the upload limit in bytes."""
     return AsciiJson(service.collection.info() | {"upload_limit": UPLOAD_LIMIT})
 
 
 @router.get("/status")
-def status(service: Shared) -> AsciiJson:
-    """What the page keeps asking: the number of pictures, and the progress of any long work."""
+def status(service: ServiceDep) -> AsciiJson:
+    """What the page polls for: the number of pictures, and the progress of any long work."""
     db, task = printable(shlex.quote(str(service.collection.path))), service.tasks.state()
     return AsciiJson(
         {
-            "pictures": service.kept("count", lambda: len(service.collection)),
+            "pictures": service.cached("count", lambda: len(service.collection)),
             "task": task,
             "upload_limit": UPLOAD_LIMIT,
             "to_index": f"contourdb index FOLDER --db {db}",
             "to_add_words": None
-            if service.kept("words", lambda: _reads_words(service))
+            if service.cached("words", lambda: _reads_words(service))
             else f"contourdb index --model siglip2 --db {db}",
         }
     )
@@ -52,13 +61,13 @@ def status(service: Shared) -> AsciiJson:
 def _reads_words(service: Service) -> bool:
     try:
         return reads_words(service.collection)
-    except InputError:  # its files are missing, which the same command mends
+    except InputError:  # the model's files are missing; the command that adds it fetches them
         return False
 
 
 @router.get("/folders")
-def folders(service: Shared, under: str = "") -> AsciiJson:
-    """The indexed folders, and those just inside the one that `under` has begun to name."""
+def folders(service: ServiceDep, under: str = "") -> AsciiJson:
+    """The indexed folders, and the subfolders that could complete the partial path `under`."""
     inner = (
         service.store.files.folders_in(os.path.dirname(os.fsencode(under)), MOST_FOLDERS)
         if os.sep in under
@@ -69,11 +78,15 @@ def folders(service: Shared, under: str = "") -> AsciiJson:
 
 
 @router.get("/pictures")
-def pictures(service: Shared, filters: Filters, start: Start = 0, count: Count = 60) -> AsciiJson:
+def pictures(
+    service: ServiceDep, filters: Filters, start: Start = 0, count: Count = 60
+) -> AsciiJson:
     """The pictures in order of path."""
     store, scope = service.store, Scope(**filters)
     where = scope.condition(store)
-    order, notes = service.kept(where, lambda: (store.holdings.order(where), scope.notes([store])))
+    order, notes = service.cached(
+        where, lambda: (store.holdings.order(where), scope.notes([store]))
+    )
     page = order[start : start + count]
     held = {
         (one.picture, one.path): one for one in store.holdings.of([picture for picture, _ in page])
@@ -87,14 +100,14 @@ def _row(held: Holding) -> dict[str, Any]:
 
 
 @router.get("/pictures/{picture}")
-def picture(stored: Named) -> AsciiJson:
+def picture(stored: RequestedPicture) -> AsciiJson:
     """One picture. Wherever a picture is named, the parameter `file` chooses among its files."""
     return AsciiJson(_row(stored.held))
 
 
 @router.get("/pictures/{picture}/related")
-def related(service: Shared, stored: Named) -> AsciiJson:
-    """As `contourdb related`, by the links so far. `current` says whether those are all."""
+def related(service: ServiceDep, stored: RequestedPicture) -> AsciiJson:
+    """As `contourdb related`, from the links so far. `current` says if they are up to date."""
     rows = walking.related(service.store, stored.held, 1)
     current = service.store.links.are_current()
     return AsciiJson(
@@ -103,20 +116,20 @@ def related(service: Shared, stored: Named) -> AsciiJson:
 
 
 @router.get("/pictures/{picture}/thumbnail", response_class=Response)
-def thumbnail(stored: Named) -> Response:
+def thumbnail(stored: RequestedPicture) -> Response:
     """A small JPEG."""
     return _picture_file(stored.thumbnail() or large_jpeg(stored))
 
 
 @router.get("/pictures/{picture}/image", response_class=Response)
-def image(stored: Named) -> Response:
+def image(stored: RequestedPicture) -> Response:
     """A JPEG of about 1,000 pixels, or the thumbnail where the original cannot be read."""
     return _picture_file(large_jpeg(stored))
 
 
 @router.get("/pictures/{picture}/full", response_class=Response)
-def full(stored: Named) -> Response:
-    """A PNG of the original's own pixels, so that no loss is added to those that are compared."""
+def full(stored: RequestedPicture) -> Response:
+    """The original's own pixels as a lossless PNG, for comparing two pictures closely."""
     if stored.held.status() != "present":
         raise HTTPException(404, "This file has changed or gone since it was indexed.")
     zoom = min(max(stored.size), LONGEST_SIDE) / max(working_size(*stored.size))

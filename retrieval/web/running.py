@@ -24,28 +24,28 @@ REMEMBERED = 16  # searches whose hits can still be opened
 Answer = dict[str, Any]
 
 
-class Ticket(NamedTuple):
-    """A page numbers its searches, since they may arrive out of order."""
+class RequestOrder(NamedTuple):
+    """Which browser page sent a search, and its number there: searches may arrive out of order."""
 
     page: str | None = None
     number: int = 0
 
 
 @dataclass(slots=True)
-class _Asker:
-    """A page that waits for a search. Its next search takes this one's place."""
+class _PendingSearch:
+    """A search that a browser page is waiting for. That page's next search cancels it."""
 
-    newest: dict[str, "_Asker"]
+    newest: dict[str, "_PendingSearch"]
     page: str
     number: int
-    tell: Callable[[Answer], None] | None
+    on_partial: Callable[[Answer], None] | None
     eager: bool
 
-    def arrive(self) -> None:
+    def register(self) -> None:
         if self.newest.get(self.page, self).number <= self.number:
             self.newest[self.page] = self
 
-    def leave(self) -> None:
+    def unregister(self) -> None:
         if self.newest.get(self.page) is self:
             del self.newest[self.page]
 
@@ -54,50 +54,55 @@ class _Asker:
             raise HTTPException(409, "A newer search has taken this one's place.")
 
     def show(self, results: Results) -> None:
-        if self.tell:
-            self.tell(_answer(None, results))
+        if self.on_partial:
+            self.on_partial(_answer(None, results))
 
 
 class Searches:
     def __init__(self, collection: Collection) -> None:
         self._collection, self._recent = collection, OrderedDict[str, Results]()
-        self._turn = threading.Lock()  # a search uses every core, so more at once only use memory
-        self._newest: dict[str, _Asker] = {}  # by page, the search that it waits for
-        self._door = threading.Lock()  # guards that
+        self._search_lock = threading.Lock()  # one at a time: each search uses every core
+        self._newest: dict[str, _PendingSearch] = {}  # by page, the search that it waits for
+        self._newest_lock = threading.Lock()
 
     def run(
         self,
         query: QuerySource,
         options: Options,
-        ticket: Ticket,
-        tell: Callable[[Answer], None] | None = None,
+        order: RequestOrder,
+        on_partial: Callable[[Answer], None] | None = None,
     ) -> Answer:
-        """`tell` gets the hits so far, as they change."""
+        """Run a search and return its answer. `on_partial` gets the hits so far as they change."""
         name = secrets.token_hex(8)
-        asker = _Asker(self._newest, ticket.page or name, ticket.number, tell, bool(tell))
-        with self._door:
-            asker.arrive()
+        pending = _PendingSearch(
+            self._newest, order.page or name, order.number, on_partial, bool(on_partial)
+        )
+        with self._newest_lock:
+            pending.register()
         try:
-            with self._turn:
-                asker.check()
-                (results,) = outcomes([self._collection], [query], options, asker)
+            with self._search_lock:
+                pending.check()
+                (results,) = outcomes([self._collection], [query], options, pending)
                 if isinstance(results, PictureError):
                     raise results
                 self._recent[name] = results
                 if len(self._recent) > REMEMBERED:
                     self._recent.popitem(last=False)
         finally:
-            with self._door:
-                asker.leave()
+            with self._newest_lock:
+                pending.unregister()
         return _answer(name, results)
 
-    def stream(self, query: QuerySource, options: Options, ticket: Ticket) -> Iterator[bytes]:
-        """Lines of JSON. An error before the first is raised, and a later one is the last."""
+    def stream(self, query: QuerySource, options: Options, order: RequestOrder) -> Iterator[bytes]:
+        """Run a search, yielding its partial answers and then the final one as lines of JSON.
+
+        An error before the first line is raised, and a later one becomes the last line.
+        """
         lines: SimpleQueue[Answer | Exception] = SimpleQueue()
 
         def work() -> None:
             try:
-                lines.put(self.run(query, options, ticket, lines.put))
+                lines.put(self.run(query, options, order, lines.put))
             except Exception as error:
                 lines.put(error)
 
@@ -134,6 +139,6 @@ def _shown(hit: Hit) -> dict[str, Any]:
 
 
 def _answer(name: str | None, results: Results) -> Answer:
-    """One that is not settled has no name."""
+    """A search's results as JSON. `name` is None while the results are partial."""
     notes, hits = list(map(printable, results.notes)), list(map(_shown, results))
     return {"search": name, "mode": results.mode, "notes": notes, "hits": hits}

@@ -17,8 +17,8 @@ from retrieval.options import MOST_HITS, OPTIONS, Options, Strokes, as_typed, fr
 from retrieval.query import QuerySource
 from retrieval.results import Results
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.running import Searches, Ticket
-from retrieval.web.service import AsciiJson, Named, Shared, download
+from retrieval.web.running import RequestOrder, Searches
+from retrieval.web.service import AsciiJson, RequestedPicture, ServiceDep, download
 
 FILTERS = ("under", "name", "after", "before")
 
@@ -26,7 +26,7 @@ router = APIRouter(prefix="/api")
 
 
 def _settings() -> type[BaseModel]:
-    """A search's options in a query string. The page shows fewer hits at first."""
+    """The pydantic model of a search's options in a query string, with the page's own `top`."""
     declared: dict[str, Any] = {
         name: (as_typed(name)[0], Field(as_typed(name)[1], description=option.metadata["help"]))
         for name, option in OPTIONS.items()
@@ -60,19 +60,19 @@ async def _upload(request: Request) -> bytes:
 
 
 if TYPE_CHECKING:
-    Chosen = BaseModel
+    SearchSettings = BaseModel
 else:
-    Chosen = Annotated[_settings(), Parameter()]
+    SearchSettings = Annotated[_settings(), Parameter()]
 
 
 def _search(
     request: Request,
-    service: Shared,
-    settings: Chosen,
+    service: ServiceDep,
+    settings: SearchSettings,
     x_page: Annotated[str | None, Header()] = None,
     x_number: Annotated[int, Header()] = 0,
 ) -> Callable[[QuerySource], Response]:
-    typed, ticket = settings.model_dump(exclude={"file"}), Ticket(x_page, x_number)
+    typed, order = settings.model_dump(exclude={"file"}), RequestOrder(x_page, x_number)
     stream, filters = (
         typed.pop("stream"),
         service.filters(**{one: typed.pop(one) for one in FILTERS}),
@@ -85,19 +85,19 @@ def _search(
         searches: Searches = request.app.state.searches
         if stream:
             return StreamingResponse(
-                searches.stream(query, options, ticket), media_type="application/x-ndjson"
+                searches.stream(query, options, order), media_type="application/x-ndjson"
             )
-        return AsciiJson(searches.run(query, options, ticket))
+        return AsciiJson(searches.run(query, options, order))
 
     return run
 
 
-async def _recalled(request: Request, name: str) -> Results:
+async def _recent_results(request: Request, name: str) -> Results:
     return request.app.state.searches.named(name)
 
 
-Searching = Annotated[Callable[[QuerySource], Response], Depends(_search)]
-Recalled = Annotated[Results, Depends(_recalled)]
+RunSearch = Annotated[Callable[[QuerySource], Response], Depends(_search)]
+RecentResults = Annotated[Results, Depends(_recent_results)]
 Upload = Annotated[bytes, Depends(_upload)]
 _FILE_BODY = {
     "requestBody": {
@@ -109,25 +109,25 @@ _FILE_BODY = {
 
 
 @router.post("/search/drawing", response_model=Found)
-def search_drawing(search: Searching, drawing: Drawing) -> Response:
+def search_drawing(search: RunSearch, drawing: Drawing) -> Response:
     """Search with strokes."""
     return search(Strokes(drawing.strokes))
 
 
 @router.post("/search/words", response_model=Found)
-def search_words(search: Searching) -> Response:
+def search_words(search: RunSearch) -> Response:
     """Search with the parameter `words` alone."""
     return search(None)
 
 
 @router.post("/search/photo", response_model=Found, openapi_extra=_FILE_BODY)
-def search_photo(search: Searching, content: Upload) -> Response:
+def search_photo(search: RunSearch, content: Upload) -> Response:
     """Search with the picture file that is the request's body."""
     return search(content)
 
 
 @router.post("/search/pictures/{picture}", response_model=Found)
-def search_picture(search: Searching, stored: Named) -> Response:
+def search_picture(search: RunSearch, stored: RequestedPicture) -> Response:
     """Search with a picture of the collection."""
     return search(stored)
 
@@ -142,7 +142,7 @@ def preview(content: Upload) -> AsciiJson:
 
 
 @router.get("/searches/{name}/hits/{rank}", response_class=Response)
-def pair(service: Shared, results: Recalled, rank: int) -> Response:
+def pair(service: ServiceDep, results: RecentResults, rank: int) -> Response:
     """SVG of the query and one hit side by side, with the hit's segments and regions as layers."""
     if not 1 <= rank <= len(results):
         raise HTTPException(404, f"This search has no hit {rank}.")
@@ -152,12 +152,12 @@ def pair(service: Shared, results: Recalled, rank: int) -> Response:
 
 
 @router.get("/searches/{name}/hits.csv", response_class=Response)
-def hits_csv(results: Recalled) -> Response:
+def hits_csv(results: RecentResults) -> Response:
     """As `search --csv`."""
     return download(as_csv(hit_rows(results), HIT_COLUMNS), "hits.csv", "text/csv")
 
 
 @router.get("/searches/{name}/report.html", response_class=Response)
-def report(results: Recalled) -> Response:
+def report(results: RecentResults) -> Response:
     """As `search --report`."""
     return download(report_html([results]).encode(), "report.html", "text/html")

@@ -21,14 +21,14 @@ from retrieval.display.terminal import STATUS_WORDS, printable, short_time
 from retrieval.scope import holds_any
 from retrieval.web.tasks import Tasks
 
-Kept = TypeVar("Kept")
+Value = TypeVar("Value")
 
 LARGEST_ID = 2**62
-REMEMBERED = 8  # answers of each kind that are kept until the collection changes
+REMEMBERED = 8  # answers that are cached until the collection changes
 
 
 def ascii_json(content: Any) -> bytes:
-    """In ASCII, like `--json`, so that a path that is not UTF-8 survives."""
+    """JSON in ASCII, like `--json`, so that a path that is not UTF-8 survives."""
     return json.dumps(content, separators=(",", ":")).encode()
 
 
@@ -40,23 +40,26 @@ class AsciiJson(JSONResponse):
 class Service:
     def __init__(self, collection: Collection) -> None:
         self.collection, self.store, self.tasks = collection, store_of(collection), Tasks()
-        self._kept: dict[object, tuple[object, Any]] = {}
-        self._turn = threading.Lock()
+        self._cache: dict[object, tuple[object, Any]] = {}
+        self._lock = threading.Lock()
 
-    def kept(
-        self, key: object, make: Callable[[], Kept], sound: Callable[[Kept], bool] | None = None
-    ) -> Kept:
-        """What `make` gave for this key, unless the collection has changed or it is not `sound`."""
-        version, (made_at, value) = self.store.version(), self._kept.get(key, (None, None))
-        if made_at != version or (sound and not sound(value)):
+    def cached(
+        self,
+        key: object,
+        make: Callable[[], Value],
+        is_valid: Callable[[Value], bool] | None = None,
+    ) -> Value:
+        """The cached result of `make`, remade if the collection has changed or `is_valid` fails."""
+        version, (made_at, value) = self.store.version(), self._cache.get(key, (None, None))
+        if made_at != version or (is_valid and not is_valid(value)):
             value = make()
-        with self._turn:
-            self._kept.pop(key, None)
-            self._kept = dict([*self._kept.items(), (key, (version, value))][-REMEMBERED:])
+        with self._lock:
+            self._cache.pop(key, None)
+            self._cache = dict([*self._cache.items(), (key, (version, value))][-REMEMBERED:])
         return value
 
     def picture(self, picture: int, file: str = "") -> StoredPicture:
-        """As that file holds it; or else as one does that can still be read, if there is any."""
+        """A stored picture, as the given `file` or else preferably as one that is still on disk."""
         holdings = [
             held for held in self.store.holdings.of([picture]) if file in ("", file_name(held.path))
         ]
@@ -68,7 +71,7 @@ class Service:
     def filters(
         self, under: str = "", name: str = "", after: str = "", before: str = ""
     ) -> dict[str, Any]:
-        """As keywords of a `Scope`. A folder may be given from any of the indexed ones."""
+        """The filters as keywords of a `Scope`. `under` may be relative to any indexed folder."""
         given: dict[str, Any] = {"name": name.strip(), "after": after, "before": before}
         if under:
             roots = map(os.fsdecode, self.store.roots.all())
@@ -103,22 +106,22 @@ async def _service(request: Request) -> Service:
     return request.app.state.service
 
 
-Shared = Annotated[Service, Depends(_service)]
+ServiceDep = Annotated[Service, Depends(_service)]
 Start = Annotated[int, Parameter(ge=0, le=LARGEST_ID)]
 Count = Annotated[int, Parameter(ge=1, le=1000)]
 
 
 def _picture(
-    service: Shared, picture: Annotated[int, Path(ge=0, le=LARGEST_ID)], request: Request
+    service: ServiceDep, picture: Annotated[int, Path(ge=0, le=LARGEST_ID)], request: Request
 ) -> StoredPicture:
     return service.picture(picture, request.query_params.get("file", ""))
 
 
 def _filters(
-    service: Shared, under: str = "", name: str = "", after: str = "", before: str = ""
+    service: ServiceDep, under: str = "", name: str = "", after: str = "", before: str = ""
 ) -> dict[str, Any]:
     return service.filters(under, name, after, before)
 
 
-Named = Annotated[StoredPicture, Depends(_picture)]
+RequestedPicture = Annotated[StoredPicture, Depends(_picture)]
 Filters = Annotated[dict[str, Any], Depends(_filters)]

@@ -1,4 +1,4 @@
-"""Long work that the page starts, and that goes on whatever becomes of the page."""
+"""Background tasks that the page starts, and that go on even if the page is closed."""
 
 import threading
 from collections.abc import Callable
@@ -13,17 +13,17 @@ Work = Callable[[Progress], list[str]]  # returns notes for the user
 
 
 class Tasks:
-    """One at a time, since each writes to the collection."""
+    """Runs background tasks one at a time, since each writes to the collection."""
 
     def __init__(self) -> None:
-        self._turn, self._ending = threading.Lock(), False
+        self._lock, self._ending = threading.Lock(), False
         self._name, self._stage = "", ("", 0, 0)
         self._done: Future[list[str]] = Future()
         self._done.set_result([])
 
     def start(self, name: str, work: Work) -> Future[list[str]]:
-        """Asking for the one that is running gives that one."""
-        with self._turn:
+        """Start a task and return its future, or that of the running task with the same name."""
+        with self._lock:
             if self._done.done():
                 self._name, self._stage, self._done = name, ("Starting", 0, 0), Future()
                 threading.Thread(target=self._run, args=[work, self._done], daemon=True).start()
@@ -48,7 +48,7 @@ class Tasks:
         self._stage = stage, done, total
 
     def state(self) -> dict[str, Any]:
-        """The running one's progress, or else how the last ended."""
+        """The running task's progress, or else how the last task ended."""
         if not self._done.done():
             return {
                 "running": self._name,
@@ -59,7 +59,7 @@ class Tasks:
         return {"running": None, "failed": bool(error), "notes": list(map(printable, notes))}
 
     def end(self) -> None:
-        """What is committed stays, and the next run goes on from there."""
+        """Cancel the running task and wait for it. The next run resumes from what it committed."""
         self._ending = True
         self._done.exception()
 

@@ -15,9 +15,7 @@ from graphs.find import Find
 from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import bears_out_mark, cut_out, instances, mark_variants
 from graphs.scene import SceneGraph
-from index.vectors.searcher import Searcher
 from retrieval.search.candidates import jointly
-from retrieval.search.expansion import expand
 from retrieval.search.matcher import Batch
 from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import LazyPlate, PhotoView, ViewMatch
@@ -85,35 +83,40 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
 
 
 def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
-    tried = {
-        picture: max(one.support for view, one in matches.items() if isinstance(view, MarkView))
-        for picture, matches in matcher.matches.items()
-        if any(isinstance(view, MarkView) for view in matches)
+    """Search with the verified finds, and try them on every picture that is still in doubt."""
+    marks = {
+        view: None
+        for matches in matcher.matches.values()
+        for view in matches
+        if isinstance(view, MarkView)
     }
-    verified = {one: matcher.ranking[one] for one in tried if matcher.is_verified(one)}
-    if not 0 < len(verified) < matcher.context.wanted:
+    tried = {
+        picture: max(matches[view].support for view in marks)
+        for picture, matches in matcher.matches.items()
+        if marks and marks.keys() <= matches.keys()
+    }
+    verified = {one: support for one, support in tried.items() if matcher.is_verified(one)}
+    if len(verified) >= matcher.context.wanted or not (views := _cut_out(matcher, verified)):
         return
-    marks = [view for view in matcher.matches[min(tried)] if isinstance(view, MarkView)]
-    views: list[CutOut] = []
+    rankings = [one.without(tried) for one in matcher.context.ask(_by_appearance(views))]
+    fresh = jointly(rankings, CUT_OUT_CANDIDATES, NEIGHBOURS)
+    yield Batch(dict.fromkeys(marks, fresh))
+    doubtful = [one for one in (*tried, *fresh) if not matcher.is_verified(one)]
+    sources = {one: matcher.sources[one] for one in doubtful if one in matcher.sources}
+    yield Batch(dict.fromkeys(views, sources))
 
-    def like_finds(pictures: list[int], weights: Floats, searcher: Searcher) -> ByAppearance | None:
-        return _by_appearance(views) if views else None
 
-    typical = sorted(verified, key=lambda one: abs(math.log((tried[one] + 1e-3) / TYPICAL_SUPPORT)))
-    for picture, graph in matcher.context.searcher.graphs(typical[:CUT_OUTS]):
-        for find in verified[picture].finds()[:1]:
-            if variant := cut_out(graph, find):
-                views.append(CutOut(*variant, marks[0].mark, tried[picture]))
-    rankings = [one.without(tried) for one in expand(verified, matcher.context, like_finds)]
-    if rankings:
-        fresh = jointly(rankings, CUT_OUT_CANDIDATES, NEIGHBOURS)
-        yield Batch(dict.fromkeys(marks, fresh))
-        doubtful = {
-            one: matcher.sources[one]
-            for one in (*tried, *fresh)
-            if one in matcher.sources and not matcher.is_verified(one)
-        }
-        yield Batch(dict.fromkeys(views, doubtful))
+def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:
+    """Views made of the finds in some of these pictures."""
+    typical = sorted(
+        supports, key=lambda one: abs(math.log(supports[one] / TYPICAL_SUPPORT + 1e-4))
+    )
+    return [
+        CutOut(*variant, matcher.view.query.graph, supports[picture])
+        for picture, graph in matcher.context.searcher.graphs(typical[:CUT_OUTS])
+        for find in matcher.ranking[picture].finds()[:1]
+        if (variant := cut_out(graph, find))
+    ]
 
 
 def _by_appearance(views: list[MarkView] | list[CutOut]) -> ByAppearance:

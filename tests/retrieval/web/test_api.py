@@ -15,7 +15,7 @@ from retrieval.demo import render
 from retrieval.display.svg import pair_svg
 from retrieval.options import Options
 from retrieval.web import guard
-from retrieval.web.running import Searches, Ticket
+from retrieval.web.running import RequestOrder, Searches
 from retrieval.web.server import make_app
 from tests.tools import BAD_SVGS, outline_points
 
@@ -191,7 +191,11 @@ class Queued(Searches):
 
     def __init__(self, collection):
         super().__init__(collection)
-        self._arrivals, self._lock, self._turn = threading.Semaphore(0), self._turn, self
+        self._arrivals, self._lock, self._search_lock = (
+            threading.Semaphore(0),
+            self._search_lock,
+            self,
+        )
 
     def __enter__(self):
         if self._lock.locked():
@@ -207,7 +211,7 @@ class Queued(Searches):
 
 def test_a_pages_new_search_ends_its_old_one_midway(scenes):
     searches, drawing, shown = Queued(scenes), [outline_points("cat")], []
-    newer = threading.Thread(target=searches.run, args=[drawing, Options(), Ticket("page")])
+    newer = threading.Thread(target=searches.run, args=[drawing, Options(), RequestOrder("page")])
 
     def draw_again(answer):
         shown.append(answer)
@@ -215,7 +219,7 @@ def test_a_pages_new_search_ends_its_old_one_midway(scenes):
         searches.await_another()
 
     with pytest.raises(HTTPException, match="newer search"):
-        searches.run(drawing, Options(), Ticket("page"), draw_again)
+        searches.run(drawing, Options(), RequestOrder("page"), draw_again)
     newer.join()
     assert len(shown) == 1
 
@@ -225,9 +229,9 @@ def test_a_pages_old_search_that_arrives_late_does_not_end_its_new_one(scenes):
 
     def arrive_late(answer):
         if not late:
-            late.append(pool.submit(searches.run, drawing, Options(), Ticket("page", 1)))
+            late.append(pool.submit(searches.run, drawing, Options(), RequestOrder("page", 1)))
             searches.await_another()
 
     with ThreadPoolExecutor(1) as pool:
-        assert searches.run(drawing, Options(), Ticket("page", 2), arrive_late)["hits"]
+        assert searches.run(drawing, Options(), RequestOrder("page", 2), arrive_late)["hits"]
     assert "newer search" in str(late[0].exception())
