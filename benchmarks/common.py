@@ -10,7 +10,8 @@ from graphs.scene import SceneGraph
 from index.parallel import Inline
 from retrieval import Collection, Results
 from retrieval.collection import picture_at, searcher_of
-from retrieval.evaluation import TOP, Answers, Manifest, measure, read_manifest
+from retrieval.evaluation import TOP, measure
+from retrieval.manifests import Answers, Manifest, read_manifest
 from retrieval.options import Options
 from retrieval.query import QuerySource, prepare
 from retrieval.readings import Drawing, Photo

@@ -16,7 +16,8 @@ from graphs.geometry import box_areas, intersection
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
 from retrieval import Hit, Strokes, evaluate
-from retrieval.evaluation import TOP, Answers, found_rate, measure
+from retrieval.evaluation import TOP, found_rate, measure
+from retrieval.manifests import Answers
 from retrieval.search.context import DEFAULTS, Settings
 
 PAPER_CLASSES = ("applelogo", "bottle", "swan", "giraffe", "mug")

@@ -23,7 +23,8 @@ from benchmarks.common import (
 from graphs.geometry import box_overlap
 from index.parallel import threads
 from retrieval import Collection, evaluate, search_collections
-from retrieval.evaluation import TOP, Answers, average_precision
+from retrieval.evaluation import TOP, average_precision
+from retrieval.manifests import Answers
 from retrieval.search.photo.indexes import other_sources
 
 SOURCES = ("appearance", "structures", "regions")

@@ -8,6 +8,7 @@ from index.vectors.codecs import REGIONS
 from retrieval import Collection
 from retrieval.collection import searcher_of
 from retrieval.evaluation import measure
+from retrieval.manifests import Answers
 from retrieval.options import Method
 from retrieval.scope import Scope
 from retrieval.search.published import RESCORING_LISTS, RESCORING_NEIGHBOURS
@@ -35,7 +36,7 @@ def protocol(bench: Bench) -> None:
 def _trial(collection: Collection, scenes: list[list[str]], method: Method) -> float:
     paths = [path for scene in scenes for path in scene]
     answers = [
-        {other: np.zeros((0, 4), np.float32) for other in scene if other != path}
+        Answers({other: [] for other in scene if other != path})
         for scene in scenes
         for path in scene
     ]

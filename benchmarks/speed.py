@@ -35,7 +35,8 @@ from index.learned.models import identified, load_encoder
 from index.machine import cores
 from index.parallel import threads
 from retrieval import Collection
-from retrieval.evaluation import TOP, Answers, average_precision
+from retrieval.evaluation import TOP, average_precision
+from retrieval.manifests import Answers
 
 ROUNDS = 3  # the two sides take turns, and each side's median is reported
 

@@ -31,7 +31,7 @@ from graphs.matching.shape.edge_table import Contours
 from graphs.perceptron import Perceptron
 from index.parallel import threads
 from retrieval import Collection
-from retrieval.evaluation import Answers, Manifest
+from retrieval.manifests import Answers, Manifest
 from retrieval.search.candidates import fused
 from retrieval.search.context import Settings
 from retrieval.search.drawing.matcher import shape_query

@@ -21,7 +21,8 @@ from graphs.perceptron import Perceptron
 from index.parallel import threads
 from retrieval import Collection
 from retrieval.demo import THINGS, draw_demo
-from retrieval.evaluation import TOP, Answers, Manifest, average_precision
+from retrieval.evaluation import TOP, average_precision
+from retrieval.manifests import Answers, Manifest
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.context import Context, Settings
@@ -66,11 +67,13 @@ class Judged:
 def demo_manifest(bench: Bench) -> Manifest:
     """Small shapes among clutter, which the graph sees and a model hardly does."""
     shown = draw_demo(folder := bench.work / "shapes")
-    pictures, nowhere = folder / "pictures", np.zeros((0, 4), np.float32)
+    pictures = folder / "pictures"
     queries = [
         (
             str(folder / "drawings" / f"{thing}.png"),
-            {str(pictures / name): nowhere for name, things in shown.items() if thing in things},
+            Answers(
+                {str(pictures / name): [] for name, things in shown.items() if thing in things}
+            ),
         )
         for thing in THINGS
     ]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from index.errors import CollectionError, ContourdbError, DamageError, InputError, PictureError
     from index.ingest.report import IndexReport
     from retrieval.collection import Collection, search_collections
+    from retrieval.display.finds import as_coco, write_crops
     from retrieval.display.picture_graph import picture_graph
     from retrieval.evaluation import evaluate
     from retrieval.links.groups import Group
@@ -23,6 +24,7 @@ _NAMES_BY_MODULE = {
     "index.errors": "CollectionError ContourdbError DamageError InputError PictureError",
     "index.ingest.report": "IndexReport",
     "retrieval.collection": "Collection search_collections",
+    "retrieval.display.finds": "as_coco write_crops",
     "retrieval.evaluation": "evaluate",
     "retrieval.links.groups": "Group",
     "retrieval.display.picture_graph": "picture_graph",
@@ -44,10 +46,12 @@ __all__ = [
     "PictureError",
     "Results",
     "Strokes",
+    "as_coco",
     "evaluate",
     "match",
     "picture_graph",
     "search_collections",
+    "write_crops",
 ]
 
 

@@ -16,20 +16,25 @@ from index.store.store import Store, StoredPicture
 from retrieval.display.terminal import report_notes
 from retrieval.links import walking
 from retrieval.options import Options
+from retrieval.parts import name_of, page_of
 from retrieval.scope import ALL_PICTURES, Listing, PathLike, Scope
 from retrieval.values import Time, parse_time
 
 if TYPE_CHECKING:  # the rest is imported where it is used, so that `info` and `list` start quickly
     import networkx as nx
 
+    from graphs.arrays import Floats
     from index.decoding.reading import Source
     from index.ingest.report import IndexReport
     from index.vectors.searcher import Searcher
     from index.vectors.snapshot import Snapshots
     from retrieval.links.groups import Groups
+    from retrieval.links.pairs import Pairs
     from retrieval.query import QuerySource
     from retrieval.results import Results
     from retrieval.search.answering import Watcher
+
+MOST_NEAREST = 1000
 
 
 class Collection:
@@ -109,7 +114,7 @@ class Collection:
     def search(self, query: "QuerySource" = None, top: int = 10, **options: Any) -> "Results":
         """The best hits for a path, a key, a file's bytes, a PIL image, an RGB array or strokes.
 
-        The option `words` can be combined with the query, or given without one.
+        The options `words` and `like` can be combined with the query, or given without one.
         """
         return next(search_collections([self], [query], top, **options))
 
@@ -118,6 +123,23 @@ class Collection:
     ) -> Iterator["Results"]:
         """Each query's hits, in order. The queries run in parallel, one to a core."""
         return search_collections([self], queries, top, **options)
+
+    def embeddings(self, **filters: Any) -> tuple[builtins.list[str], "Floats"]:
+        """The pictures' names in order of path, and the model's unit vector for each, as rows.
+
+        A page of a file with several is named `PATH#page=N`.
+        """
+        import numpy as np
+
+        store, scope = self._store, Scope(**filters)
+        if store.embeddings.model() is None:
+            raise InputError("This collection has no model. Add one: contourdb index --model NAME")
+        scope.check_paths([store])
+        chosen = store.holdings.chosen(scope.condition(store))
+        vectors = store.embeddings.of([held.picture for held in chosen])
+        chosen = [held for held in chosen if held.picture in vectors]
+        rows = np.array([vectors[held.picture] for held in chosen], np.float32)
+        return list(map(name_of, chosen)), rows if chosen else rows.reshape(0, 0)
 
     def graph(self, path: PathLike, page: int | None = None) -> "nx.Graph[str]":
         """A stored picture's segments, structures and regions, with typed edges."""
@@ -183,6 +205,22 @@ class Collection:
         if notes := scope.notes([self._store]):
             graph.graph["notes"] = "\n".join(notes)
         return graph
+
+    def pairs(
+        self, nearest: int, *, update: bool = True, progress: Progress = quiet, **filters: Any
+    ) -> "Pairs":
+        """Each picture with its `nearest` likeliest overlaps, for COLMAP or hloc to match."""
+        from retrieval.links.pairs import nearest_pairs
+
+        if not isinstance(nearest, Integral) or not 1 <= nearest <= MOST_NEAREST:
+            raise InputError(
+                f"nearest must be a whole number from 1 to {MOST_NEAREST:,}, not {nearest}."
+            )
+        (scope := Scope(**filters)).check_paths([self._store])
+        if update:
+            bring_links_up_to_date(self, progress)
+        searcher = searcher_of([self], scope)
+        return nearest_pairs(self._store, searcher, scope.condition(self._store), int(nearest))
 
     def compare(
         self,
@@ -328,11 +366,11 @@ def reads_words(collection: Collection) -> bool:
 
 def picture_at(collection: Collection, path: PathLike, page: int | None = None) -> StoredPicture:
     store = collection._store
-    for held in store.holdings.at(store.stored_path(path)):
-        if page in (None, held.page or 1):
-            return StoredPicture(store, held)
+    part = page_of(path, lambda name: store.named(name, None))
+    if stored := store.named(part.whole, page := part.page or page):
+        return stored
     which = f"Page {page} of " if page else ""
-    raise InputError(f"{which}{os.fspath(path)} is not in the collection.")
+    raise InputError(f"{which}{os.fspath(part.whole)} is not in the collection.")
 
 
 def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> "Searcher":

@@ -1,13 +1,11 @@
-"""Measuring a search against known answers: a manifest, or a folder of groups."""
+"""Measuring a search against known answers."""
 
-import json
 import math
 import os
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -19,84 +17,19 @@ from index.errors import InputError
 from index.paths import checked_folder
 from index.progress import Progress, quiet
 from retrieval.collection import Collection, reads_words
-from retrieval.results import Hit
+from retrieval.manifests import Answers, Manifest, folder_queries, read_manifest
+from retrieval.options import MOST_EXAMPLES, NO_READER
+from retrieval.parts import part_of
+from retrieval.results import Hit, Results
 from retrieval.scope import PathLike
 
 TOP = 300
 FIRST = 10
 FALSE_BOXES_PER_PICTURE = 0.3
 
-Answers = dict[str, Floats]  # each right answer's real path, and its (n, 4) true boxes
 Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or more is correct
-
-
-@dataclass(frozen=True, slots=True)
-class Manifest:
-    folders: list[str]
-    queries: list[tuple[str, Answers]]
-    words: dict[str, str] = field(default_factory=dict)  # by query path: what it shows
-
-
-def read_manifest(path: Path) -> Manifest:
-    """Read a benchmark's manifest. The paths in it are relative to the manifest's folder."""
-
-    def resolved(name: str) -> str:
-        return os.path.realpath(path.parent / name)
-
-    try:
-        manifest = json.loads(path.read_bytes())
-        queries = [
-            (resolved(entry["query"]), _answers(entry["relevant"], resolved))
-            for entry in manifest["queries"]
-        ]
-        words = {
-            resolved(entry["query"]): entry["words"]
-            for entry in manifest["queries"]
-            if "words" in entry
-        }
-        if isinstance(manifest["folders"], str):
-            raise TypeError("folders must be a list")
-        folders = [resolved(folder) for folder in manifest["folders"]]
-    except OSError as error:
-        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(
-            f'{path} is not a manifest ({cause}). Its form is {{"folders": [...], '
-            '"queries": [{"query": PATH, "relevant": {PATH: [BOX, ...]}}]}.'
-        ) from error
-    if not folders or not queries or not all(answers for _, answers in queries):
-        raise InputError(f"{path} needs a folder, a query, and a relevant picture for each query.")
-    return Manifest(folders, queries, words)
-
-
-def _answers(relevant: Any, resolved: Callable[[str], str]) -> Answers:
-    named = {name: [] for name in relevant} if isinstance(relevant, list) else dict(relevant)
-    return {
-        resolved(name): np.array(boxes, np.float32).reshape(len(boxes), 4)
-        for name, boxes in named.items()
-    }
-
-
-def folder_queries(folder: str, paths: set[str]) -> list[tuple[str, Answers]]:
-    """Each picture as a query, whose right answers are the other pictures in its subfolder."""
-    groups = defaultdict(list)
-    for path in sorted(paths):
-        group, _, rest = os.path.relpath(path, folder).partition(os.sep)
-        if rest:
-            groups[group].append(path)
-    nowhere = np.zeros((0, 4), np.float32)
-    queries = [
-        (path, {other: nowhere for other in group if other != path})
-        for group in groups.values()
-        for path in group
-        if len(group) > 1
-    ]
-    if not queries:
-        raise InputError(
-            f"{folder} has no subfolder with two pictures or more. Put each group in its own."
-        )
-    return queries
+Figures = dict[str, float]  # of one query; NaN where one does not apply
+Asked = tuple[str | None, Answers]  # with no picture, the answers' words are the query
 
 
 def average_precision(ranks: Sequence[int], relevant: int) -> float:
@@ -134,21 +67,38 @@ def found_rate(
     return claimed / sum(map(len, answers.values()))
 
 
-def measure(hits: Sequence[Hit], answers: Answers, pictures: int) -> dict[str, float]:
+def _counted(hits: Iterable[Hit], answers: Answers) -> list[Hit]:
+    return [hit for hit in hits if hit.path not in answers.ignored]
+
+
+def _ranks(hits: Iterable[Hit], answers: Answers) -> list[int]:
+    order = dict.fromkeys(hit.path for hit in _counted(hits, answers))
+    return [rank for rank, path in enumerate(order) if path in answers]
+
+
+def measure(hits: Sequence[Hit], answers: Answers, pictures: int) -> Figures:
     """One query's figures. `pictures` is how many could have been returned."""
-    order = list(dict.fromkeys(hit.path for hit in hits))
-    ranks = [rank for rank, path in enumerate(order) if path in answers]
+    hits, ranks = _counted(hits, answers), _ranks(hits, answers)
     verified = {hit.path for hit in hits if hit.confident}
-    boxed = any(map(len, answers.values()))
-    return {
-        "mAP": average_precision(ranks, len(answers)),
-        "top1": float(ranks[:1] == [0]),
-        "normalised_rank": normalised_rank(ranks, len(answers), pictures),
-        "found": found_rate(hits, answers, pictures) if boxed else math.nan,
+    counts = {
         "confident": float(bool(verified)),
         "verified": len(verified),
         "verified_right": len(verified & answers.keys()),
     }
+    figures = dict.fromkeys(("mAP", "top1", "normalised_rank", "found"), math.nan) | counts
+    if answers:
+        figures["mAP"] = average_precision(ranks, len(answers))
+        figures["top1"] = float(ranks[:1] == [0])
+        figures["normalised_rank"] = normalised_rank(ranks, len(answers), pictures)
+    if any(map(len, answers.values())):
+        figures["found"] = found_rate(hits, answers, pictures)
+    boxed = [hit for hit in hits[:FIRST] if len(answers.get(hit.path, ()))]
+    right = sum(
+        box_overlap(np.array(match.box, np.float32), answers[hit.path]).max() >= 0.5
+        for hit in boxed
+        for match in hit.matches[:1]
+    )
+    return figures | {"boxed": len(boxed), "boxed_right": int(right)}
 
 
 def evaluate(
@@ -156,80 +106,112 @@ def evaluate(
     db: PathLike | None = None,
     *,
     model: PathLike | None = None,
+    feedback: int = 0,
     progress: Progress = quiet,
     **options: Any,
 ) -> dict[str, Any]:
-    """Index a manifest's folders, in `db` or a temporary collection, and run its queries."""
+    """Index a manifest's folders, in `db` or a temporary collection, and run its queries.
+
+    `feedback` is a number of rounds, in each of which the best ten are judged and made examples.
+    """
+    if not isinstance(feedback, Integral) or not 0 <= feedback * FIRST <= MOST_EXAMPLES:
+        raise InputError(f"feedback must be from 0 to {MOST_EXAMPLES // FIRST}, not {feedback}.")
     path = Path(benchmark).expanduser()
     manifest = Manifest([os.path.realpath(path)], []) if path.is_dir() else read_manifest(path)
     for folder in manifest.folders:
         checked_folder(folder)
+    if manifest.worded and not (db or model):
+        raise InputError(f"{path} has queries of words alone. Add --model siglip2.")
     with ExitStack() as stack:
         collection = stack.enter_context(
             Collection(db or stack.enter_context(tempfile.TemporaryDirectory()))
         )
-        collection.index(*manifest.folders, model=model, progress=progress)
-        paths = {
-            row["path"] for folder in manifest.folders for row in collection.list(under=folder)
-        }
-        queries = manifest.queries or folder_queries(manifest.folders[0], paths)
-        for answer in (
-            answer for _, answers in queries for answer in answers if answer not in paths
-        ):
+        detail = manifest.detail or None
+        collection.index(*manifest.folders, model=model, detail=detail, progress=progress)
+        run = _Run(collection, manifest, options | {"under": manifest.folders})
+        figures = []
+        for asked, hits in zip(run.asked, run.first_searches(), strict=True):
+            figures.append(run.measured(asked, hits, feedback))
+            progress("Searching", len(figures), len(run.asked))
+    return {"pictures": len(run.paths), "queries": len(figures)} | _summary(figures, run.asked)
+
+
+class _Run:
+    """A manifest's queries in one collection."""
+
+    def __init__(self, collection: Collection, manifest: Manifest, options: dict[str, Any]) -> None:
+        self._collection, self._options = collection, options
+        self._reads_words = options.get("method", "best") == "best" and reads_words(collection)
+        if manifest.worded and not reads_words(collection):
+            raise InputError(NO_READER)
+        rows = (row for folder in manifest.folders for row in collection.list(under=folder))
+        self.paths = {row["path"] for row in rows}
+        self.asked: list[Asked] = [*manifest.queries, *((None, one) for one in manifest.worded)]
+        self.asked = self.asked or [*folder_queries(manifest.folders[0], self.paths)]
+        for answer in (one for _, answers in self.asked for one in answers.keys() - self.paths):
             raise InputError(
                 f"{answer} is listed as relevant, "
                 "but is not a readable picture in the manifest's folders."
             )
-        options["under"] = manifest.folders
-        figures = []
-        for (query, answers), hits in zip(
-            queries,
-            collection.search_many([query for query, _ in queries], TOP, **options),
-            strict=True,
-        ):
-            figures.append(measure(hits, answers, len(paths - {query})))
-            progress("Searching", len(figures), len(queries))
-        by_words = _by_words(collection, manifest, len(paths), options, progress)
-    verified, right = (
-        sum(row.pop(name) for row in figures) for name in ("verified", "verified_right")
+
+    def first_searches(self) -> Iterator[Results]:
+        pictures = [query for query, _ in self.asked if query]
+        yield from self._collection.search_many(pictures, TOP, **self._options)
+        yield from map(self._search, self.asked[len(pictures) :])
+
+    def _search(self, asked: Asked, top: int = TOP, **more: Any) -> Results:
+        query, answers = asked
+        words = {} if query else {"words": answers.words}
+        return self._collection.search(query, top, **self._options | words | more)
+
+    def measured(self, asked: Asked, hits: Results, feedback: int) -> Figures:
+        query, answers = asked
+        figures = measure(hits, answers, len(self.paths - {part_of(query).whole}))
+        if query and answers and answers.words and self._reads_words:
+            figures |= self._by_words(asked)
+        return figures | (self._after_feedback(asked, hits, feedback) if feedback else {})
+
+    def _by_words(self, asked: Asked) -> Figures:
+        """The AP of the words alone, and the top-10 precision of words and query together."""
+        answers = asked[1]
+        alone, both = self._search((None, answers)), self._search(asked, FIRST, words=answers.words)
+        boxed = sum(hit.path in answers and bool(hit.matches) for hit in both)
+        return {
+            "words_mAP": average_precision(_ranks(alone, answers), len(answers)),
+            "words_and_query_top10": boxed / min(FIRST, len(answers)),
+        }
+
+    def _after_feedback(self, asked: Asked, first: Results, rounds: int) -> Figures:
+        """The AP of the first search and of the last, on the pictures that were never judged."""
+        answers, hits, judged = asked[1], first, list[Hit]()
+        for _ in range(rounds if answers else 0):
+            judged += _counted(hits, answers)[:FIRST]
+            like = [hit for hit in judged if hit.path in answers]
+            hits = self._search(asked, like=like, unlike=[one for one in judged if one not in like])
+        seen = {hit.path for hit in judged}
+        left = {path: boxes for path, boxes in answers.items() if path not in seen}
+        rest = Answers(left, answers.ignored | seen)
+        return {
+            name: average_precision(_ranks(found, rest), len(rest)) if rest else math.nan
+            for name, found in (("unjudged_mAP_before", first), ("unjudged_mAP", hits))
+        }
+
+
+def _summary(figures: list[Figures], asked: list[Asked]) -> dict[str, float | None]:
+    def share(part: float, whole: float) -> float | None:
+        return round(part / whole, 4) if whole else None
+
+    verified, right, boxed, boxed_right = (
+        sum(row.pop(name) for row in figures)
+        for name in ("verified", "verified_right", "boxed", "boxed_right")
     )
     columns = {
-        name: [row[name] for row in figures if not math.isnan(row[name])] for name in figures[0]
+        name: [value for row in figures if not math.isnan(value := row.get(name, math.nan))]
+        for name in dict.fromkeys(name for row in figures for name in row)
     }
-    means = {
-        name: round(float(np.mean(values)), 4) if values else None
-        for name, values in columns.items()
+    return {name: share(sum(values), len(values)) for name, values in columns.items()} | {
+        "first_box": share(boxed_right, boxed),
+        "verified_precision": share(right, verified),
+        "verified_recall": share(right, sum(len(answers) for _, answers in asked)),
+        "verified_wrong": verified - right,
     }
-    return {
-        "pictures": len(paths),
-        "queries": len(queries),
-        **means,
-        "verified_precision": round(right / verified, 4) if verified else None,
-        "verified_recall": round(right / sum(len(answers) for _, answers in queries), 4),
-        **by_words,
-    }
-
-
-def _by_words(
-    collection: Collection,
-    manifest: Manifest,
-    pictures: int,
-    options: dict[str, Any],
-    progress: Progress,
-) -> dict[str, float]:
-    """The mAP of searching by words alone, and the top-10 precision of words and query together."""
-    worded = [(query, answers) for query, answers in manifest.queries if query in manifest.words]
-    if not worded or options.get("method", "best") != "best" or not reads_words(collection):
-        return {}
-    figures = []
-    for query, answers in worded:
-        asked = options | {"words": manifest.words[query]}
-        alone, both = (
-            collection.search(None, TOP, **asked),
-            collection.search(query, FIRST, **asked),
-        )
-        boxed = sum(hit.path in answers and bool(hit.matches) for hit in both)
-        figures.append([measure(alone, answers, pictures)["mAP"], boxed / min(FIRST, len(answers))])
-        progress("Searching by words", len(figures), len(worded))
-    means = np.mean(figures, axis=0).round(4).tolist()
-    return dict(zip(("words_mAP", "words_and_query_top10"), means, strict=True))

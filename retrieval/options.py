@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Literal, get_args
 
 from index.errors import InputError
+from retrieval.parts import FORM
 from retrieval.scope import Scope, option
 from retrieval.values import are_numbers, parse_numbers
 
@@ -17,6 +18,7 @@ NO_READER = (
     "Words need a model that reads text. This adds one, of 1.5 GB: contourdb index --model siglip2"
 )
 MOST_HITS = 10_000
+MOST_EXAMPLES = 200  # each is a search of its own
 LONGEST_WORDS = 10_000  # characters; the model reads about the first 50 words
 
 
@@ -38,6 +40,12 @@ class Options(Scope):
     words: str | None = option(
         None, "What the pictures show, in any language. It needs the model siglip2.", metavar="TEXT"
     )
+    like: Any = option(
+        None,
+        "One more example: a picture or PATH#box=X0,Y0,X1,Y1. May be repeated.",
+        metavar="PATH",
+    )
+    unlike: Any = option(None, "An example of what is not wanted. May be repeated.", metavar="PATH")
     mode: Mode = option("auto", "scene for a photo, shape for an outline; auto tells them apart.")
     box: Sequence[float] | None = option(
         None,
@@ -78,6 +86,20 @@ class Options(Scope):
             raise InputError("levels must be one or more of 2, 3 and 4.")
         if self.box is not None and not are_numbers(self.box, 4):
             raise InputError("A box is four numbers: X0,Y0,X1,Y1.")
+        examples = len(listed(self.like)) + len(listed(self.unlike))
+        if examples > MOST_EXAMPLES:
+            raise InputError(f"Give at most {MOST_EXAMPLES} examples, not {examples:,}.")
+        if examples and self.method != "best":
+            raise InputError(f"The method {self.method} takes no further examples.")
+
+    def check_query(self, has_picture: bool) -> None:
+        """Refuse a search that has nothing to look for, or no picture for its box."""
+        if has_picture:
+            return
+        if self.words is None and not listed(self.like):
+            raise InputError("Give a photo or a drawing to search with, or --words, or --like.")
+        if listed(self.like) and (self.box is not None or self.page is not None):
+            raise InputError(f"box and page are the query's. A part of an example is {FORM}.")
 
     def _check_words(self) -> None:
         if not isinstance(self.words, str) or not 0 < len(self.words.strip()) <= LONGEST_WORDS:
@@ -87,9 +109,34 @@ class Options(Scope):
         if self.method != "best":
             raise InputError(f"The method {self.method} takes no words.")
 
+    def described(self) -> list[str]:
+        """Each option that differs from its default, but for the examples, as `name: value`."""
+        given = {
+            name: value
+            for name, declared in OPTIONS.items()
+            if name not in ("top", "like", "unlike")
+            and (value := _as_text(getattr(self, name))) != _as_text(declared.default)
+        }
+        return [f"{OPTIONS[name].metadata.get('flag', name)}: {given[name]}" for name in given]
+
     @property
     def ks(self) -> tuple[int, ...]:
         return tuple(sorted({int(k) for k in self.levels}))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return ", ".join(map(_as_text, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def listed(examples: Any) -> list[Any]:
+    """The examples of `like` or `unlike`, which may be one picture or a list of them."""
+    if examples is None:
+        return []
+    return list(examples) if isinstance(examples, list | tuple | set) else [examples]
 
 
 SCOPE = tuple(one.name for one in fields(Scope))

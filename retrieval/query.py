@@ -1,7 +1,7 @@
 """Preparing a query: decoding the user's input, and deciding to read it as a drawing or a photo."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -21,7 +21,8 @@ from index.decoding.reading import Source, display_name, label_of, read_picture
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
-from retrieval.options import Options, Strokes
+from retrieval.options import Options, Strokes, listed
+from retrieval.parts import Part, part_of
 from retrieval.readings import (
     Copy,
     Drawing,
@@ -34,8 +35,11 @@ from retrieval.readings import (
     Words,
     outward,
 )
+from retrieval.results import Hit
 
-QuerySource = Source | StoredPicture | Strokes | Sequence[Sequence[Sequence[float]]] | None
+Lines = Sequence[Sequence[Sequence[float]]]
+QuerySource = Source | StoredPicture | Strokes | Lines | Part | Hit | None
+Lookup = Callable[[str, int | None], StoredPicture | None]  # a picture by its name and page
 
 MOST_STROKE_POINTS = 200_000
 LEAST_SPAN = 1e-15  # the smallest extent of a drawing's strokes, in their own unit
@@ -51,53 +55,88 @@ CONTEXT = 0.15  # of a box's sides: the surroundings from which an object is cut
 @dataclass(frozen=True, slots=True)
 class Query:
     label: str  # the path as given, or what kind of thing it was
-    readings: list[Reading]  # any words first, and then the likeliest reading of a picture
+    readings: list[Reading]  # any words, then each picture's readings with the likeliest first
     options: Options
-    file: bytes | None = None  # its real path: a query file is never its own hit
+
+    @property
+    def examples(self) -> list[Example]:
+        """The likeliest reading of each picture: the query's own, the likes, then the unlikes."""
+        pictures = (one for one in self.readings if isinstance(one, Example))
+        return [one for one in pictures if not (isinstance(one, Photo) and one.fallback)]
 
     @property
     def example(self) -> Example | None:
-        """The likeliest reading of the query's picture. None for words alone."""
-        return next((one for one in self.readings if isinstance(one, Example)), None)
+        """The first picture that is looked for. None for words alone."""
+        return next((one for one in self.examples if not one.against), None)
 
     @property
     def mode(self) -> ReadAs:
         return (self.example or self.readings[0]).mode
 
     def notes(self) -> list[str]:
-        """Notes for the user on how the query was read, where there was a choice."""
-        example, notes = self.example, []
-        if example and (picture := example.picture).pages > 1:
-            notes.append(PAGES_NOTE.format(picture.pages, picture.page))
-        if isinstance(example, Drawing) and example.unclear:
-            notes.append(UNCLEAR_NOTE)
+        """Notes for the user on how the pictures were read, where there was a choice."""
+        notes = []
+        for example in self.examples:
+            about = f"{display_name(example.label)}: " if self.examples[1:] else ""
+            if (picture := example.picture).pages > 1:
+                notes.append(about + PAGES_NOTE.format(picture.pages, picture.page))
+            if isinstance(example, Drawing) and example.unclear:
+                notes.append(about + UNCLEAR_NOTE)
         return notes
 
 
-def prepare(source: QuerySource, options: Options, page: int | None = None) -> Query:
-    """Turn the user's input into a query. Raises PictureError, naming it, if it is unusable."""
-    words: list[Reading] = [] if options.words is None else [Words(options.words)]
-    if source is None:
-        if options.words is None:
-            raise InputError("Give a photo, a drawing or words to search with.")
-        return Query(options.words, words, options)
-    if isinstance(source, StoredPicture):
-        held = source.held
-        if held.status() == "present":
-            return prepare(os.fsdecode(held.path), options, held.page)
-        return Query(os.fsdecode(held.path), [*words, _stored(source, options)], options, held.path)
-    label = "<strokes>" if isinstance(source, Strokes | list | tuple) else label_of(source)
+def prepare(source: QuerySource, options: Options, stored: Lookup = lambda *_: None) -> Query:
+    """Turn the user's input into a query. Raises PictureError, naming it, if it is unusable.
+
+    `stored` gives the picture that a name stands for, where no file has that name.
+    """
+    options.check_query(has_picture=source is not None)
+    own = [] if source is None else _example(source, options, stored)
+    plain = replace(options, box=None, page=None, mode="auto" if own else options.mode)
+    likes = [one for like in listed(options.like) for one in _example(like, plain, stored)]
+    unlikes = [
+        replace(one, against=True)
+        for unlike in listed(options.unlike)
+        for one in _example(unlike, plain, stored)
+    ]
+    words = [] if options.words is None else [Words(options.words)]
+    label = own[0].label if own else options.words or likes[0].label
+    return Query(label, [*words, *own, *likes, *unlikes], options)
+
+
+def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Example]:
+    """One picture's readings, each with its label and its file."""
+    if isinstance(source, Hit):
+        source = Part(source.path, page=source.page)
+    part = part_of(source, lambda name: stored(name, None))
+    if part.box is not None and options.box is not None:
+        raise InputError("Give the box once: either in the picture's name, or as an option.")
+    box = options.box if part.box is None else part.box
+    options, whole = replace(options, box=box, page=part.page or options.page), part.whole
+    if isinstance(whole, str | os.PathLike) and not os.path.lexists(os.path.expanduser(whole)):
+        whole = stored(os.fsdecode(whole), options.page) or whole
+    if isinstance(whole, StoredPicture) and whole.held.status() == "present":
+        options, whole = replace(options, page=whole.held.page), os.fsdecode(whole.held.path)
+    file: bytes | None
+    if isinstance(whole, StoredPicture):
+        label, file = os.fsdecode(whole.held.path), whole.held.path
+    else:
+        label = "<strokes>" if isinstance(whole, Strokes | list | tuple) else label_of(whole)
+        file = canonical(whole) if isinstance(whole, str | os.PathLike) else None
     try:
-        if isinstance(source, Strokes | list | tuple):
-            picture = render_strokes(source.lines if isinstance(source, Strokes) else source)
-            return Query(
-                label, [*words, _outlined(picture, find_strokes(picture.rgb), options)], options
-            )
-        readings = _read(source, options, page or options.page)  # type: ignore[arg-type]
+        readings = _readings(whole, options)
     except PictureError as error:
         raise PictureError(f"Cannot search with {display_name(label)}: {error}.") from error
-    file = canonical(source) if isinstance(source, str | os.PathLike) else None
-    return Query(label, [*words, *readings], options, file)
+    return [replace(one, label=label + part.suffix, file=file) for one in readings]
+
+
+def _readings(whole: Source | StoredPicture | Strokes | Lines, options: Options) -> list[Example]:
+    if isinstance(whole, StoredPicture):
+        return [_stored(whole, options)]
+    if isinstance(whole, Strokes | list | tuple):
+        picture = render_strokes(whole.lines if isinstance(whole, Strokes) else whole)
+        return [_outlined(picture, find_strokes(picture.rgb), options)]
+    return _read(whole, options)  # type: ignore[arg-type]
 
 
 def _photo(picture: Picture, options: Options) -> Photo:
@@ -119,15 +158,16 @@ def _stored(stored: StoredPicture, options: Options) -> Photo:
             "This picture's file cannot be read, so only the whole of it can be searched for."
         )
     graph = stored.graph()
-    shown = Picture(resized(read_picture(small).rgb, graph.size), stored.size, (0, 0, *stored.size))
+    rgb = resized(read_picture(small).rgb, graph.size)
+    shown = Picture(rgb, stored.size, (0, 0, *stored.size), stored.held.page)
     embedding = stored.store.embeddings.of([stored.held.picture]).get(stored.held.picture)
     return replace(_photo(shown, options), graph=graph, embedding=embedding)
 
 
-def _read(source: Source, options: Options, page: int | None) -> list[Reading]:
+def _read(source: Source, options: Options) -> list[Example]:
     """A picture's readings. One taken for a drawing is searched as a photo too, in case it is."""
     box = None if options.box is None else _as_box(options.box)
-    picture = _decoded_part(source, read_picture(source, box, page))
+    picture = _decoded_part(source, read_picture(source, box, options.page))
     photo = _photo(picture, options)
     if options.mode == "scene" or options.method == "regions":
         return [photo]
@@ -207,7 +247,7 @@ def _with_margin(box: Box, share: float, size: tuple[int, int]) -> Box:
     )
 
 
-def render_strokes(lines: Sequence[Sequence[Sequence[float]]]) -> Picture:
+def render_strokes(lines: Lines) -> Picture:
     """Strokes as a picture of just the part of their plane that they cover."""
     try:
         strokes = [np.array(line, np.float64) for line in lines if len(line)]

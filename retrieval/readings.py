@@ -1,7 +1,7 @@
 """The ways in which a query is read. A search gathers evidence for each, and combines it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from graphs.arrays import Bytes, Floats
@@ -44,6 +44,8 @@ class Example(Reading):
     """A picture of what is looked for."""
 
     picture: Picture
+    label: str = field(default="", kw_only=True)  # its name as given, or what kind of thing it was
+    file: bytes | None = field(default=None, kw_only=True)  # its real path, or its key
 
     @property
     def outward(self) -> Floats:

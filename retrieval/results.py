@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from graphs.arrays import Bytes
     from index.store.store import StoredPicture
     from retrieval.query import Query
+    from retrieval.readings import Example
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Origin:
     """Where a hit came from, so that it can be drawn."""
 
     query: "Query"
+    example: "Example | None"  # the one that the hit matched
     picture: "StoredPicture | Bytes"  # or its pixels, if it is in no collection
     html: Callable[["Hit"], str]  # how a notebook shows it
 
@@ -57,6 +59,7 @@ class Hit(_HasOrigin):
     sources: list[str]  # what proposed the picture
     matches: list[Match]  # best first
     mode: str  # "scene", "shape" or "words"
+    example: str | None  # the query or like that its matches are of; None for words alone
     id: int  # the picture's id in its collection
     page: int | None  # from 1, in a file with several
     width: int
@@ -68,6 +71,11 @@ class Hit(_HasOrigin):
     longitude: float | None
     camera: str | None
     data: Any = field(hash=False)  # what `add` was given
+
+    @property
+    def finds(self) -> list[Match]:
+        """The best match, and any other verified ones. The rest are only guesses."""
+        return [match for i, match in enumerate(self.matches) if not i or match.confident]
 
     def as_json(self) -> dict[str, Any]:
         """The hit as `search --json` prints it."""

@@ -35,7 +35,7 @@ class Picture:
     damage: str | None = None  # the file's damage, reported only with its first page
 
 
-def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Picture:
+def decode(source: File, box: Box | None, page: int | None, zoom: float | None) -> Picture:
     with opened(source) as document:
         pages, page = document.pages, page or 1
         _check_page(page, pages)
@@ -48,7 +48,7 @@ def decode(source: File, box: Box | None, page: int | None, zoom: float) -> Pict
 
 
 def convert(
-    pixels: Image.Image | NDArray[Any], box: Box | None, page: int | None, zoom: float
+    pixels: Image.Image | NDArray[Any], box: Box | None, page: int | None, zoom: float | None
 ) -> Picture:
     """Like `decode`, for an image or array that is already in memory."""
     _check_page(page or 1, 1)
@@ -88,14 +88,14 @@ def _of_array(array: NDArray[Any]) -> Raster:
     return of_samples(samples, mode_of(samples))
 
 
-def _needed(box: Box | None, zoom: float, size: Size) -> float:
+def _needed(box: Box | None, zoom: float | None, size: Size) -> float:
     sides = (box[2] - box[0], box[3] - box[1]) if box else size
-    if not (min(sides) >= 1 and np.isfinite(sides).all()):
+    if zoom is None or not (min(sides) >= 1 and np.isfinite(sides).all()):
         return 1
     return DRAFT_SLACK * zoom * max(working_size(int(sides[0]), int(sides[1]))) / max(sides)
 
 
-def _normalised(raster: Raster, box: Box | None, zoom: float) -> tuple[Bytes, Size, Box]:
+def _normalised(raster: Raster, box: Box | None, zoom: float | None) -> tuple[Bytes, Size, Box]:
     swap, flip_x, flip_y = raster.turn
     size = raster.size[::-1] if swap else raster.size
     box = _inside(box, size)
@@ -104,8 +104,10 @@ def _normalised(raster: Raster, box: Box | None, zoom: float) -> tuple[Bytes, Si
     low, high = np.rint(shares * raster.decoded).astype(int)
     low = np.minimum(low, np.array(raster.decoded) - 1)
     high = np.maximum(high, low + 1)
-    goal = working_size(max(round(box[2] - box[0]), 1), max(round(box[3] - box[1]), 1))
-    goal = (max(round(goal[0] * zoom), 1), max(round(goal[1] * zoom), 1))
+    goal = max(round(box[2] - box[0]), 1), max(round(box[3] - box[1]), 1)
+    if zoom is not None:
+        goal = working_size(*goal)
+        goal = max(round(goal[0] * zoom), 1), max(round(goal[1] * zoom), 1)
     rgb = _flattened(raster.reduced((*low.tolist(), *high.tolist()), max(goal)))
     return resized(np.ascontiguousarray(raster.upright(rgb)), goal), size, box
 

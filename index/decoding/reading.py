@@ -25,9 +25,9 @@ MOST_SECONDS = 120
 
 
 def read_picture(
-    source: Source, box: Box | None = None, page: int | None = None, zoom: float = 1
+    source: Source, box: Box | None = None, page: int | None = None, zoom: float | None = 1
 ) -> Picture:
-    """One page, or a box of it, at `zoom` times its working size."""
+    """One page, or a box of it, at `zoom` times its working size. With None, at its own size."""
     if isinstance(source, np.ndarray | Image.Image):
         return convert(source, box, page, zoom)
     if isinstance(source, str | os.PathLike):
@@ -66,9 +66,11 @@ def display_name(label: str) -> str:
     return {"<picture>": "this picture", "<strokes>": "this drawing"}.get(label, label)
 
 
-def read_named(source: Source, zoom: float = 1, page: int | None = None) -> Picture:
+def read_named(
+    source: Source, zoom: float = 1, page: int | None = None, box: Box | None = None
+) -> Picture:
     """Like `read_picture`, with an error that names the picture."""
     try:
-        return read_picture(source, None, page, zoom)
+        return read_picture(source, box, page, zoom)
     except PictureError as error:
         raise PictureError(f"Cannot read {display_name(label_of(source))}: {error}.") from error

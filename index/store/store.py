@@ -45,6 +45,12 @@ class Store(Database):
         )
         return next(known, canonical(path))
 
+    def named(self, path: str | os.PathLike[str], page: int | None) -> StoredPicture | None:
+        """The picture with this path or key: that page of it, or else its first."""
+        pages = self.holdings.at(self.stored_path(path))
+        chosen = (held for held in pages if page in (None, held.page or 1))
+        return next((StoredPicture(self, held) for held in chosen), None)
+
 
 @dataclass(frozen=True, slots=True)
 class StoredPicture:

@@ -1,6 +1,5 @@
 """One or several collections as a search sees them: one set of indexes and one range of ids."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from typing import Any
@@ -87,25 +86,18 @@ class Searcher:
     def within(self, pictures: Longs) -> "Searcher":
         return Searcher([part.within(ids) for part, _, ids in self._split(pictures)], self.damage)
 
-    def held_at(self, path: bytes | None) -> set[int]:
-        """The pictures of one file."""
+    def held_at(self, path: bytes | None, page: int | None) -> set[int]:
+        """The pictures of one page of a file, or of a key."""
         return {
             held.picture + start
             for part, start in zip(self._parts, self._starts.tolist(), strict=False)
             for held in (part.store.holdings.at(path) if path else [])
+            if held.page == page
         }
 
-    def keyed(self, name: object) -> StoredPicture | None:
-        """The picture with this key, unless a file has that name."""
-        if not isinstance(name, str) or os.path.isabs(name) or os.path.lexists(name):
-            return None
-        stores = (part.store for part in self._parts)
-        found = (
-            StoredPicture(one, held)
-            for one in stores
-            for held in one.holdings.at(os.fsencode(name))
-        )
-        return next(found, None)
+    def named(self, name: str, page: int | None) -> StoredPicture | None:
+        """The picture with this path or key, in the first collection that has it."""
+        return next(filter(None, (part.store.named(name, page) for part in self._parts)), None)
 
     def pictures(self) -> Longs:
         return np.flatnonzero(self._allowed)
@@ -258,12 +250,14 @@ class TileSearcher(Searcher):
             for tile, box in part.store.tiles.boxes(ids).items()
         }
 
-    def held_at(self, path: bytes | None) -> set[int]:
+    def held_at(self, path: bytes | None, page: int | None) -> set[int]:
+        owners = np.fromiter(self._whole.held_at(path, page), np.int64)
         return {
             tile + start
-            for part, start in zip(self._parts, self._starts.tolist(), strict=False)
-            for held in (part.store.holdings.at(path) if path else [])
-            for tile in np.flatnonzero(part.owners() == held.picture).tolist()
+            for (part, start, _), (_, _, ids) in zip(
+                self._split([]), self._whole._split(owners), strict=True
+            )
+            for tile in np.flatnonzero(np.isin(part.owners(), ids)).tolist()
         }
 
     def _read(self, part: Snapshot, ids: Longs) -> Iterator[tuple[int, bytes]]:

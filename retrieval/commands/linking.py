@@ -107,20 +107,32 @@ def compare(
     missing: Annotated[
         bool, Option("--missing", help="List every file under A that B does not contain.")
     ] = False,
+    report: Report = None,
     *,
     form: str,
 ) -> None:
     """List the pairs between two folders, indexing them first. --paths prints those in A."""
-    with open_for_indexing(db, [a, b]) as collection, progress_bar() as progress:
-        rows = collection.compare(a, b, kind=kind or None, missing=missing, progress=progress)
-    say(*rows.notes)
-    if missing:
-        print_rows(rows, form, ("reason", "path", "unique"))
-        say(f"{counted(len(rows), 'file')} of {a} that {b} does not contain.")
-        return
-    ours = [{"path": path} for path in dict.fromkeys(row["a"] for row in rows)]
-    print_rows(ours if form in ("paths", "null") else rows, form, PAIR_COLUMNS)
-    say(f"{counted(len(rows), 'pair')}, for {counted(len(ours), 'file')} of {a}.")
+    from retrieval.collection import store_of
+    from retrieval.display.export import REPORT_TYPES, check_target, write_report
+    from retrieval.display.report import missing_html, pairs_html
+
+    if report:
+        check_target(report, REPORT_TYPES)
+    with open_for_indexing(db, [a, b]) as collection:
+        with progress_bar() as progress:
+            rows = collection.compare(a, b, kind=kind or None, missing=missing, progress=progress)
+        say(*rows.notes)
+        if missing:
+            print_rows(rows, form, ("reason", "path", "unique"))
+            said = f"{counted(len(rows), 'file')} of {a} that {b} does not contain."
+        else:
+            ours = [{"path": path} for path in dict.fromkeys(row["a"] for row in rows)]
+            print_rows(ours if form in ("paths", "null") else rows, form, PAIR_COLUMNS)
+            said = f"{counted(len(rows), 'pair')}, for {counted(len(ours), 'file')} of {a}."
+        say(said)
+        if report:
+            drawn = missing_html if missing else pairs_html
+            write_report(report, drawn(said, rows, store_of(collection)))
 
 
 @command(commands, "related photo.jpg --hops 2")
@@ -162,16 +174,30 @@ def route(
 @search_options(*SCOPE)
 def network(
     out: Annotated[
-        Path, Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json or .csv.")
+        Path,
+        Option(parser=home_path, metavar="FILE", help="Ends in .graphml, .json, .csv or .txt."),
     ],
     db: Db = None,
     kind: KindOption = None,
+    nearest: Annotated[
+        int | None,
+        Option(metavar="N", help="Write N pairs for each picture, for COLMAP or hloc, to a .txt."),
+    ] = None,
     *,
     options: dict[str, Any],
 ) -> None:
     """Export the pictures and their links, with dates and places, for networkx, Gephi or Neo4j."""
-    from retrieval.display.networks import check_network_target, write_network
+    from retrieval.display.networks import check_network_target, write_network, write_pairs
 
+    if (nearest is not None) != (out.suffix.lower() == ".txt") or (nearest is not None and kind):
+        raise InputError(
+            "A list of pairs is written by --out FILE.txt --nearest N, with no --kind."
+        )
+    if nearest is not None:
+        with open_collection(db) as collection, progress_bar() as progress:
+            pairs = collection.pairs(nearest, progress=progress, **options)
+        say(*write_pairs(out, pairs))
+        return
     check_network_target(out)
     with open_collection(db) as collection, progress_bar() as progress:
         graph = collection.network(kind=kind or None, progress=progress, **options)

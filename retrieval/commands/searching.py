@@ -2,11 +2,12 @@
 
 import shlex
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -32,6 +33,10 @@ from retrieval.commands.process import without_garbage_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
 from retrieval.options import NO_READER, OPTIONS, Options
+from retrieval.values import counted
+
+if TYPE_CHECKING:
+    from retrieval.results import Results
 
 commands = typer.Typer()
 
@@ -56,6 +61,14 @@ def search(
         ),
     ] = None,
     report: Report = None,
+    coco: Annotated[
+        Path | None,
+        Option(parser=home_path, metavar="FILE.json", help="Also write the finds as COCO boxes."),
+    ] = None,
+    crops: Annotated[
+        Path | None,
+        Option(parser=home_path, metavar="FOLDER", help="Also cut the finds from the originals."),
+    ] = None,
     *,
     form: str,
     options: dict[str, Any],
@@ -66,16 +79,11 @@ def search(
     """
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
-    if queries:
+    chosen.check_query(has_picture=bool(queries))
+    if queries or chosen.like:
         _start_early()
-    elif chosen.words is None:
-        raise retrieval.InputError("Give a photo or a drawing to search with, or --words.")
     sources: Sequence[str | None] = queries or [None]
-    if report:
-        from retrieval.display.export import REPORT_TYPES, check_target, write_report
-        from retrieval.display.report import report_html
-
-        check_target(report, REPORT_TYPES)
+    writers = _writers(report, coco, crops) if report or coco or crops else []
     failures: list[Exception] = []
 
     def failed(error: Exception) -> None:
@@ -102,11 +110,36 @@ def search(
             retrieval.search_collections(collections, sources, on_error=failed, **options)
         ):
             print_results(results, form, first=not i)
-            kept += [results] if report else []
+            kept += [results] if writers else []
             found += len(results)
-        if report and kept:
-            write_report(report, report_html(kept))
+        for write in writers if kept else []:
+            write(kept)
     raise typer.Exit(2 if failures else int(chosen.confident and not found))
+
+
+def _writers(
+    report: Path | None, coco: Path | None, crops: Path | None
+) -> list[Callable[[list["Results"]], None]]:
+    """What writes each of these files, once it is known that they may be written."""
+    from retrieval.display import finds
+    from retrieval.display.export import REPORT_TYPES, check_target, write_report
+    from retrieval.display.report import report_html
+
+    def write_crops(folder: Path, searches: list["Results"]) -> None:
+        written = finds.write_crops(searches, folder)
+        say(*written.notes, f"Wrote {counted(len(written), 'crop')} to {folder}.")
+
+    writers: list[Callable[[list[Results]], None]] = []
+    if report:
+        check_target(report, REPORT_TYPES)
+        writers.append(lambda searches: write_report(report, report_html(searches)))
+    if coco:
+        check_target(coco, finds.COCO_TYPES)
+        writers.append(partial(finds.write_coco, coco))
+    if crops:
+        finds.check_folder(crops)
+        writers.append(partial(write_crops, crops))
+    return writers
 
 
 def _start_early() -> None:
@@ -185,13 +218,19 @@ def evaluate(
         Option("--db", metavar="DIR", help="Keep the collection here. Default: a temporary one."),
     ] = None,
     model: ModelOption = None,
+    feedback: Annotated[
+        int,
+        Option(metavar="N", help="Rounds of judging the best ten and searching again with them."),
+    ] = 0,
     json: Json = False,
     *,
     options: dict[str, Any],
 ) -> None:
     """Measure mAP, top-1, normalised rank and found rate against known answers."""
     with progress_bar() as progress:
-        figures = retrieval.evaluate(manifest, db, model=model, progress=progress, **options)
+        figures = retrieval.evaluate(
+            manifest, db, model=model, feedback=feedback, progress=progress, **options
+        )
     print_record(figures, json)
 
 

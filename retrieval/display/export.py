@@ -21,6 +21,7 @@ from retrieval.display.svg import (
     pixels_url,
 )
 from retrieval.display.terminal import say
+from retrieval.parts import page_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -78,9 +79,10 @@ def write_graph(path: Path, image: str | StoredPicture) -> None:
     check_target(path, GRAPH_TYPES)
     drawn = path.suffix.lower() in PICTURE_TYPES
     if isinstance(image, str):
-        picture = read_named(image)
+        part = page_of(image)
+        picture = read_named(part.whole, page=part.page)
         graph, size = extract(picture.rgb), picture.size
-        url = pixels_url(read_named(image, LARGE_ZOOM).rgb) if drawn else None
+        url = pixels_url(read_named(part.whole, LARGE_ZOOM, part.page).rgb) if drawn else None
     else:
         graph, size = image.graph(), image.size
         url = data_url(large_jpeg(image)) if drawn else None
@@ -110,9 +112,11 @@ def _png(svg: str) -> bytes:
     drawn = resvg_py.svg_to_bytes(
         svg, width=PNG_SIDE, height=PNG_SIDE, background="#fff", skip_system_fonts=True
     )
+    return png_file(Image.open(io.BytesIO(drawn)).convert("RGB"))
+
+
+def png_file(image: Image.Image) -> bytes:
     metadata, content = PngImagePlugin.PngInfo(), io.BytesIO()
     metadata.add_text("Software", CREATOR_TAG)
-    Image.open(io.BytesIO(drawn)).convert("RGB").save(
-        content, "PNG", pnginfo=metadata, compress_level=3
-    )
+    image.save(content, "PNG", pnginfo=metadata, compress_level=3)
     return content.getvalue()

@@ -9,11 +9,16 @@ from typing import Any
 
 import networkx as nx
 
+from index.decoding.formats import HEAD_BYTES
+from index.errors import InputError
 from retrieval.display.export import CREATOR_TAG_BYTES, check_target, graph_file, write_file
 from retrieval.display.terminal import CAPTURE_COLUMNS, as_csv, printable
 from retrieval.links.network import EDGE_FACTS
+from retrieval.links.pairs import Pairs
+from retrieval.values import counted
 
 TYPES = (".graphml", ".json", ".csv")
+UNFIT_NAMES = "Left out {}, such as {}: a list of pairs cannot hold a space or a first #."
 # Gephi recognises the capitalised column names.
 NODE_COLUMNS = (
     "Id",
@@ -54,6 +59,30 @@ def write_network(path: Path, graph: "nx.Graph[str]") -> list[Path]:
     for (file, tag), content in zip(files.items(), contents, strict=True):
         write_file(file, TYPES, content, tag)
     return list(files)
+
+
+def write_pairs(path: Path, pairs: Pairs) -> list[str]:
+    """Write a line for each pair, as COLMAP and hloc read them, and return what to tell the user.
+
+    The format has no comments, so a file is taken to be ours if it starts with such a pair.
+    """
+    names = {name for pair in pairs for name in pair}
+    unfit = {name for name in names if name.startswith("#") or name.split() != [name]}
+    lines = [os.fsencode(f"{a} {b}\n") for a, b in pairs if a not in unfit and b not in unfit]
+    notes = [UNFIT_NAMES.format(counted(len(unfit), "picture"), min(unfit))] if unfit else []
+    if unfit and not lines:
+        raise InputError(notes[0])
+    first = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            first = file.readline(HEAD_BYTES)
+    ends = os.fsdecode(first).split()
+    is_ours = len(ends) == 2 and all(
+        end in names or os.path.isfile(os.path.join(pairs.folder, end)) for end in ends
+    )
+    write_file(path, (".txt",), b"".join(lines), first if is_ours else CREATOR_TAG_BYTES)
+    where = f" Their paths are relative to {pairs.folder}." if pairs.folder else ""
+    return [*notes, f"Wrote {counted(len(lines), 'pair')} to {path}.{where}"]
 
 
 def _tables(graph: "nx.Graph[str]") -> list[bytes]:

@@ -9,13 +9,15 @@ from graphs.extract import extract
 from graphs.scene import SceneGraph
 from graphs.working import region_columns, segment_columns
 from index.decoding.reading import Source, read_named
+from retrieval.parts import page_of
 
 REGION_DIGITS = {"x": 1, "y": 1, "hue": 0, "saturation": 2, "length": 1, "width": 1}
 
 
 def picture_graph(picture: Source) -> "nx.Graph[str]":
     """The graph of any picture, whether or not it is in a collection."""
-    read = read_named(picture)
+    part = page_of(picture)
+    read = read_named(part.whole, page=part.page)
     return as_network(extract(read.rgb), read.size)
 
 

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from index.decoding.reading import display_name
+from index.store.store import Store, StoredPicture
 from retrieval.display.groups import HEADINGS, group_rows, readable, summary
 from retrieval.display.svg import (
     CREATOR_TAG,
@@ -18,7 +19,10 @@ from retrieval.display.svg import (
     query_svg,
 )
 from retrieval.display.terminal import printable, remarks, short_time
+from retrieval.query import Query
+from retrieval.readings import Example
 from retrieval.results import Hit, Results
+from retrieval.scope import Listing
 from retrieval.values import counted
 
 if TYPE_CHECKING:
@@ -35,6 +39,7 @@ _STYLE = """<style>
 .contourdb figure>svg{display:block;width:100%;border-radius:8px;background:#8882}
 .contourdb .grid figure>svg{aspect-ratio:4/3}
 .contourdb figcaption{margin-top:6px;overflow-wrap:anywhere}
+.contourdb.pair .grid{grid-template-columns:1fr 1fr;max-width:720px}
 .contourdb a{color:inherit}
 </style>"""
 
@@ -57,6 +62,45 @@ def groups_html(groups: "Groups") -> str:
     return _document("groups", [said, *(_group(*numbered) for numbered in enumerate(groups, 1))])
 
 
+def pairs_html(heading: str, rows: Listing, store: Store) -> str:
+    """The rows of `compare`, each pair side by side."""
+
+    def side(row: dict[str, Any], end: str) -> str:
+        page, shown = row[f"{end}_page"], f"{row[f'{end}_shown']:.0%} of it is in the other"
+        facts = f"page {page} · {shown}" if page else shown
+        return _figure(_thumbnail(store.named(row[end], page)), f"{_name(row[end])}<br>{facts}")
+
+    pairs = (
+        f'<section class="contourdb pair"><h2>{number}. {HEADINGS[row["kind"]]}</h2>'
+        f'<p>Score {row["score"]:.3f}</p><div class="grid">{side(row, "a")}{side(row, "b")}</div>'
+        "</section>"
+        for number, row in enumerate(rows, 1)
+    )
+    return _document("compare", [_heading(heading, rows.notes), *pairs])
+
+
+def missing_html(heading: str, rows: Listing, store: Store) -> str:
+    """The rows of `compare --missing`. A file that is no picture has only its caption."""
+    figures = (
+        _figure(
+            _thumbnail(store.named(row["path"], None)),
+            f"{_name(row['path'])}<br>{_text(', '.join([row['reason'], *row['unique']]))}",
+        )
+        for row in rows
+    )
+    grid = f'<section class="contourdb"><div class="grid">{"".join(figures)}</div></section>'
+    return _document("compare", [_heading(heading, rows.notes), grid])
+
+
+def _thumbnail(stored: StoredPicture | None) -> str:
+    return picture_svg(stored.size, data_url(stored.thumbnail())) if stored else ""
+
+
+def _heading(title: str, notes: list[str]) -> str:
+    said = _text(" ".join(notes))
+    return f'<section class="contourdb"><h2>{_text(title)}</h2><p>{said}</p></section>'
+
+
 def _document(title: str, sections: Iterable[str]) -> str:
     return (
         f'<!doctype html><!--{CREATOR_TAG}--><html lang="en"><meta charset="utf-8">'
@@ -76,10 +120,10 @@ def _group(number: int, group: "Group") -> str:
             if row[name] != "-"
         )
         facts = " · ".join(named)
-        caption = f"{_name(row['path'])}<br>{facts}<br>{_text(os.path.dirname(row['path']))}"
+        caption = f"{_name(row['path'])}<br>{facts}"
         if row["only it has"]:
             caption += f"<br>Only it has {_text(row['only it has'])}."
-        figures.append(_figure(picture_svg(stored.size, data_url(stored.thumbnail())), caption))
+        figures.append(_figure(_thumbnail(stored), caption))
     return (
         f'<section class="contourdb"><h2>{number}. {HEADINGS[group.kind]}</h2>'
         f"<p>{counted(len(figures), 'picture')}</p>"
@@ -88,28 +132,38 @@ def _group(number: int, group: "Group") -> str:
 
 
 def _section(results: Results) -> str:
-    verified = sum(hit.confident for hit in results)
+    query, verified = results.prepared, sum(hit.confident for hit in results)
     summary = f"{verified} of {len(results)} verified." if verified else "No verified match."
     kind = {"shape": "a drawing", "scene": "a photo", "words": "words"}[results.mode]
-    figures = [_figure(query_svg(results.prepared), "<b>Query</b>")]
+    figures = [
+        _figure(query_svg(one), f"<b>{_role(one, query)}</b> {_text(display_name(one.label))}")
+        for one in query.examples
+    ] or [_figure(query_svg(query.label), "<b>Query</b>")]
     figures += [_figure(hit_svg(hit, hit_url(hit)), _caption(hit)) for hit in results]
+    asked = "; ".join(query.options.described())
     return (
         f'<section class="contourdb"><h2>{_text(display_name(results.query))}</h2>'
-        f"<p>Searched as {kind}. {summary} {_text(' '.join(results.notes))}</p>"
+        f"<p>Searched as {kind}{_text(f', with {asked}' if asked else '')}. {summary} "
+        f"{_text(' '.join(results.notes))}</p>"
         f'<div class="grid">{"".join(figures)}</div></section>'
     )
 
 
+def _role(example: Example, query: Query) -> str:
+    return "Unlike" if example.against else "Query" if example.label == query.label else "Like"
+
+
 def _caption(hit: Hit) -> str:
     facts = " · ".join(filter(None, [remarks(hit), short_time(hit.taken)]))
-    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {facts}"
+    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {_text(facts)}"
 
 
 def _name(path: str) -> str:
+    """A file's name as a link, and its folder, so that a printed report can cite it."""
     if not os.path.isabs(path):
         return _text(path)
-    address = escape(Path(path).as_uri())
-    return f'<a href="{address}" title="{_text(path)}">{_text(Path(path).name)}</a>'
+    address, (folder, name) = escape(Path(path).as_uri()), os.path.split(path)
+    return f'<a href="{address}">{_text(name)}</a><br><small>{_text(folder)}</small>'
 
 
 def _figure(svg: str, caption: str) -> str:

@@ -21,8 +21,7 @@ from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.store.store import StoredPicture
 from retrieval.display.terminal import printable
-from retrieval.query import Query
-from retrieval.readings import Drawing
+from retrieval.readings import Drawing, Example
 from retrieval.results import Hit, Match
 
 CREATOR_TAG = "made by contourdb"  # identifies a file that may be overwritten
@@ -72,19 +71,20 @@ def hit_svg(hit: Hit, url: str | None) -> str:
     return document(frame, _image(frame, url) + _matches(hit, max(frame) / 230))
 
 
-def query_svg(query: Query) -> str:
-    return document(_query_box(query), _query(query))
+def query_svg(shown: Example | str) -> str:
+    """An example, or words."""
+    return document(_query_box(shown), _query(shown))
 
 
-def _query_box(query: Query) -> Sequence[float]:
-    return query.example.picture.box if query.example else (0, 0, 4, 3)
+def _query_box(shown: Example | str) -> Sequence[float]:
+    return (0, 0, 4, 3) if isinstance(shown, str) else shown.picture.box
 
 
-def _query(query: Query) -> str:
-    if example := query.example:
-        outline = _outline(example) if isinstance(example, Drawing) else ""
-        return _image(example.picture.box, pixels_url(example.picture.rgb)) + outline
-    lines = textwrap.wrap(printable(query.label), 20, max_lines=6, placeholder="…")
+def _query(shown: Example | str) -> str:
+    if not isinstance(shown, str):
+        outline = _outline(shown) if isinstance(shown, Drawing) else ""
+        return _image(shown.picture.box, pixels_url(shown.picture.rgb)) + outline
+    lines = textwrap.wrap(printable(shown), 20, max_lines=6, placeholder="…")
     return '<rect width="4" height="3" fill="#fff"/>' + "".join(
         f'<text transform="scale(.01)" x="200" y="{180 + 40 * i - 20 * len(lines)}" font-size="32" '
         f'font-family="sans-serif" text-anchor="middle">{escape(line)}</text>'
@@ -93,11 +93,11 @@ def _query(query: Query) -> str:
 
 
 def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
-    """Query and hit side by side, joined by the best match's correspondences.
+    """The hit and the example that it matched, side by side with their correspondences.
 
     With `graph`, the hit's segments and regions are layers with those class names.
     """
-    query, frame = hit.origin.query, (0, 0, hit.width, hit.height)
+    query, frame = hit.origin.example or hit.query, (0, 0, hit.width, hit.height)
     (left, left_width), (right, right_width) = _placement(_query_box(query)), _placement(frame)
     height = max(_shown_height(_query_box(query)), _shown_height(frame))
     left[1, 2] += (height - _shown_height(_query_box(query))) / 2
@@ -177,9 +177,7 @@ def _outline(drawing: Drawing) -> str:
 
 
 def _matches(hit: Hit, pen: float) -> str:
-    """SVG of the best match and any other verified ones. Weaker guesses would only be clutter."""
-    shown = [match for i, match in enumerate(hit.matches) if not i or match.confident]
-    return "".join(_match(match, pen) for match in reversed(shown))
+    return "".join(_match(match, pen) for match in reversed(hit.finds))
 
 
 def _match(match: Match, pen: float) -> str:

@@ -30,6 +30,8 @@ HIT_COLUMNS = (
     *_BOX,
     *CAPTURE_COLUMNS,
     "status",
+    "finds",
+    "example",
 )
 STATUS_WORDS = {"changed": "file changed", "missing": "file missing", "offline": "offline"}
 MOST_FAILURES_SHOWN = 20
@@ -138,7 +140,10 @@ def remarks(hit: "Hit") -> str:
     """What a reader should know of a hit besides its score."""
     found = [
         "verified" if hit.confident else "",
-        f"{finds} finds" if (finds := sum(match.confident for match in hit.matches)) > 1 else "",
+        f"{finds} finds" if (finds := len(hit.finds)) > 1 else "",
+        f"like {os.path.basename(hit.example or '')}"
+        if hit.example not in (None, hit.query)
+        else "",
         f"page {hit.page}" if hit.page else "",
         "by links" if "links" in hit.sources and not hit.confident else "",
         STATUS_WORDS.get(hit.status, ""),
@@ -178,9 +183,10 @@ def announce(results: "Results") -> None:
 
 
 def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
-    """A CSV row for each hit, with its best box."""
+    """A CSV row for each hit, with its best box and the number of its finds."""
     return [
         {name: getattr(hit, name) for name in HIT_COLUMNS if name not in _BOX}
+        | {"finds": len(hit.finds)}
         | dict(zip(_BOX, hit.matches[0].box if hit.matches else [None] * 4, strict=True))
         for hit in hits
     ]

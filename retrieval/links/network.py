@@ -1,22 +1,17 @@
 """The collection as a networkx graph: its files, pages and keys, and their links."""
 
-import os
 from collections import defaultdict
 
 import networkx as nx
 
 from index.kinds import KINDS, Kind
-from index.store.holdings import Holding
 from index.store.links import Link
 from index.store.selection import Condition
 from index.store.store import Store
+from retrieval.parts import name_of
 
 EDGE_FACTS = ("kind", "score", "a_shown", "b_shown", "transform")
 SAME = "[[1,0,0],[0,1,0]]"
-
-
-def node_of(held: Holding) -> str:
-    return os.fsdecode(held.path) + (f"#page={held.page}" if held.page else "")
 
 
 def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> "nx.Graph[str]":
@@ -31,9 +26,9 @@ def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> "nx.Grap
         row = held.row()
         row["picture"] = row.pop("id")  # node-link JSON has an `id` of its own
         graph.add_node(
-            node_of(held), **{name: value for name, value in row.items() if value is not None}
+            name_of(held), **{name: value for name, value in row.items() if value is not None}
         )
-        nodes[held.picture].append(node_of(held))
+        nodes[held.picture].append(name_of(held))
     same = [
         Link(one, one, "duplicate", 1.0, "plain", SAME, 1.0, 1.0) for one in nodes if nodes[one][1:]
     ]

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
+import numpy as np
+
 from graphs.extract import extract
 from index.decoding.reading import Source, label_of, read_named
 from index.errors import PictureError
@@ -17,7 +19,9 @@ from index.store.holdings import Holding
 from index.vectors.searcher import Searcher
 from index.vectors.single import SinglePicture
 from retrieval.options import Options
+from retrieval.parts import part_of
 from retrieval.query import Query, QuerySource, prepare
+from retrieval.readings import outward
 from retrieval.results import Hit, Results
 from retrieval.search.context import DEFAULTS, Context, Settings
 from retrieval.search.evidence import NOTHING, Evidence
@@ -54,8 +58,8 @@ def search_all(
 
     def attempt(pool: Executor, source: QuerySource) -> Results | PictureError:
         try:
-            query = prepare(searcher.keyed(source) or source, options)
-            context = Context(searcher, pool, options, settings, query.file)
+            query = prepare(source, options, searcher.named)
+            context = Context(searcher, pool, options, settings, _judged(query, searcher))
             return answer(query, _watched(context, query, watcher) if watcher else context)
         except PictureError as error:
             return error
@@ -82,6 +86,14 @@ def answer(query: Query, context: Context) -> Results:
     return rank(query, searcher, sound, query.notes() + notes)
 
 
+def _judged(query: Query, searcher: Searcher) -> dict[int, bool]:
+    return {
+        picture: not example.against
+        for example in query.examples
+        for picture in searcher.held_at(example.file, example.picture.page)
+    }
+
+
 def _watched(context: Context, query: Query, watcher: Watcher) -> Context:
     context = replace(context, check=watcher.check)
     if not watcher.eager or query.options.confident:
@@ -93,12 +105,20 @@ def _watched(context: Context, query: Query, watcher: Watcher) -> Context:
 
 def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
     """Look for `query` in `picture`, as a search would in a collection of that one picture."""
-    prepared, read = prepare(query, Options(**options)), read_named(picture)
+    part = part_of(picture)
+    prepared = prepare(query, Options(**options))
+    read, picture = read_named(part.whole, page=part.page, box=part.box), part.whole
     single = SinglePicture(extract(read.rgb), read.rgb)
     context = Context(single, Inline(), replace(prepared.options, thorough=True))
     examples = [reading for reading in prepared.readings if not reading.is_condition]
     ranking, _ = search(examples, context)
     entry = ranking.get(0) or Evidence(prepared.readings[0], 0, NOTHING)
     name = os.path.abspath(picture) if isinstance(picture, str | os.PathLike) else label_of(picture)
-    held = Holding(0, os.fsencode(name), None, *read.size, b"", "added").with_capture(read.capture)
+    page = read.page if read.pages > 1 else None
+    held = Holding(0, os.fsencode(name), page, *read.size, b"", "added").with_capture(read.capture)
+    if part.box is not None:
+        whole = read_named(picture, page=part.page)
+        onto_whole = np.linalg.inv(outward(whole)) @ outward(read)
+        finds = [find.moved(onto_whole) for find in entry.finds()]
+        entry, read = replace(entry, finds=lambda: finds), whole
     return make_hit(prepared, replace(entry, sources={"scan"}), held, read.rgb, 1)

@@ -1,8 +1,8 @@
 """Where a reading is searched for, and with what."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Set
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -42,7 +42,7 @@ class Context:
     pool: Executor
     options: Options
     settings: Settings = DEFAULTS
-    file: bytes | None = None  # the query's own, which will be no hit
+    judged: Mapping[int, bool] = field(default_factory=dict)  # stored examples: whether wanted
     check: Callable[[], None] = lambda: None  # raises once the search is no longer wanted
     show: Callable[[Ranking], None] | None = None  # takes the evidence so far
     chosen: list[int] | None = None  # the pictures that best meet the query's conditions
@@ -50,8 +50,8 @@ class Context:
 
     @property
     def wanted(self) -> int:
-        """Pictures to rank, of which one may be the query's own."""
-        return self.options.top + 1
+        """Pictures to rank, among which may be the query's own and the other examples."""
+        return self.options.top + max(len(self.judged), 1)
 
     @property
     def tries_all(self) -> bool:

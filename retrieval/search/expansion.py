@@ -12,7 +12,7 @@ from index.vectors.searcher import Searcher
 from retrieval.search.candidates import Candidates
 from retrieval.search.context import Context
 from retrieval.search.evidence import Ranking, best_of
-from retrieval.search.sources import ByAppearance, ByEmbedding, CandidateSource
+from retrieval.search.sources import ByAppearance, ByEmbedding, CandidateSource, stored_signatures
 
 EXAMPLES = 24  # best pictures that are searched for,
 COUNTEREXAMPLES, REPULSION = 48, 0.5  # ... less this share of so many of the worst
@@ -38,7 +38,7 @@ def expand(ranking: Ranking, context: Context, *likenesses: Likeness) -> list[Ca
 
 
 def like_signatures(pictures: list[int], weights: Floats, searcher: Searcher) -> CandidateSource:
-    signatures = np.stack([searcher.signatures(view, np.array(pictures)) for view in VIEWS], axis=1)
+    signatures = stored_signatures(np.array(pictures), searcher)
     residuals = unit_rows(np.tensordot(weights, signature_residuals(signatures), 1))
     return ByAppearance(residuals[None], np.ones(len(VIEWS), np.float32), RANKED)
 

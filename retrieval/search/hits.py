@@ -41,8 +41,9 @@ def rank(query: Query, searcher: Searcher, ranking: Ranking, notes: list[str]) -
 def _files(
     query: Query, searcher: Searcher, ranked: list[Evidence]
 ) -> Iterator[tuple[Evidence, StoredPicture]]:
-    """Each real file but the query's once."""
+    """Each real file once, but for the examples themselves."""
     real = cache(os.path.realpath)
+    examples = {(one.file, one.picture.page) for one in query.examples}
     seen, start = set(), 0
     while start < len(ranked):
         stop = min(start + BATCH, len(ranked))
@@ -53,7 +54,11 @@ def _files(
         for entry, stored in _in_order(found):
             held = stored.held
             file = held.path if held.state == "added" else _resolved(held.path, real)
-            if file != query.file and (file, held.page, held.digest) not in seen:
+            if (file, held.page) not in examples and (
+                file,
+                held.page,
+                held.digest,
+            ) not in seen:
                 seen.add((file, held.page, held.digest))
                 yield entry, stored
         start = stop
@@ -80,6 +85,7 @@ def make_hit(
     query: Query, entry: Evidence, held: Holding, picture: StoredPicture | Bytes, rank: int
 ) -> Hit:
     size = (held.width, held.height)
+    example = entry.reading if isinstance(entry.reading, Example) else None
     status = held.status() if isinstance(picture, StoredPicture) else "present"
     return Hit(
         query=query.label,
@@ -90,6 +96,7 @@ def make_hit(
         sources=sorted(entry.sources),
         matches=_matches(entry, size),
         mode=query.mode,
+        example=example.label if example else None,
         id=held.picture,
         page=held.page,
         width=held.width,
@@ -97,7 +104,7 @@ def make_hit(
         offline=status == "offline",
         status=status,
         **held.captured(),
-    ).drawn_from(Origin(query, picture, hit_html))
+    ).drawn_from(Origin(query, example, picture, hit_html))
 
 
 def _matches(entry: Evidence, size: tuple[int, int]) -> list[Match]:

@@ -10,8 +10,8 @@ from typing import ClassVar
 import numpy as np
 
 from graphs.appearance.descriptors import VIEWS, nearest_centres
-from graphs.appearance.signatures import asmk, probe_bits
-from graphs.arrays import Floats, Longs, best_first
+from graphs.appearance.signatures import asmk, probe_bits, signature_residuals
+from graphs.arrays import Bytes, Floats, Longs, best_first
 from graphs.codebook import codebook
 from graphs.contours.boundaries import boundary_probability
 from graphs.contours.curves import Curves, indexed_curves
@@ -71,6 +71,17 @@ class ByAppearance(CandidateSource):
             )
             for probe in self.residuals
         ]
+
+
+def stored_signatures(pictures: Longs, searcher: Searcher) -> Bytes:
+    """(pictures, 2, WORDS, 8)"""
+    return np.stack([searcher.signatures(view, pictures) for view in VIEWS], axis=1)
+
+
+def by_stored_appearance(pictures: Longs, searcher: Searcher, neighbours: int) -> ByAppearance:
+    """With each of these pictures' own signatures."""
+    residuals = signature_residuals(stored_signatures(pictures, searcher))
+    return ByAppearance(residuals, np.ones(len(VIEWS), np.float32), neighbours)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,26 +1,39 @@
 """The JSON API's routes for searching, and for the searches that were last run."""
 
+import io
+import zipfile
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi import Query as Parameter
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, create_model
 
 from index.decoding.reading import read_named
 from index.errors import InputError
+from retrieval.display.finds import as_coco, crops
 from retrieval.display.report import report_html
 from retrieval.display.svg import LARGE_ZOOM, pair_svg, pixels_url
-from retrieval.display.terminal import HIT_COLUMNS, as_csv, hit_rows
+from retrieval.display.terminal import HIT_COLUMNS, as_csv, hit_rows, printable
 from retrieval.options import MOST_HITS, OPTIONS, Options, Strokes, as_typed, from_typed
+from retrieval.parts import Part
 from retrieval.query import QuerySource
 from retrieval.results import Results
 from retrieval.web.guard import UPLOAD_LIMIT
 from retrieval.web.running import RequestOrder, Searches
-from retrieval.web.service import AsciiJson, RequestedPicture, ServiceDep, download
+from retrieval.web.service import (
+    AsciiJson,
+    RequestedPicture,
+    Service,
+    ServiceDep,
+    ascii_json,
+    download,
+)
 
 FILTERS = ("under", "name", "after", "before")
+EXAMPLES = ("like", "unlike")
+STORED_EXAMPLE = "A stored picture's id, path or key, perhaps with #box=X0,Y0,X1,Y1 or #page=N"
 
 router = APIRouter(prefix="/api")
 
@@ -36,12 +49,39 @@ def _settings() -> type[BaseModel]:
         name: (str, Field("", description=OPTIONS[name].metadata["help"])) for name in FILTERS
     }
     declared |= {"top": (int, Field(24, ge=1, le=MOST_HITS)), "file": (str, "")}
+    declared |= {name: (list[str], Field([], description=STORED_EXAMPLE)) for name in EXAMPLES}
     declared["stream"] = bool, Field(False, description="Send hits so far, as lines of JSON")
     return create_model("Settings", __config__=ConfigDict(extra="forbid"), **declared)
 
 
 class Drawing(BaseModel):
     strokes: list[list[tuple[float, float]]] = Field(description="Lines of x, y points, y down")
+
+
+class Example(BaseModel):
+    """One of `picture`, `file` and `strokes`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    picture: int | str | None = Field(None, description=STORED_EXAMPLE)
+    file: Base64Bytes | None = Field(None, description="A picture file, in base64")
+    strokes: list[list[tuple[float, float]]] | None = None
+    box: tuple[float, float, float, float] | None = None
+    page: int | None = Field(None, ge=1)
+
+    def source(self, service: Service) -> Part:
+        if [self.picture, self.file, self.strokes].count(None) != 2:
+            raise InputError("An example has one of picture, file and strokes.")
+        if self.picture is None:
+            return Part(self.file or Strokes(self.strokes or []), self.box, self.page)
+        return service.part(f"{self.picture}{Part(None, self.box, self.page).suffix}")
+
+
+class Examples(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    like: list[Example] = []
+    unlike: list[Example] = []
 
 
 class Found(BaseModel):
@@ -71,17 +111,18 @@ def _search(
     settings: SearchSettings,
     x_page: Annotated[str | None, Header()] = None,
     x_number: Annotated[int, Header()] = 0,
-) -> Callable[[QuerySource], Response]:
+) -> Callable[..., Response]:
     typed, order = settings.model_dump(exclude={"file"}), RequestOrder(x_page, x_number)
     stream, filters = (
         typed.pop("stream"),
         service.filters(**{one: typed.pop(one) for one in FILTERS}),
     )
-    options = Options(
-        **filters, **from_typed({option: text for option, text in typed.items() if text != ""})
-    )
+    stored = {name: list(map(service.part, typed.pop(name))) for name in EXAMPLES}
+    given = from_typed({option: text for option, text in typed.items() if text != ""})
 
-    def run(query: QuerySource) -> Response:
+    def run(query: QuerySource, **sent: list[Part]) -> Response:
+        examples: dict[str, Any] = {name: stored[name] + sent.get(name, []) for name in EXAMPLES}
+        options = Options(**filters, **given, **examples)
         searches: Searches = request.app.state.searches
         if stream:
             return StreamingResponse(
@@ -96,7 +137,7 @@ async def _recent_results(request: Request, name: str) -> Results:
     return request.app.state.searches.named(name)
 
 
-RunSearch = Annotated[Callable[[QuerySource], Response], Depends(_search)]
+RunSearch = Annotated[Callable[..., Response], Depends(_search)]
 RecentResults = Annotated[Results, Depends(_recent_results)]
 Upload = Annotated[bytes, Depends(_upload)]
 _FILE_BODY = {
@@ -118,6 +159,15 @@ def search_drawing(search: RunSearch, drawing: Drawing) -> Response:
 def search_words(search: RunSearch) -> Response:
     """Search with the parameter `words` alone."""
     return search(None)
+
+
+@router.post("/search/examples", response_model=Found)
+def search_examples(
+    search: RunSearch, service: ServiceDep, sent: Examples | None = None
+) -> Response:
+    """Search with the examples in the body and in `like` and `unlike`, as one ranking."""
+    lists = {name: getattr(sent or Examples(), name) for name in EXAMPLES}
+    return search(None, **{name: [one.source(service) for one in lists[name]] for name in lists})
 
 
 @router.post("/search/photo", response_model=Found, openapi_extra=_FILE_BODY)
@@ -155,6 +205,24 @@ def pair(service: ServiceDep, results: RecentResults, rank: int) -> Response:
 def hits_csv(results: RecentResults) -> Response:
     """As `search --csv`."""
     return download(as_csv(hit_rows(results), HIT_COLUMNS), "hits.csv", "text/csv")
+
+
+@router.get("/searches/{name}/coco.json", response_class=Response)
+def coco(results: RecentResults) -> Response:
+    """As `search --coco`."""
+    return download(ascii_json(as_coco(results)), "coco.json", "application/json")
+
+
+@router.get("/searches/{name}/crops.zip", response_class=Response)
+def crops_zip(results: RecentResults) -> Response:
+    """As `search --crops`. notes.txt names any hit whose original could not be read."""
+    content, notes = io.BytesIO(), list[str]()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, _, png in crops(results, notes):
+            archive.writestr(name, png)
+        if notes:
+            archive.writestr("notes.txt", "\n".join(map(printable, notes)))
+    return download(content.getvalue(), "crops.zip", "application/zip")
 
 
 @router.get("/searches/{name}/report.html", response_class=Response)

@@ -5,6 +5,7 @@ A picture is named by its id and one of its files by a hash, so no request reads
 
 import json
 import os
+import re
 import threading
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
@@ -18,6 +19,7 @@ from index.paths import digest_of
 from index.store.store import StoredPicture
 from retrieval.collection import Collection, store_of
 from retrieval.display.terminal import STATUS_WORDS, printable, short_time
+from retrieval.parts import Part, part_of
 from retrieval.scope import holds_any
 from retrieval.web.tasks import Tasks
 
@@ -67,6 +69,15 @@ class Service:
             raise HTTPException(404, "This picture is not in the collection any more.")
         there = (held for held in holdings if held.status() == "present")
         return StoredPicture(self.store, next(there, holdings[0]))
+
+    def part(self, name: str) -> Part:
+        """A stored picture, or a part of one, by its id, path or key."""
+        part = part_of(name, lambda whole: self.store.named(whole, None))
+        if re.fullmatch("[0-9]{1,18}", part.whole):
+            return Part(self.picture(int(part.whole)), part.box)
+        if stored := self.store.named(part.whole, part.page):
+            return Part(stored, part.box)
+        raise HTTPException(404, f"{printable(name)} is not in the collection.")
 
     def filters(
         self, under: str = "", name: str = "", after: str = "", before: str = ""

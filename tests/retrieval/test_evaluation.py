@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from retrieval import InputError, evaluate
-from retrieval.evaluation import average_precision, found_rate, normalised_rank, read_manifest
+from retrieval.evaluation import average_precision, found_rate, normalised_rank
+from retrieval.manifests import read_manifest
 
 
 def test_average_precision_counts_a_missing_picture_as_zero():

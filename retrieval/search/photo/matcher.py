@@ -51,7 +51,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
 
     def begin(self) -> None:
         super().begin()
-        self.own = self.context.searcher.held_at(self.context.file)  # the query's own pictures
+        self.own = self.context.searcher.held_at(self.reading.file, self.reading.picture.page)
         self.is_bare = len(self.view.query.points) < FEWEST_NODES
 
     def restart(self, view: PhotoView) -> None:

@@ -1,0 +1,65 @@
+"""Naming a part of a picture file: `PATH#page=N`, `PATH#box=X0,Y0,X1,Y1`, or both joined by `&`."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl
+
+from index.errors import InputError
+from index.store.holdings import Holding
+from retrieval.values import are_numbers, parse_numbers
+
+FORM = "PATH#box=X0,Y0,X1,Y1, PATH#page=N, or both joined by &"
+_NAMED = re.compile(r"(.+)#((?:box|page)=[^#/]*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    whole: Any  # a picture, in any of the ways in which one is given
+    box: tuple[float, float, float, float] | None = None  # in its pixels
+    page: int | None = None
+
+    @property
+    def suffix(self) -> str:
+        """What follows the path in the part's name."""
+        terms = [f"page={self.page}"] if self.page else []
+        if self.box is not None:
+            terms.append("box=" + ",".join(f"{value:.10g}" for value in self.box))
+        return "#" + "&".join(terms) if terms else ""
+
+
+def name_of(held: Holding) -> str:
+    """A stored picture's path or key, with its page if the file has several."""
+    return os.fsdecode(held.path) + Part(None, page=held.page).suffix
+
+
+def page_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -> Part:
+    """Like `part_of`, where a box would mean nothing."""
+    if (part := part_of(source, is_stored)).box is not None:
+        raise InputError(f"{source} is a part of a picture. Name the whole of it here.")
+    return part
+
+
+def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -> Part:
+    """The part that `source` names. A file or stored picture with that very name comes first."""
+    if isinstance(source, Part):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return Part(source)
+    name = os.fsdecode(source)
+    found = _NAMED.fullmatch(name)
+    if not found or os.path.lexists(os.path.expanduser(name)) or is_stored(name):
+        return Part(source)
+    pairs = parse_qsl(found[2], keep_blank_values=True)
+    terms = dict(pairs)
+    if len(terms) < len(pairs) or terms.keys() - {"box", "page"}:
+        raise InputError(f"{name} names no part of a picture. A part is {FORM}.")
+    box = parse_numbers(terms["box"], "box", "10,20,300,400") if "box" in terms else None
+    if box is not None and not are_numbers(box, 4):
+        raise InputError(f"{name}: a box is four numbers, X0,Y0,X1,Y1.")
+    if "page" in terms and not re.fullmatch("0*[1-9][0-9]{0,8}", terms["page"]):
+        raise InputError(f"{name}: a page is a whole number from 1.")
+    page = int(terms["page"]) if "page" in terms else None
+    return Part(found[1], None if box is None else (box[0], box[1], box[2], box[3]), page)
