@@ -73,4 +73,12 @@ def _pointer(context: Any, address: Any) -> tuple[Any, Callable[..., Any]]:
     return numba.types.voidptr(address), build
 
 
+def _bit_count(context: Any, value: Any) -> tuple[Any, Callable[..., Any]]:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return value(value), build
+
+
+bit_count = intrinsic(_bit_count)  # in a kernel: the number of an integer's bits that are set
 pointer = intrinsic(_pointer)  # in a kernel: an address, as `numba.carray` takes it

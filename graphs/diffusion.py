@@ -9,8 +9,9 @@ from graphs.arrays import Floats
 
 EXEMPLARS = 10  # results with evidence like the one at this rank, or more, are taken to be right
 ROUNDS = 3
-NEIGHBOURS = 12  # the rank among each other's likest at which a link is a third as strong
+NEIGHBOURS = 12  # as `mutual_links` takes it
 REACH = 0.9  # of its support that a result hands on to its own neighbours
+FAR_REACH = 0.97  # ... where the seeds are verified
 LONELY = 0.1  # of the usual strength of a result's links: one with less is hardly supported
 CEILING = 2.0  # deviations: a rare thing must not be buried by false finds that look alike
 
@@ -23,7 +24,9 @@ def diffuse(
     `alike` is any symmetric (n, n) likeness, in which 0 is unrelated and 1 is the same. The query
     itself bears out those that are `sure`. They gain in full, since one may be alone of its kind.
     """
-    spread, gains = _spread(alike), np.zeros_like(evidence)
+    spread = np.linalg.inv(_laplacian(mutual_links(alike, alike.clip(0), NEIGHBOURS), REACH))
+    np.fill_diagonal(spread, 0)
+    gains = np.zeros_like(evidence)
     for _ in range(ROUNDS):
         revised = evidence + gains
         labels = np.tanh(revised - np.sort(revised)[-exemplars:][0])
@@ -33,16 +36,31 @@ def diffuse(
     return gains
 
 
-def _spread(alike: Floats) -> Floats:
-    """(n, n): how much of each result's label reaches each other one."""
-    own = np.eye(len(alike), dtype=np.float32)
+def reached_from(seeds: Floats, links: Floats) -> Floats:
+    """(n,): how much of the seeds' weights reaches each result over these links, from 0 to 1."""
+    reached = np.linalg.solve(_laplacian(links, FAR_REACH), seeds)
+    return (reached / (reached.max() + 1e-9)).clip(0, 1)
+
+
+def mutual_links(alike: Floats, strengths: Floats, neighbours: int) -> Floats:
+    """(n, n): the strengths, kept as far as two results are among each other's likest.
+
+    `neighbours` is the rank at which a link is a third as strong.
+    """
+    order = alike.copy()
+    np.fill_diagonal(order, -np.inf)
     ranks = np.empty_like(alike)
-    places = np.arange(len(alike), dtype=np.float32)
-    np.put_along_axis(ranks, np.argsort(2 * own - alike, axis=1), places, axis=1)
-    links = np.maximum(alike, 0) * (1 - own) * np.exp((ranks + ranks.T) / (-2 * NEIGHBOURS))
+    np.put_along_axis(ranks, np.argsort(-order), np.arange(len(alike), dtype=np.float32), axis=1)
+    links = strengths * np.exp((ranks + ranks.T) / (-2 * neighbours))
+    np.fill_diagonal(links, 0)
+    return links
+
+
+def _laplacian(links: Floats, reach: float) -> Floats:
+    """(n, n): its inverse says how much of each result's label reaches each other one."""
     degrees = links.sum(axis=1)
     scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
-    return np.linalg.inv(own - REACH * links * scale * scale[:, None]) * (1 - own)
+    return np.eye(len(links), dtype=np.float32) - reach * links * scale * scale[:, None]
 
 
 def centred(products: Floats) -> Floats:

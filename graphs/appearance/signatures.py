@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from graphs.appearance.descriptors import DIMENSIONS, nearest_centres
 from graphs.arrays import Bytes, Floats, Longs, unit_rows
 from graphs.codebook import codebook
-from graphs.compiled import kernel
+from graphs.compiled import bit_count, kernel
 
 WORDS = 128  # more words find smaller objects, and make every signature longer
 
@@ -83,4 +83,29 @@ def packed_asmk(residuals: Floats, signatures: NDArray[np.uint32]) -> Floats:
             total += cosine * cosine * cosine
             used += (low | high) != 0
         likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
+    return likeness
+
+
+def mutual_asmk(ours: Bytes, theirs: Bytes, weights: Floats) -> Floats:
+    """(m, n): ASMK between (m, 2, WORDS, 8) and (n, 2, WORDS, 8) signatures, weighted by view."""
+    words = [some.view("<u8")[..., 0] for some in (ours, theirs)]
+    scales = [np.count_nonzero(some, axis=2).clip(1).astype(np.float32) ** -0.5 for some in words]
+    return _mutual_asmk(words[0], words[1], weights * scales[0], scales[1] / DIMENSIONS**3)
+
+
+@kernel
+def _mutual_asmk(
+    ours: NDArray[np.uint64], theirs: NDArray[np.uint64], our_scales: Floats, their_scales: Floats
+) -> Floats:
+    likeness = np.zeros((len(ours), len(theirs)), np.float32)
+    for i in range(len(ours)):
+        for j in range(len(theirs)):
+            for view in range(2):
+                total = np.int32(0)
+                for word in range(WORDS):
+                    first, second = ours[i, view, word], theirs[j, view, word]
+                    agreeing = DIMENSIONS - 2 * np.int32(bit_count(first ^ second))
+                    agreeing = max(agreeing, 0) * ((first != 0) & (second != 0))
+                    total += np.int32(agreeing * agreeing * agreeing)
+                likeness[i, j] += total * our_scales[i, view] * their_scales[j, view]
     return likeness

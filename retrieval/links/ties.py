@@ -4,8 +4,8 @@ from index.vectors.searcher import Searcher
 
 HALF_SCORE = 8.0  # the evidence of a match that is stored as the score 0.5
 ONE_SIDED = 0.7  # weight of a lead that only one of its two pictures has
-CHANCE = 4.0  # evidence between pictures that are only near by signature
-FULL = 12.0  # evidence above CHANCE at which a tie has its full strength
+CHANCE = 3.0  # evidence between pictures that are only near by signature
+FULL = 6.0  # evidence above CHANCE at which a tie has its full strength
 
 
 def stored_score(evidence: float) -> float:

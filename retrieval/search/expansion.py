@@ -37,10 +37,12 @@ def expand(ranking: Ranking, context: Context, *likenesses: Likeness) -> list[Ca
     return context.ask(*filter(None, sources)) if any(sources) else []
 
 
-def like_signatures(pictures: list[int], weights: Floats, searcher: Searcher) -> CandidateSource:
+def like_signatures(
+    pictures: list[int], weights: Floats, searcher: Searcher, count: int = RANKED
+) -> CandidateSource:
     signatures = stored_signatures(np.array(pictures), searcher)
     residuals = unit_rows(np.tensordot(weights, signature_residuals(signatures), 1))
-    return ByAppearance(residuals[None], np.ones(len(VIEWS), np.float32), RANKED)
+    return ByAppearance(residuals[None], np.ones(len(VIEWS), np.float32), count)
 
 
 def like_embeddings(

@@ -1,8 +1,7 @@
 """The candidate sources. Each asks one faiss index, and answers with pictures, best first."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -21,7 +20,6 @@ from graphs.regions.distance import PAIRING_THRESHOLD, index_form
 from graphs.scene import Regions, SceneGraph
 from index.vectors.codecs import REGIONS
 from index.vectors.searcher import Searcher
-from retrieval.links.ties import tie_strengths
 from retrieval.search.candidates import Candidates, first_places
 
 MOST_POSES = 20_000
@@ -184,18 +182,3 @@ class ByEmbedding(CandidateSource):
         return [
             Candidates(self.name, ids[ids >= 0], (1 - distances[ids >= 0] / 2).astype(np.float32))
         ]
-
-
-@dataclass(frozen=True, eq=False)
-class ByLinks(CandidateSource):
-    """Pictures score by their ties to some examples. This reads SQLite, and no index."""
-
-    name = "links"
-
-    examples: Mapping[int, float]  # each with its weight
-
-    def rankings(self, searcher: Searcher, pool: Executor) -> list[Candidates]:
-        scores = defaultdict[int, float](float)
-        for (example, other), strength in tie_strengths(searcher, list(self.examples)).items():
-            scores[other] += self.examples[example] * strength
-        return [Candidates.of(self.name, scores)]

@@ -85,20 +85,28 @@ def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
     return [partial(_variant, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
 
 
-def bears_out_mark(mark: SceneGraph, graph: SceneGraph, find: Find, support: float) -> bool:
-    """Whether the picture's contours at a find are the mark's, and not only like letters."""
-    if support >= UNMISTAKABLE:
-        return True
+class MarkLayout:
+    """Where a mark's contours lie, whichever side of them is the lighter."""
 
-    def layout(of: SceneGraph, inward: Floats) -> Floats:
+    def __init__(self, mark: SceneGraph) -> None:
+        self.frame, self._square = mark.frame, onto_unit_square(mark.frame)
+        self._own = self._layout(mark, self._square)
+
+    def agreement(self, graph: SceneGraph, find: Find) -> float:
+        """The cosine with the layout of a picture's contours at a find."""
+        theirs = self._layout(graph, chained(inverse(find.transform), self._square))
+        return float(self._own @ theirs)
+
+    @staticmethod
+    def _layout(of: SceneGraph, inward: Floats) -> Floats:
         weights = (of.segments.strength * of.segments.contrast) ** 0.75
-        return Lines(of.segments.ends, weights / (weights.max() + 1e-6)).layouts(inward[None])[
-            0, SHARP
-        ]
+        lines = Lines(of.segments.ends, weights / (weights.max() + 1e-6))
+        return lines.layouts(inward[None])[0, SHARP]
 
-    square = onto_unit_square(mark.frame)
-    theirs = layout(graph, chained(inverse(find.transform), square))
-    return bool(layout(mark, square) @ theirs >= LEAST_LAYOUT)
+
+def bears_out_mark(agreement: float, support: float) -> bool:
+    """Whether the contours at a find are the mark's, and not only like letters."""
+    return support >= UNMISTAKABLE or agreement >= LEAST_LAYOUT
 
 
 def cut_out(graph: SceneGraph, find: Find) -> Variant | None:

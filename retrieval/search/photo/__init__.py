@@ -1,7 +1,7 @@
 """Search by photo. A tier passes where it does not apply, so most searches run only the first."""
 
 from retrieval.search.matcher import Method
-from retrieval.search.photo import indexes, links, marks, masks, zooms
+from retrieval.search.photo import indexes, marks, masks, neighbours, zooms
 from retrieval.search.photo.matcher import CopyMatcher, PhotoMatcher
 
 TIERS = [
@@ -11,8 +11,8 @@ TIERS = [
     masks.masked,  # all that again without a watermark or a frame
     marks.as_mark,  # a logo on a plain ground, in negative, and small
     marks.cut_outs,  # its best finds, as views of it
-    zooms.zoomed,  # from farther and nearer, where nothing matches
-    links.linked,  # on the pictures that the best ones are linked to
+    neighbours.neighbours,  # on the pictures that the collection's graph leads to
+    zooms.zoomed,  # from farther and nearer, on those that are still in doubt
 ]
 
 PHOTO = Method(PhotoMatcher, TIERS, in_tiles=True)

@@ -13,7 +13,13 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.find import Find
 from graphs.matching.photo.verification import verify
-from graphs.matching.photo.views import bears_out_mark, cut_out, instances, mark_variants
+from graphs.matching.photo.views import (
+    MarkLayout,
+    bears_out_mark,
+    cut_out,
+    instances,
+    mark_variants,
+)
 from graphs.scene import SceneGraph
 from retrieval.search.candidates import jointly
 from retrieval.search.matcher import Batch
@@ -28,27 +34,29 @@ VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colour
 CUT_OUTS = 6  # verified finds that are searched for in turn
 TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would show nothing new
 WEIGHT = 8.0  # evidence for the root of a mark's support, past 1
+LAYOUT_WEIGHT, CHANCE_LAYOUT = 30.0, 0.3  # ... and for the agreement of its layout, past this
 
 
 @dataclass(frozen=True, eq=False)
 class MarkView(PhotoView):
     inward: Floats  # (2, 3): from the mark's working pixels to this view's
-    mark: SceneGraph
+    mark: MarkLayout
 
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         verdict = verify(self.query, [self.side], graph, plate)
-        find = verdict.find() if verdict.verified else None
-        verified = bool(
-            find and bears_out_mark(self.mark, graph, find.after(self.inward), verdict.support)
-        )
-        return self._matched(graph, verdict.support, verified)
+        find = verdict.find()
+        agreement = self.mark.agreement(graph, find.after(self.inward)) if find else 0
+        verified = verdict.verified and bears_out_mark(agreement, verdict.support)
+        match = self._matched(graph, verdict.support, verified)
+        layout = LAYOUT_WEIGHT * max(agreement - CHANCE_LAYOUT, 0)
+        return replace(match, terms={**match.terms, "layout": layout})
 
     def _matched(self, graph: SceneGraph, best: float, verified: bool) -> ViewMatch:
         def finds() -> list[Find]:
             kept: list[Find] = []
             for support, find in instances(self.query, self.inward, graph, self.mark.frame):
                 clear = not kept or (
-                    find.verified and bears_out_mark(self.mark, graph, find, support)
+                    find.verified and bears_out_mark(self.mark.agreement(graph, find), support)
                 )
                 kept.append(replace(find, score=_gain(min(support, best)), verified=clear))
             return kept
@@ -76,7 +84,7 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         return
     context, mark = matcher.context, matcher.view.query.graph
     variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
-    views = [MarkView(query, inward, mark) for query, inward in variants]
+    views = [MarkView(query, inward, matcher.view.layout) for query, inward in variants]
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
     yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
@@ -112,7 +120,7 @@ def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:
         supports, key=lambda one: abs(math.log(supports[one] / TYPICAL_SUPPORT + 1e-4))
     )
     return [
-        CutOut(*variant, matcher.view.query.graph, supports[picture])
+        CutOut(*variant, matcher.view.layout, supports[picture])
         for picture, graph in matcher.context.searcher.graphs(typical[:CUT_OUTS])
         for find in matcher.ranking[picture].finds()[:1]
         if (variant := cut_out(graph, find))

@@ -1,6 +1,6 @@
 """From the matches of a photo's views to the evidence about each picture."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import cache, partial
 from operator import call
@@ -8,19 +8,17 @@ from operator import call
 import numpy as np
 
 from graphs.appearance.descriptors import VIEWS
-from graphs.diffusion import diffuse
 from graphs.find import Find
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.registration import Plate
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
 from index.decoding.jpeg import plate_of
-from index.vectors.searcher import Searcher
-from retrieval.links.ties import tie_strengths
 from retrieval.readings import Photo
-from retrieval.search.candidates import Candidates
-from retrieval.search.evidence import Evidence, Ranking, best_of
-from retrieval.search.matcher import Matcher
+from retrieval.search.candidates import Candidates, Shortlist
+from retrieval.search.evidence import Evidence, Ranking
+from retrieval.search.matcher import Batch, Matcher
+from retrieval.search.neighbours import Neighbourhood, evidence_of
 from retrieval.search.photo.view import PhotoView, ViewMatch, Whole
 from retrieval.search.sources import ByAppearance
 
@@ -29,12 +27,13 @@ SIGNATURE_WEIGHT = 25.0  # evidence for likeness alone: never more than matching
 NEIGHBOURS, BOXED_NEIGHBOURS = 200, 800  # by Hamming distance, which ASMK then scores
 LEADERS = 6  # a search is settled where its matches are all among so many likeliest signatures,
 DECISIVE = 15.0  # ... and one has this support
-FIRM_TIE = 0.5  # ... and no match has such a tie to a picture that was not tried
 FEWEST_NODES = 24  # a photo with fewer is too bare to rank pictures by,
 BARE_COPY = 24.0  # ... and finds only those with this much evidence
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
-DIFFUSED = 100  # best pictures, among which links spread evidence
-LINK_STRENGTH = 1.5  # evidence for one deviation of their support
+NEAR_A_MATCH, MOST_NEAR = 8, 450  # pictures in the graph for each one matched, or as many as wanted
+UNTRIED = 3.0  # evidence that matching would give by chance
+PROMISING = 0.1  # of what diffuses, from which a picture is worth matching
+SETTLED = 0.4  # ... and from which an untried one keeps a search from being settled
 BARE_NOTE = "This picture has next to no contours to match."
 
 
@@ -57,6 +56,8 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
     def restart(self, view: PhotoView) -> None:
         super().restart(view)
         self._looks: list[Candidates] = []
+        self._reached: dict[int, float] | None = None
+        self._graph: Neighbourhood | None = None
         self.coarse_looks: list[Candidates] = []  # as `looks`, once a tier has asked for them
 
     def by_appearance(self, probe: int) -> ByAppearance:
@@ -113,15 +114,48 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         is_plain = not (self.view.query.partial or self.view.is_mark or self.overlays())
         if not is_plain or self.context.probe is not None or self.best_support() < DECISIVE:
             return False
-        verified = set(filter(self.is_verified, self.matches))
         leaders = {picture for side in self.looks for picture in side.best(LEADERS)}
-        ties = tie_strengths(self.context.searcher, list(verified))
-        linked = {other for (_, other), strength in ties.items() if strength >= FIRM_TIE}
-        return verified <= leaders and linked <= self.matches.keys()
+        if not set(filter(self.is_verified, self.matches)) <= leaders:
+            return False
+        return all(one in self.matches for one, share in self.reached().items() if share > SETTLED)
+
+    def match(self, batch: Batch[PhotoView]) -> None:
+        super().match(batch)
+        self._reached = None
+
+    def reached(self) -> dict[int, float]:
+        """The share that diffuses to each picture near the best ones, up to 1."""
+        context = self.context
+        if self.is_bare or not context.can_reorder or not context.uses("diffusion"):
+            return {}
+        if self._reached is None:
+            signatures = self.view.query.graph.appearance.signatures
+            self._graph = self._graph or Neighbourhood(signatures, self.own, context)
+            size = min(max(context.wanted, NEAR_A_MATCH * len(self.matches)), MOST_NEAR)
+            self._reached = self._graph.reached(self.ranking, size)
+        return self._reached
+
+    def promising(self) -> Shortlist:
+        """The unverified pictures that the graph reaches well, best first.
+
+        There are none once as many pictures are verified as are wanted.
+        """
+        if sum(map(self.is_verified, self.matches)) >= self.context.wanted:
+            return {}
+        reached = self.reached()
+        some = (one for one in reached if reached[one] > PROMISING and not self.is_verified(one))
+        best = sorted(some, key=reached.__getitem__, reverse=True)
+        return {picture: self._sources_of(picture) for picture in best}
+
+    def _sources_of(self, picture: int) -> Set[str]:
+        """What proposed a picture, or else what led the graph to it."""
+        if picture not in self.matches and self._graph and picture in self._graph.sources:
+            return {self._graph.sources[picture]}
+        return self.ranking[picture].sources
 
     def weigh(self) -> Ranking:
         """Past the candidates, a picture has only the evidence of its signatures."""
-        ranking, count = {}, max(self.context.wanted, DIFFUSED)
+        ranking, count = {}, max(self.context.wanted, MOST_NEAR // 3)
         for looks in (*self.coarse_looks[:1], self.looks[0]):
             for picture, score in zip(looks.best(count), looks.scores.tolist(), strict=False):
                 terms = {"prior": PRIOR, "signature": SIGNATURE_WEIGHT * score}
@@ -150,35 +184,19 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
     def verified(self) -> Ranking:
         if self.is_bare:
             return {one: entry for one, entry in self.ranking.items() if entry.total >= BARE_COPY}
-        if self.view.query.partial or self.view.is_mark or not self.context.uses("diffusion"):
-            return self.ranking  # a part says little of the pictures that its hits are linked to
-        return self.ranking | _along_links(best_of(self.ranking, DIFFUSED), self.context.searcher)
+        if not (reached := self.reached()):
+            return self.ranking
+        ranking = {}
+        for one in self.ranking.keys() | reached.keys():
+            entry = self.ranking.get(one) or Evidence(self.reading, one, {"prior": PRIOR})
+            terms = {"neighbours": evidence_of(1 if one in self.own else reached.get(one, 0))}
+            if one not in self.matches:
+                terms["untried"] = UNTRIED
+            ranking[one] = replace(entry.plus(**terms), sources=self._sources_of(one))
+        return ranking
 
     def notes(self) -> list[str]:
         return [BARE_NOTE] if self.is_bare and not self.reading.fallback else []
-
-
-def _along_links(best: list[Evidence], searcher: Searcher) -> Ranking:
-    """Evidence spreads from the verified pictures and the next best, and lowers none."""
-    rows = {entry.picture: i for i, entry in enumerate(best)}
-    if not (ties := tie_strengths(searcher, list(rows))):
-        return {}
-    alike = np.zeros((len(best), len(best)), np.float32)
-    for (one, other), strength in ties.items():
-        if other in rows:
-            alike[rows[one], rows[other]] = strength
-    exemplars = min(sum(entry.verified for entry in best) + 1, len(best))
-    sure = [i for i, entry in enumerate(best) if entry.verified or i < exemplars]
-    totals = np.array([entry.total for entry in best], np.float32)
-    gains = diffuse(totals, alike, LINK_STRENGTH, sure, exemplars).tolist()
-    return {
-        entry.picture: replace(
-            entry.plus(neighbours=gain),
-            sources=entry.sources | ({"links"} if alike[i].any() and not entry.verified else set()),
-        )
-        for i, (entry, gain) in enumerate(zip(best, gains, strict=True))
-        if gain > 0
-    }
 
 
 class CopyMatcher(PhotoMatcher):

@@ -11,7 +11,7 @@ from graphs.matching.photo.locating import coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.registration import Plate
 from graphs.matching.photo.verification import verify
-from graphs.matching.photo.views import bears_out_mark, is_mark
+from graphs.matching.photo.views import MarkLayout, bears_out_mark, is_mark
 from graphs.scene import SceneGraph
 
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
@@ -71,6 +71,10 @@ class Whole(PhotoView):
     def is_mark(self) -> bool:
         return not len(self.query.masked) and is_mark(self.query)
 
+    @cached_property
+    def layout(self) -> MarkLayout:
+        return MarkLayout(self.query.graph)
+
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         """Coinciding contours put a copy above another view of the same thing."""
         verdict = verify(self.query, [self.side], graph, plate)
@@ -78,7 +82,7 @@ class Whole(PhotoView):
         if verdict.verified and (find := verdict.find()):
             alike = coincidence(self.query.graph, graph, find.transform)
             verified = not self.is_mark or bears_out_mark(
-                self.query.graph, graph, find, verdict.support
+                self.layout.agreement(graph, find), verdict.support
             )
         return ViewMatch(
             {"match": verdict.evidence, "copy": COPY_BONUS * alike**4 * verdict.evidence},

@@ -1,12 +1,14 @@
-"""The tier for a photo that matches nothing well: its scene may be much nearer or farther."""
+"""The tier for pictures that may show the photo's scene from much nearer or farther."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from operator import call
 
 import numpy as np
 
 from graphs.find import Find
+from graphs.matching.photo.locating import LEAST_COINCIDENCE, coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import Variant, zoomed_variants
@@ -22,13 +24,16 @@ WEAK_SUPPORT = 3.5  # where no picture has this much, the query is zoomed,
 RECONSIDERED = 50  # ... and tried on so many of the best,
 PROPOSED = 8  # ... and on so many that each zoom proposes,
 NEIGHBOURS = 100  # ... of its nearest signatures
+SUPPORT_OF_TWO = 10.0  # zooms together, from which a picture is verified
+FEWEST_PROMISING = 4  # ... or on the pictures that the graph reaches, if there are so many
 
 
 @dataclass(frozen=True, eq=False)
 class Zooms(PhotoView):
-    """The photo at all its zooms together. It orders pictures, and verifies none."""
+    """The photo at all its zooms together."""
 
     zooms: list[Variant]
+    orders: bool  # it is tried on all the best pictures, so its evidence may reorder them
 
     @property
     def matched(self) -> list[tuple[PhotoQuery, Side]]:
@@ -42,25 +47,35 @@ class Zooms(PhotoView):
         gains = [verdict.evidence - verdict.likeness for verdict in every]
         pooled = sum(verdict.evidence for verdict in every) / len(every) + max(gains)
         best = int(np.argmax(gains[1:]))
+        precedence = 1 if gains[1 + best] > gains[0] else -1
+        verified = verdicts[best].verified
+        two_best = sorted(verdict.support for verdict in every)[-2:]
+        if not verified and sum(two_best) >= SUPPORT_OF_TWO and (find := verdicts[best].find()):
+            zoom = self.zooms[best].query.graph
+            verified = coincidence(zoom, graph, find.transform) >= LEAST_COINCIDENCE
 
         def finds() -> list[Find]:
             find = verdicts[best].find()
-            return [find.after(self.zooms[best].inward)] if find else []
+            return [replace(find.after(self.zooms[best].inward), verified=verified)] if find else []
 
-        precedence = 1 if gains[1 + best] > gains[0] else -1
-        return ViewMatch({"zooms": pooled - own.evidence}, 0, False, finds, precedence)
+        return ViewMatch(
+            {"zooms": pooled - own.evidence} if self.orders else {}, 0, verified, finds, precedence
+        )
 
 
 def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     context, photo = matcher.context, matcher.view
     if not context.can_reorder or not matcher.has_pixels or photo.is_mark:
         return
-    if matcher.best_support() >= WEAK_SUPPORT:
+    is_lost = matcher.best_support() < WEAK_SUPPORT
+    candidates = dict(islice(matcher.promising().items(), RECONSIDERED))
+    if not is_lost and len(candidates) < FEWEST_PROMISING:
         return
     zooms = list(context.pool.map(call, zoomed_variants(matcher.reading.picture.rgb)))
-    residuals = np.array([query.sides[0].residuals[0] for query, _ in zooms])
-    rankings = context.ask(ByAppearance(residuals, photo.query.view_weights, NEIGHBOURS))
-    best = {entry.picture: entry.sources for entry in best_of(matcher.ranking, RECONSIDERED)}
-    candidates = merged(best, shortlist(*((ranking, PROPOSED) for ranking in rankings)))
+    if is_lost:
+        residuals = np.array([query.sides[0].residuals[0] for query, _ in zooms])
+        rankings = context.ask(ByAppearance(residuals, photo.query.view_weights, NEIGHBOURS))
+        best = {entry.picture: entry.sources for entry in best_of(matcher.ranking, RECONSIDERED)}
+        candidates = merged(best, shortlist(*((ranking, PROPOSED) for ranking in rankings)))
     others = {one: sources for one, sources in candidates.items() if one not in matcher.own}
-    yield Batch(dict.fromkeys([photo, Zooms(photo.query, zooms)], others))
+    yield Batch(dict.fromkeys([photo, Zooms(photo.query, zooms, is_lost)], others))
