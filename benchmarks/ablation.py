@@ -3,11 +3,14 @@
 from benchmarks.common import Bench, headline, measured, run_parts, table
 from retrieval.search.context import Settings
 
+EVERY = {"sketchbook": 3, "logos": 3}  # so that each class is asked for once
+
 
 def _table(bench: Bench, names: tuple[str, ...], parts: tuple[str, ...]) -> None:
     def figure(name: str, part: str) -> float:
         manifest, settings = bench.manifest(name), Settings(without={part})
-        return headline(name, measured(collection, manifest.queries, manifest.folders, settings))
+        queries = manifest.queries[:: EVERY.get(name, 1)]
+        return headline(name, measured(collection, queries, manifest.folders, settings))
 
     with bench.collection(*names) as collection:
         rows = ([part, *(figure(name, part) for name in names)] for part in ("nothing", *parts))
@@ -15,12 +18,16 @@ def _table(bench: Bench, names: tuple[str, ...], parts: tuple[str, ...]) -> None
 
 
 def photos(bench: Bench) -> None:
-    parts = ("regions", "structures", "coarse levels", "every_index", "further_down", "zoomed")
-    _table(bench, ("holidays", "gardens-night", "paris"), parts)
+    sources = ("regions", "structures", "coarse levels")
+    _table(
+        bench,
+        ("holidays", "paris"),
+        (*sources, "further_down", "neighbours", "zoomed", "diffusion"),
+    )
 
 
 def marks(bench: Bench) -> None:
-    _table(bench, ("logos",), ("regions", "structures", "as_mark", "cut_outs"))
+    _table(bench, ("logos",), ("as_mark", "cut_outs", "diffusion"))
 
 
 def drawings(bench: Bench) -> None:

@@ -26,7 +26,7 @@ PAPER_CLASSES = ("applelogo", "bottle", "swan", "giraffe", "mug")
 def manifests(bench: Bench) -> None:
     def row(name: str, mirror: bool) -> list[object]:
         figures = evaluate(bench.data / f"{name}.json", bench.work / "plain", mirror=mirror)
-        return [name + " --no-mirror" * (not mirror), figures["mAP"], figures["found"]]
+        return [name if mirror else f"{name} --no-mirror", figures["mAP"], figures["found"]]
 
     table(
         ["Manifest", "mAP", "Found"],

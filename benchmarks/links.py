@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import cv2
+import networkx as nx
 import numpy as np
 from PIL import Image
 
@@ -74,7 +75,7 @@ def leaks(bench: Bench) -> None:
 
 
 def following(bench: Bench) -> None:
-    names = (*PHOTO_MANIFESTS, "logos")
+    names = (*PHOTO_MANIFESTS, "paris")
     with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
 
         def figures() -> list[float]:
@@ -129,6 +130,29 @@ def loops(bench: Bench) -> None:
     )
 
 
+def walks(bench: Bench) -> None:
+    """Two walks in one collection: how much of what searches verify between them the links hold."""
+    day, night = (bench.data / "gardens" / name for name in ("day_right", "night_right"))
+    with tempfile.TemporaryDirectory() as db, Collection(db) as collection:
+        collection.index(day, night)
+        found = collection.search_many(pictures_in(night), 30, confident=True)
+        matches = [(hit.query, hit.path) for hits in found for hit in hits]
+        matches = [pair for pair in matches if Path(pair[1]).parent == day]
+        graph = collection.network()
+    near = dict(nx.all_pairs_shortest_path_length(graph, 2))
+    table(
+        ["Verified matches", "Links between the walks", "Within two hops", "Joined stretches"],
+        [
+            [
+                len(matches),
+                sum(Path(a).parent != Path(b).parent for a, b in graph.edges),
+                np.mean([b in near[a] for a, b in matches]),
+                sorted(map(len, nx.connected_components(graph)), reverse=True),
+            ]
+        ],
+    )
+
+
 def write_video(path: str, frames: list[Path]) -> None:
     size = Image.open(frames[0]).size
     writer = cv2.VideoWriter(path, cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), 1, size)
@@ -175,4 +199,4 @@ def scale(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, leaks, following, loops, scale)
+    run_parts(__doc__, leaks, following, walks, loops, scale)

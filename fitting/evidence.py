@@ -92,7 +92,8 @@ def gather(bench: Bench, name: str) -> list[Examples]:
                     overlap = box_overlap(placed.boxes[:, None], boxes).max(
                         1, initial=not len(boxes)
                     )
-                    true += [placed.evidence[overlap >= 0.55]] * bool(overlap.max() >= 0.55)
+                    if overlap.max() >= 0.55:
+                        true.append(placed.evidence[overlap >= 0.55])
                     false.append(placed.evidence[overlap < 0.4])
                 elif placed:
                     absent.append(placed.evidence)

@@ -13,7 +13,8 @@ Bond = Literal[
     "b in a",
     "stale",  # found by an older format's matching, and kept until its pictures are matched again
 ]
-WAITING, LINKED, CROWDED = range(3)  # a crowded picture has found only its own edits so far
+# A crowded picture has yet to look past its own edits, and a surrounded one past its links.
+WAITING, LINKED, CROWDED, SURROUNDED = range(4)
 _UNLINKED = f"live AND linked != {LINKED}"  # as its index has it
 _BOTH_LIVE = (
     "CROSS JOIN contents one ON a = one.id CROSS JOIN contents other ON b = other.id "
@@ -56,7 +57,7 @@ class Links(Tables):
         return int(self._db.value("SELECT count(*) FROM links"))
 
     def pictures(self, state: int) -> list[int]:
-        """The ids of the live pictures in this state, which is WAITING or CROWDED."""
+        """The ids of the live pictures in this state, which is any but LINKED."""
         return self._db.column(f"SELECT id FROM contents WHERE {_UNLINKED} AND linked = ?", [state])
 
     def are_current(self) -> bool:

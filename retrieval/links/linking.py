@@ -12,22 +12,24 @@ import numpy as np
 from index.ingest.batches import store_each
 from index.isolation import prestart, stop_idle_workers
 from index.machine import cores
-from index.parallel import in_order
+from index.parallel import Result, in_order
 from index.progress import Progress, counting
-from index.store.links import CROWDED, LINKED, WAITING, Link, Pair
+from index.store.links import CROWDED, LINKED, SURROUNDED, WAITING, Link, Pair
 from index.store.store import Store
 from index.vectors.searcher import Searcher
 from retrieval.links.judging import MatchResult
 from retrieval.links.miniatures import Miniatures, make_miniatures
-from retrieval.links.neighbours import MOST_SKIPPED, Job, Neighbourhood
+from retrieval.links.neighbours import MOST_SKIPPED, NEIGHBOURS, Job, Neighbourhood
 
-CROWD = 3  # so many edits among a picture's nearest may be crowding out other links
+CROWD = 3  # so many links among a picture's nearest may be crowding out others
+PAST_JOINED = 8  # pictures that it is then matched with, past those that are joined to it
 BATCH = 32  # pictures that share a scan of the signatures
 MANY = 300  # pictures from which worker processes are worth the time to load compiled code
 MOST_PAIRS = 100  # `compare` stops looking for a picture's edits once it has found so many
 
-# The pictures to match, and all the pictures that are known to be versions of them.
+# The pictures to match, and those to skip for them, such as their known versions.
 Family = tuple[list[int], list[int]]
+StateOf = Callable[[MatchResult, MatchResult], int]  # from what was found, and what was known
 
 
 def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress: Progress) -> None:
@@ -35,38 +37,55 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
     waiting = store.links.pictures(WAITING)
     with _neighbourhood(store, searcher, searcher, len(waiting), pool, progress) as neighbourhood:
 
-        def match(stage: str, families: list[Family], least_versions: int) -> None:
-            """Match and store. A picture with `least_versions` or more found is left CROWDED."""
-
-            def explore(jobs: list[Job]) -> list[MatchResult]:
+        def match(stage: str, families: list[Family], state_of: StateOf, count: int) -> None:
+            def explore(jobs: list[Job]) -> list[tuple[MatchResult, MatchResult]]:
                 known = _known(store, jobs)
                 found = neighbourhood.explore(
-                    [replace(one, linked=known[one.picture].links.keys()) for one in jobs]
+                    [
+                        replace(one, linked=known[one.picture].links.keys(), count=count)
+                        for one in jobs
+                    ]
                 )
-                for one in found if least_versions > 1 else ():
-                    one.links |= known[one.picture].links
-                return found
+                return [(one, known[one.picture]) for one in found]
 
-            def put(found: MatchResult) -> None:
-                store.links.set_state(
-                    found.picture, CROWDED if len(found.versions) >= least_versions else LINKED
-                )
+            def put(results: tuple[MatchResult, MatchResult]) -> None:
+                found, known = results
+                store.links.set_state(found.picture, state_of(found, known))
                 store.links.put(found.links.values(), map(found.pair, found.twins))
                 store.links.put_leads(found.picture, found.leads)
 
             report = counting(progress, stage, sum(len(members) for members, _ in families))
             store_each(store, _explored(pool, explore, families), put, report)
 
-        match("Matching", [([picture], [picture]) for picture in waiting], CROWD)
+        match("Matching", [([one], [one]) for one in waiting], _state_at_first, NEIGHBOURS)
         # A crowded picture is matched again, skipping its known versions, while that finds more.
         while crowded := set(store.links.pictures(CROWDED)):
             versions = [family for family in version_sets(store) if family & crowded]
             versions += [{picture} for picture in crowded.difference(*versions)]
+            families = [(sorted(family & crowded), sorted(family)) for family in versions]
             match(
                 "Matching further",
-                [(sorted(family & crowded), sorted(family)) for family in versions],
-                1,
+                families,
+                lambda found, _: CROWDED if found.versions else LINKED,
+                NEIGHBOURS,
             )
+        # The nearest of a walk's frame are its own neighbours in time, which hide any other walk.
+        if surrounded := store.links.pictures(SURROUNDED):
+            families = [([picture], _joined_to(store, picture)) for picture in surrounded]
+            match("Matching further", families, lambda *_: LINKED, PAST_JOINED)
+
+
+def _state_at_first(found: MatchResult, known: MatchResult) -> int:
+    if len(found.versions | known.versions) >= CROWD:
+        return CROWDED
+    return SURROUNDED if len(found.links | known.links) >= CROWD else LINKED
+
+
+def _joined_to(store: Store, picture: int) -> list[int]:
+    """The pictures within two links of this one, and those that it was tried on already."""
+    near = [picture, *(link.other(picture) for link in store.links.around([picture]))]
+    ends = (end for link in store.links.around(near) for end in (link.a, link.b))
+    return sorted({picture, *ends, *(other for _, other, *_ in store.links.ties([picture]))})
 
 
 def link_across(
@@ -107,8 +126,8 @@ def _neighbourhood(
 
 
 def _explored(
-    pool: Executor, explore: Callable[[list[Job]], list[MatchResult]], families: list[Family]
-) -> Iterator[MatchResult]:
+    pool: Executor, explore: Callable[[list[Job]], list[Result]], families: list[Family]
+) -> Iterator[Result]:
     """Run `explore` in batches. Small families share one; a few pictures still use all cores."""
     small, large = list[Job](), list[list[Job]]()
     for members, known in families:

@@ -38,8 +38,9 @@ MOST_SKIPPED = 200  # most versions dropped after the scan; more are left out of
 @dataclass(frozen=True, slots=True)
 class Job:
     picture: int
-    excluded: Longs  # the picture itself, and its known versions
+    excluded: Longs  # the picture itself, and those to look past
     linked: Set[int] = frozenset()  # not matched again, but they count among its nearest
+    count: int = NEIGHBOURS
     masked: Floats = field(default_factory=lambda: NO_MASK)
 
 
@@ -116,15 +117,16 @@ class Neighbourhood:
             _chosen(
                 *ByAppearance(probes, query.view_weights, 0).among(
                     np.setdiff1d(near, job.excluded), searcher
-                )
+                ),
+                count=job.count,
             )
             for job, query, probes, near in zip(jobs, queries, residuals, nearest, strict=True)
         ]
 
 
-def _chosen(straight: Candidates, mirrored: Candidates) -> dict[int, bool]:
+def _chosen(straight: Candidates, mirrored: Candidates, *, count: int) -> dict[int, bool]:
     """The neighbours to verify, each with whether the mirror image is tried on it too."""
-    sides = dict.fromkeys(straight.best(NEIGHBOURS), False)
+    sides = dict.fromkeys(straight.best(count), False)
     for other, score in zip(mirrored.best(MIRRORED), mirrored.scores, strict=False):
         if score > FLIPPED * straight.scores[straight.pictures == other][0]:
             sides[other] = True

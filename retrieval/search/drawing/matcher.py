@@ -31,6 +31,7 @@ DIFFUSED = 400  # finds that support each other
 FURTHER_HANDICAP = 3.0  # log-odds against a picture's further finds being among those
 STRENGTH = 3.0  # log-odds for one deviation of their support
 FULL_STRENGTH_AT = 100  # finds: among fewer, the best are too large a share to learn from
+JUDGED = 10.0  # log-odds for a find in a picture that the user likes
 FILLED = 0.8  # share of a picture in a find's box, from which the picture is that artwork
 PLAIN_NOTE = (
     "So plain a drawing fits most pictures, so no hit is verified. Draw more of the outline."
@@ -119,10 +120,15 @@ class DrawingMatcher(Matcher[Drawing, DrawingView, Fit]):
         return placed[[self._leading[picture]]]
 
     def _fits_alone(self) -> dict[int, list[Terms]]:
-        return {
+        """The best find in a stored example counts as right, or all its finds as wrong."""
+        terms = {
             picture: [{"fit": odds} for odds in placed.odds.tolist()]
             for picture, placed in self.placed.items()
         }
+        for picture, wanted in self.context.judged.items():
+            for find in terms.get(picture, [])[: 1 if wanted else None]:
+                find["judged"] = JUDGED if wanted else -JUDGED
+        return terms
 
     def _with_feedback(self, terms: dict[int, list[Terms]]) -> dict[int, list[Terms]]:
         """Each picture's best find takes part, and the best of their further finds."""
@@ -134,7 +140,9 @@ class DrawingMatcher(Matcher[Drawing, DrawingView, Fit]):
             ((picture, i) for picture in terms for i in range(len(terms[picture]))),
             key=lambda at: terms[at[0]][at[1]]["fit"] - (FURTHER_HANDICAP if at[1] else 0),
         )
-        odds, own = np.array([(placed[one].odds[i], placed[one].own[i]) for one, i in finds]).T
+        odds, own = np.array(
+            [(sum(terms[one][i].values()), placed[one].own[i]) for one, i in finds]
+        ).T
         alike = self._likeness.among(
             {(one, i): (fits[one].contours, placed[one].transforms[i]) for one, i in finds}
         )
