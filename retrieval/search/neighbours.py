@@ -24,8 +24,9 @@ TYPICAL = 128  # pictures that stand for the collection
 USUAL_RANK = 6  # a picture's likeness to the one at this rank among those means nothing
 MOST_EXCESS = 3.0  # times that likeness: copies must not hold all that reaches them
 NEIGHBOURS = 4  # as `mutual_links` takes it
-TIE_WEIGHT = 30.0  # of a link, against the square of that excess
+TIE_WEIGHT = 150.0  # of the square of a tie's strength, against the square of that excess
 QUERY, QUERY_WEIGHT = -1, 0.5  # the query's own node, and its weight against a verified picture's
+LEADING = 0.5  # share from which a picture's links are named as the source of others
 WEIGHT = 3.5  # evidence for the logarithm of the share that reaches a picture,
 UNREACHED = 0.003  # ... plus this
 
@@ -64,8 +65,13 @@ class Neighbourhood:
         weights = np.array([reached[one] for one in examples], np.float32)
         context = self._context
         (alike,) = context.ask(like_signatures(examples, weights, context.searcher, count))
-        self.sources |= dict.fromkeys(alike.best(count), alike.source)
-        self.sources |= {other: "links" for one, other in self._ties if one in examples}
+        self.sources = dict.fromkeys(alike.best(count), alike.source) | self.sources
+        tied = [(one, other) for one, other in self._ties if one in examples]
+        self.sources |= {
+            other: "links"
+            for one, other in tied
+            if reached[one] > LEADING or other not in self.sources
+        }
         self._add(self.sources)
 
     def _add(self, pictures: Iterable[int]) -> None:

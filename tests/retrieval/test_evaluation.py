@@ -77,3 +77,48 @@ def test_any_json_is_a_manifest_or_our_error(tmp_path_factory, folders, relevant
     )
     with suppress(InputError):
         assert read_manifest(path).folders
+
+
+def written(folder, *queries):
+    (path := folder.parent / "set.json").write_text(
+        json.dumps({"folders": [folder.name], "queries": queries})
+    )
+    return path
+
+
+def test_a_manifest_may_box_ignore_and_have_no_answer(folder, demo):
+    shutil.copy(demo.scene(4), folder / "unclear.png")
+    Image.open(demo.scene(4)).crop((0, 60, 400, 460)).save(folder / "part.jpg")
+    boxed = {"query": "photos/4.jpg", "box": [40, 100, 340, 420], "ignore": ["photos/unclear.png"]}
+    figures = evaluate(
+        written(
+            folder,
+            boxed | {"relevant": {"photos/part.jpg": [[40, 40, 340, 360]]}},
+            {"query": str(demo.scene(3)), "relevant": {}},
+        )
+    )
+    assert (figures["queries"], figures["mAP"], figures["first_box"]) == (2, 1, 1)
+    assert (figures["verified_wrong"], figures["verified_precision"]) == (1, 0.5)
+
+
+def test_words_alone_need_a_model_before_anything_is_indexed(folder):
+    with pytest.raises(InputError, match="--model siglip2"):
+        evaluate(written(folder, {"words": "a swan", "relevant": {}}))
+
+
+def test_feedback_is_scored_on_the_pictures_that_were_not_judged(demo, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(16):
+        shutil.copy(demo.scene(number), folder / f"{number}.jpg")
+    wall = Image.new("RGB", (1280, 480))
+    for left, number in ((0, 20), (640, 21)):
+        wall.paste(Image.open(demo.scene(number)), (left, 0))
+    wall.save(folder / "both.jpg")
+    for number in range(10):  # they fill the first ten, so the far half is left unjudged
+        wall.crop((8 * number, 0, 700 + 50 * number, 480)).save(folder / f"near{number}.jpg")
+    wall.crop((760, 0, 1280, 480)).save(folder / "far.jpg")
+    relevant = [f"photos/{name}.jpg" for name in ("both", "far", *map("near{}".format, range(10)))]
+    figures = evaluate(
+        written(folder, {"query": str(demo.scene(20)), "relevant": relevant}), feedback=1
+    )
+    assert figures["unjudged_mAP_before"] < figures["unjudged_mAP"] == 1

@@ -16,7 +16,7 @@ from graphs.scene import SceneGraph
 from index.decoding.jpeg import plate_of
 from retrieval.readings import Photo
 from retrieval.search.candidates import Candidates, Shortlist
-from retrieval.search.evidence import Evidence, Ranking
+from retrieval.search.evidence import SCANNED, Evidence, Ranking
 from retrieval.search.matcher import Batch, Matcher
 from retrieval.search.neighbours import Neighbourhood, evidence_of
 from retrieval.search.photo.view import PhotoView, ViewMatch, Whole
@@ -148,10 +148,11 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         return {picture: self._sources_of(picture) for picture in best}
 
     def _sources_of(self, picture: int) -> Set[str]:
-        """What proposed a picture, or else what led the graph to it."""
-        if picture not in self.matches and self._graph and picture in self._graph.sources:
-            return {self._graph.sources[picture]}
-        return self.ranking[picture].sources
+        """What proposed a picture, and unless it is verified, what led the graph to it."""
+        known = self.ranking[picture].sources if picture in self.ranking else set()
+        if self._graph and picture in self._graph.sources and not self.is_verified(picture):
+            return (known - SCANNED) | {self._graph.sources[picture]}
+        return known
 
     def weigh(self) -> Ranking:
         """Past the candidates, a picture has only the evidence of its signatures."""

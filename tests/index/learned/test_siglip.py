@@ -287,6 +287,17 @@ def test_a_size_with_other_heads_is_refused(small, tmp_path, width, heads):
         small.index(model=tmp_path)
 
 
+def test_embeddings_come_with_their_paths(small, folder, tiny):
+    with pytest.raises(InputError, match="--model"):
+        small.embeddings()
+    small.index(model=tiny)
+    paths, vectors = small.embeddings()
+    (path,), (vector,) = small.embeddings(name="3.jpg")
+    assert (paths, path) == ([row["path"] for row in small.list()], str(folder / "3.jpg"))
+    assert np.array_equal(vectors[3], vector)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(np.ones(6), abs=0.01)
+
+
 def test_without_such_a_model_the_error_gives_the_command(small, cli):
     run = cli("search", "--words", "a swan")
     assert (run.returncode, "contourdb index --model siglip2" in run.stderr) == (2, True)
@@ -304,6 +315,9 @@ def test_eval_runs_a_manifests_words(folder, demo, tiny, means, tmp_path):
     figures = evaluate(manifest, model=tiny)
     assert (figures["words_mAP"], figures["words_and_query_top10"]) == (1, 1)
     assert "words_mAP" not in evaluate(manifest)
+    del query["query"]
+    manifest.write_text(json.dumps({"folders": [str(folder)], "queries": [query]}))
+    assert evaluate(manifest, model=tiny)["mAP"] == 1
 
 
 def test_the_page_searches_with_words_alone_and_with_a_drawing(

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
+from PIL import Image
 
 from graphs.matching.photo.relation import miniature_outlines, miniature_vectors, turned_miniatures
 from retrieval import InputError
@@ -102,11 +103,13 @@ def test_no_way_leads_through_a_collage(empty):
 def test_a_search_follows_links_to_a_view_that_shares_nothing_with_it(wall, empty, demo):
     empty.index(demo.pictures)
     query = panorama()[5].crop((270, 0, 512, 384))
-    assert not any("links" in hit.sources for hit in empty.search(query))
+    before = dict(zip(names(hits := empty.search(query, 60)), hits, strict=True))
+    assert not any("links" in hit.sources for hit in hits)
     empty.groups()
-    first, second = hits = empty.search(query, 2)
-    assert (names(hits), first.confident, second.confident) == (["5.jpg", "4.jpg"], True, False)
-    assert "links" in second.sources
+    after = dict(zip(names(hits := empty.search(query)), hits, strict=True))
+    assert [name for name in after if after[name].confident] == ["5.jpg"]
+    assert "links" in after["4.jpg"].sources
+    assert after["4.jpg"].score > before["4.jpg"].score
     assert "4.jpg" not in names(empty.search(query, exclude=wall / "4.jpg"))
 
 
@@ -200,3 +203,35 @@ def test_a_pictures_structures_are_sql(small, folder):
     for row in rows[::50]:
         sizes = [len(json.loads(row[name])) for name in ("segments", "descriptor")]
         assert sizes == [row["k"], 4 * row["k"] - 2]
+
+
+def test_pairs_name_each_pictures_overlaps_relative_to_the_folder(empty, cli, tmp_path):
+    (folder := tmp_path.resolve() / "site" / "north").mkdir(parents=True)
+    for number, view in enumerate(panorama()):
+        view.save(folder / f"{number}.jpg", quality=90)
+    empty.index(folder.parent)
+    asked = ["network", "--out", out := tmp_path / "pairs.txt", "--nearest"]
+    assert cli(*asked, "5").returncode == cli(*asked, "2").returncode == 0
+    pairs = out.read_text().splitlines()
+    assert {f"north/{i}.jpg north/{i + 1}.jpg" for i in range(5)} <= set(pairs)
+    assert len(pairs) <= 7
+    (folder / "5.jpg").rename(folder / "a b.jpg")
+    empty.index()
+    assert "Left out 1 picture, such as north/a b.jpg" in cli(*asked, "2").stderr
+    assert {len(line.split()) for line in out.read_text().splitlines()} == {2}
+    out.write_text("my notes\n")
+    assert (cli(*asked, "2").returncode, out.read_text()) == (2, "my notes\n")
+    assert cli("network", "--out", tmp_path / "more.txt").returncode == 2
+
+
+def test_links_reach_past_a_pictures_neighbours_in_time_to_another_walk(empty):
+    wall = np.hstack([clutter(seed) for seed in range(3)])
+    for walk, start in (("left", 0), ("right", 330)):
+        for step in range(8):
+            view = Image.fromarray(wall[:, start + 6 * step :][:, :512])
+            slant = 0.012 * (step - 4)  # another viewpoint, so that it is no edit
+            seen = view.transform(
+                view.size, Image.Transform.PERSPECTIVE, (1, slant, 0, 0, 1, 0, slant / 90, 0)
+            )
+            empty.add(seen, f"{walk}{step}")
+    assert nx.is_connected(empty.network())

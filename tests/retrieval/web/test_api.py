@@ -1,8 +1,11 @@
+import base64
+import io
 import json
 import mimetypes
 import os
 import shutil
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -235,3 +238,29 @@ def test_a_pages_old_search_that_arrives_late_does_not_end_its_new_one(scenes):
     with ThreadPoolExecutor(1) as pool:
         assert searches.run(drawing, Options(), RequestOrder("page", 2), arrive_late)["hits"]
     assert "newer search" in str(late[0].exception())
+
+
+def test_examples_are_stored_pictures_files_or_strokes_and_never_other_paths(small, folder, demo):
+    client, ids = client_of(small), {row["path"][-5]: row["id"] for row in small.list()}
+    small.add(demo.scene(1), "again")
+    file = base64.b64encode(demo.scene(4).read_bytes()).decode()
+    like = [{"file": file, "box": [40, 100, 340, 420]}, {"strokes": [outline_points("cat")]}]
+    asked = {"like": f"{ids['1']}#box=0,0,500,400", "unlike": str(folder / "2.jpg")}
+    found = client.post("/api/search/examples", params=asked, json={"like": like}).json()
+    assert {hit["title"]: hit["example"] for hit in found["hits"][:2]} == {
+        "again": f"{folder / '1.jpg'}#box=0,0,500,400",
+        "4.jpg": "<picture>#box=40,100,340,420",
+    }
+    assert not {"1.jpg", "2.jpg"} & {hit["title"] for hit in found["hits"]}
+    coco = client.get(f"/api/searches/{found['search']}/coco.json").json()
+    crops = zipfile.ZipFile(
+        io.BytesIO(client.get(f"/api/searches/{found['search']}/crops.zip").content)
+    )
+    assert (len(crops.namelist()), "notes.txt" in crops.namelist()) == (
+        len(coco["annotations"]),
+        True,
+    )
+    assert (
+        client.post("/api/search/examples", params={"like": str(demo.scene(9))}).status_code == 404
+    )
+    assert client.post("/api/search/examples", json={"like": [{}]}).status_code == 400
