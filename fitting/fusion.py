@@ -33,7 +33,7 @@ from retrieval.search.pipeline import explore, method_of
 FITTED_ON = {
     "sketchbook": 2, "doodles": 1.5, "vehicles": 1, "ethz-crowded": 3, "scenery": 0.7, "shoes": 1,
     "chairs": 0.5, "logos": 2, "ukbench": 5, "holidays": 5, "gardens-night": 1, "gardens-left": 1,
-    "demo": 1.5,
+    "paris": 4, "demo": 1.5,
 }  # fmt: skip
 STARTS = {
     "shape": Weights(graph=0.2, floor=-3, knee=5, decisive=0.15, peak=-1, spread=4, lead=1),
@@ -55,11 +55,13 @@ class Judged:
     half: int
     standings: Standings
     true: Mask
+    counted: Mask  # neither the query itself nor ignored
     answers: int
 
     def figures(self, scores: np.ndarray) -> tuple[float, float]:
         """Average precision, and the manifest's own measure."""
-        ranks = np.flatnonzero(self.true[best_first(scores, TOP)]).tolist()
+        best = best_first(scores, TOP)
+        ranks = np.flatnonzero(self.true[best[self.counted[best]]]).tolist()
         precision = average_precision(ranks, self.answers)
         return precision, float(ranks[:1] == [0]) if self.manifest in BY_TOP_1 else precision
 
@@ -92,11 +94,10 @@ def judge(bench: Bench, fits: dict[str, Perceptron], model: str, name: str) -> l
             assert seen
             method, context = method_of(reading), replace(context, probe=seen.probe)
             pictures, standings = seen.standings(explore(method, method.matcher(reading, context)))
-            others = np.array(pictures) != ids.get(path)
-            parts = (getattr(standings, part)[others] for part in standings.__slots__)
-            true = np.isin(pictures, [ids[answer] for answer in answers])[others]
+            true = np.isin(pictures, [ids[answer] for answer in answers])
+            counted = ~np.isin(pictures, [ids.get(one, -1) for one in (path, *answers.ignored)])
             half = zlib.crc32("/".join(Path(min(answers)).parts[-2:]).encode()) % 2
-            return Judged(name, reading.mode, half, Standings(*parts), true, len(answers))
+            return Judged(name, reading.mode, half, standings, true, counted, len(answers))
 
         context, judged = context_in(collection, manifest.folders), []
         if name not in evidence.FITTED_ON:

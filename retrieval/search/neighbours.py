@@ -16,7 +16,7 @@ from graphs.diffusion import mutual_links, reached_from
 from retrieval.links.ties import tie_strengths
 from retrieval.search.context import Context
 from retrieval.search.evidence import Ranking, best_of
-from retrieval.search.expansion import EXAMPLES, like_signatures
+from retrieval.search.expansion import like_signatures
 from retrieval.search.sources import stored_signatures
 
 VIEW_WEIGHTS = np.array([0.3, 1], np.float32)  # the upright view bears other light and weather
@@ -26,8 +26,9 @@ MOST_EXCESS = 3.0  # times that likeness: copies must not hold all that reaches 
 NEIGHBOURS = 4  # as `mutual_links` takes it
 TIE_WEIGHT = 150.0  # of the square of a tie's strength, against the square of that excess
 QUERY, QUERY_WEIGHT = -1, 0.5  # the query's own node, and its weight against a verified picture's
+EXAMPLES = 48  # best reached pictures, whose likes and ties the graph grows by
 LEADING = 0.5  # share from which a picture's links are named as the source of others
-WEIGHT = 3.5  # evidence for the logarithm of the share that reaches a picture,
+WEIGHT = 4.5  # evidence for the logarithm of the share that reaches a picture,
 UNREACHED = 0.003  # ... plus this
 
 

@@ -24,7 +24,7 @@ WEAK_SUPPORT = 3.5  # where no picture has this much, the query is zoomed,
 RECONSIDERED = 50  # ... and tried on so many of the best,
 PROPOSED = 8  # ... and on so many that each zoom proposes,
 NEIGHBOURS = 100  # ... of its nearest signatures
-SUPPORT_OF_TWO = 10.0  # zooms together, from which a picture is verified
+SUPPORT_OF_TWO = 9.0  # zooms together, from which a picture is verified
 FEWEST_PROMISING = 4  # ... or on the pictures that the graph reaches, if there are so many
 
 

@@ -103,13 +103,12 @@ def test_no_way_leads_through_a_collage(empty):
 def test_a_search_follows_links_to_a_view_that_shares_nothing_with_it(wall, empty, demo):
     empty.index(demo.pictures)
     query = panorama()[5].crop((270, 0, 512, 384))
-    before = dict(zip(names(hits := empty.search(query, 60)), hits, strict=True))
-    assert not any("links" in hit.sources for hit in hits)
+    assert not any("links" in hit.sources for hit in empty.search(query))
     empty.groups()
     after = dict(zip(names(hits := empty.search(query)), hits, strict=True))
     assert [name for name in after if after[name].confident] == ["5.jpg"]
     assert "links" in after["4.jpg"].sources
-    assert after["4.jpg"].score > before["4.jpg"].score
+    assert not [name for name in list(after)[: list(after).index("4.jpg")] if "scene" in name]
     assert "4.jpg" not in names(empty.search(query, exclude=wall / "4.jpg"))
 
 
