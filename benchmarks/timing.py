@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import psutil
-
-Item = TypeVar("Item")
 
 SAMPLE_SECONDS = 0.02
 SAMPLING_SHARE = 0.02  # of a core, at most
@@ -89,7 +87,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def median_ms(work: Callable[[Item], object], items: Iterable[Item]) -> float:
+def median_ms[Item](work: Callable[[Item], object], items: Iterable[Item]) -> float:
     """After one call to warm up."""
     items = list(items)
     work(items[0])

@@ -1,7 +1,5 @@
 """The shipped projections, vocabularies and quantisers. `fitting/codebook.py` makes them."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import cache
 from pathlib import Path

@@ -3,14 +3,11 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import caching, event
 from numba.extending import intrinsic, register_jitable
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -43,7 +40,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a loop that Python threads can run side by side."""
     # It would inherit `forceinline` from a step that calls it, and its loops be vectorised worse.
     compiled = numba.njit(nogil=True, forceinline=False, **_OPTIONS)(function)
@@ -52,7 +49,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], compiled)
 
 
-def step(function: Callable[..., R]) -> Callable[..., R]:
+def step[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile a part of a kernel. Python never calls it, which makes it quicker to compile.
 
     Its integers may be of any width.
@@ -61,7 +58,7 @@ def step(function: Callable[..., R]) -> Callable[..., R]:
     return cast(Callable[..., R], compiled)
 
 
-def shared(function: Callable[P, R]) -> Callable[P, R]:
+def shared[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Leave a function as it is for Python, and let kernels take in its body."""
     return cast(Callable[P, R], register_jitable(inline="always")(function))
 

@@ -51,7 +51,7 @@ def mutual_links(alike: Floats, strengths: Floats, neighbours: int) -> Floats:
     np.fill_diagonal(order, -np.inf)
     ranks = np.empty_like(alike)
     np.put_along_axis(ranks, np.argsort(-order), np.arange(len(alike), dtype=np.float32), axis=1)
-    links = strengths * np.exp((ranks + ranks.T) / (-2 * neighbours))
+    links = strengths * np.exp((ranks + ranks.T) / (-2 * neighbours), dtype=np.float32)
     np.fill_diagonal(links, 0)
     return links
 
@@ -60,7 +60,7 @@ def _laplacian(links: Floats, reach: float) -> Floats:
     """(n, n): its inverse says how much of each result's label reaches each other one."""
     degrees = links.sum(axis=1)
     scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
-    return np.eye(len(links), dtype=np.float32) - reach * links * scale * scale[:, None]
+    return (np.eye(len(links)) - reach * links * scale * scale[:, None]).astype(np.float32)
 
 
 def centred(products: Floats) -> Floats:

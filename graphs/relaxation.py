@@ -1,16 +1,13 @@
 """Relaxation labelling: the one loop behind photo, drawing and published contour matching."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from graphs.arrays import Floats
 from graphs.compiled import shared
 
-Context = TypeVar("Context")
-
 
 @shared
-def relax(
+def relax[Context](
     prior: Floats, support: Callable[[Context, Floats], Floats], context: Context, steps: int
 ) -> Floats:
     """Equation 5 of the contour paper: weigh each label by its support, and normalise.

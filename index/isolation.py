@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import psutil
 
@@ -23,7 +23,6 @@ from index.errors import MachineError, PictureError, TransientError
 from index.progress import is_cancelled, log
 from index.worker import MemoryLimitError, is_worker, limited
 
-Result = TypeVar("Result")
 Task = Callable[[], object]
 
 SHARED_MEMORY = 400_000_000  # bytes that a task may take beside others
@@ -51,7 +50,9 @@ class _WorkerExitError(Exception):
     """The worker has ended."""
 
 
-def isolated(work: Callable[[], Result], seconds: float, ready: Task | None = None) -> Result:
+def isolated[Result](
+    work: Callable[[], Result], seconds: float, ready: Task | None = None
+) -> Result:
     """Do `work` in a worker, within so much processor time. Raises PictureError if it is stopped.
 
     `ready` is run first, once in each worker, with no limits.
@@ -80,7 +81,7 @@ def stop_idle_workers() -> None:
             _pool.idle.pop(1).close()
 
 
-def _with_retry(
+def _with_retry[Result](
     work: Callable[[], Result], seconds: float, memory: int, ready: Task | None
 ) -> Result:
     """Do `work`, and retry once in a fresh worker if the first one dies.
@@ -130,7 +131,7 @@ class _Worker:
             raise MachineError(f"{NO_WORKER}: {error.strerror}.") from error
         self._pipe_thread = ThreadPoolExecutor(1)
 
-    def run(
+    def run[Result](
         self, work: Callable[[], Result], seconds: float, memory: int, ready: Task | None
     ) -> Result:
         process = self._watched = self._watched or self._real_process()
@@ -147,7 +148,7 @@ class _Worker:
         except (_WorkerExitError, psutil.Error) as error:
             raise MachineError(f"{NO_WORKER}: {error}.") from None
 
-    def _ask(self, task: Callable[[], Result], watch: Task) -> Result:
+    def _ask[Result](self, task: Callable[[], Result], watch: Task) -> Result:
         try:
             future = self._pipe_thread.submit(self._exchange, task)
             while not wait([future], POLL_SECONDS).done:
@@ -169,7 +170,7 @@ class _Worker:
             pickle.dump(task, tasks, pickle.HIGHEST_PROTOCOL)
             tasks.flush()
             return pickle.load(answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             raise _WorkerExitError(self._exit_reason()) from None
 
     def _printed(self) -> list[str]:

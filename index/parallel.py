@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import faiss
@@ -14,9 +14,6 @@ from threadpoolctl import ThreadpoolController
 
 from index.machine import cores
 from index.progress import cancel_on
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _holders = 0
 _holding = threading.Lock()
@@ -72,13 +69,15 @@ def threads(count: int | None = None) -> Iterator[Executor]:
 class Inline(Executor):
     """Runs work at once, for a caller that is itself one of a pool's threads."""
 
-    def submit(self, work: Callable[..., Result], /, *args: Any, **keywords: Any) -> Future[Result]:
+    def submit[Result](
+        self, work: Callable[..., Result], /, *args: Any, **keywords: Any
+    ) -> Future[Result]:
         future: Future[Result] = Future()
         future.set_result(work(*args, **keywords))
         return future
 
 
-def in_order(
+def in_order[Item, Result](
     pool: Executor | Callable[[Item], Executor],
     work: Callable[[Item], Result],
     items: Iterable[Item],

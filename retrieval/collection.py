@@ -64,7 +64,7 @@ class Collection:
         self.__dict__.pop("_snapshots", None)
 
     @cached_property
-    def _snapshots(self) -> "Snapshots":
+    def _snapshots(self) -> Snapshots:
         from index.vectors.snapshot import Snapshots
 
         return Snapshots(self._store)
@@ -78,7 +78,7 @@ class Collection:
         detail: bool | None = None,
         cluster: str | None = None,
         progress: Progress = quiet,
-    ) -> "IndexReport":
+    ) -> IndexReport:
         """Bring these folders up to date, or all the known ones. Only what changed is read."""
         from index.ingest.run import index_folders
 
@@ -98,9 +98,7 @@ class Collection:
                 report.pruned = edit.prune(self._store, roots)
         return report
 
-    def add(
-        self, image: "Source", key: str, *, taken: Time | None = None, data: Any = None
-    ) -> None:
+    def add(self, image: Source, key: str, *, taken: Time | None = None, data: Any = None) -> None:
         """Store a picture that has no file, replacing any with this key.
 
         `data` is anything that JSON can hold, such as a pose. Hits return it.
@@ -111,7 +109,7 @@ class Collection:
             self._store, key, image, None if taken is None else parse_time(taken, "taken"), data
         )
 
-    def search(self, query: "QuerySource" = None, top: int = 10, **options: Any) -> "Results":
+    def search(self, query: QuerySource = None, top: int = 10, **options: Any) -> Results:
         """The best hits for a path, a key, a file's bytes, a PIL image, an RGB array or strokes.
 
         The options `words` and `like` can be combined with the query, or given without one.
@@ -119,12 +117,12 @@ class Collection:
         return next(search_collections([self], [query], top, **options))
 
     def search_many(
-        self, queries: Iterable["QuerySource"], top: int = 10, **options: Any
-    ) -> Iterator["Results"]:
+        self, queries: Iterable[QuerySource], top: int = 10, **options: Any
+    ) -> Iterator[Results]:
         """Each query's hits, in order. The queries run in parallel, one to a core."""
         return search_collections([self], queries, top, **options)
 
-    def embeddings(self, **filters: Any) -> tuple[builtins.list[str], "Floats"]:
+    def embeddings(self, **filters: Any) -> tuple[builtins.list[str], Floats]:
         """The pictures' names in order of path, and the model's unit vector for each, as rows.
 
         A page of a file with several is named `PATH#page=N`.
@@ -141,7 +139,7 @@ class Collection:
         rows = np.array([vectors[held.picture] for held in chosen], np.float32)
         return list(map(name_of, chosen)), rows if chosen else rows.reshape(0, 0)
 
-    def graph(self, path: PathLike, page: int | None = None) -> "nx.Graph[str]":
+    def graph(self, path: PathLike, page: int | None = None) -> nx.Graph[str]:
         """A stored picture's segments, structures and regions, with typed edges."""
         from retrieval.display.picture_graph import as_network
 
@@ -150,7 +148,7 @@ class Collection:
 
     def groups(
         self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
-    ) -> "Groups":
+    ) -> Groups:
         """The groups of duplicates, edits and scenes. `update` first matches any new pictures."""
         from retrieval.links.groups import list_groups
         from retrieval.links.updating import update_links
@@ -193,7 +191,7 @@ class Collection:
 
     def network(
         self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
-    ) -> "nx.Graph[str]":
+    ) -> nx.Graph[str]:
         """A graph of the pictures, named by path and with their dates and places, and links."""
         from retrieval.links.network import network
 
@@ -208,7 +206,7 @@ class Collection:
 
     def pairs(
         self, nearest: int, *, update: bool = True, progress: Progress = quiet, **filters: Any
-    ) -> "Pairs":
+    ) -> Pairs:
         """Each picture with its `nearest` likeliest overlaps, for COLMAP or hloc to match."""
         from retrieval.links.pairs import nearest_pairs
 
@@ -336,7 +334,7 @@ class Collection:
 
         backup(self._store, as_path(target), progress)
 
-    def merge(self, other: "Collection | PathLike", progress: Progress = quiet) -> int:
+    def merge(self, other: Collection | PathLike, progress: Progress = quiet) -> int:
         """Copy in another collection's pictures. Returns how many were new."""
         from index.upkeep.merge import merge
 
@@ -373,7 +371,7 @@ def picture_at(collection: Collection, path: PathLike, page: int | None = None) 
     raise InputError(f"{which}{os.fspath(part.whole)} is not in the collection.")
 
 
-def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> "Searcher":
+def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> Searcher:
     from index.vectors.searcher import Searcher
 
     scope.check_paths([collection._store for collection in collections])
@@ -382,12 +380,12 @@ def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) 
 
 def search_collections(
     collections: Sequence[Collection],
-    queries: Iterable["QuerySource"],
+    queries: Iterable[QuerySource],
     top: int = 10,
     *,
     on_error: Callable[[PictureError], None] | None = None,
     **options: Any,
-) -> Iterator["Results"]:
+) -> Iterator[Results]:
     """Each query's hits in several collections, as one ranking.
 
     A query that cannot be used raises PictureError, or is passed to `on_error` and skipped.
@@ -407,10 +405,10 @@ def search_collections(
 
 def outcomes(
     collections: Sequence[Collection],
-    queries: Iterable["QuerySource"],
+    queries: Iterable[QuerySource],
     options: Options,
-    watcher: "Watcher | None" = None,
-) -> Iterator["Results | PictureError"]:
+    watcher: Watcher | None = None,
+) -> Iterator[Results | PictureError]:
     from retrieval.search.answering import search_all
 
     notes = options.notes([collection._store for collection in collections])

@@ -251,7 +251,7 @@ def render_strokes(lines: Lines) -> Picture:
     """Strokes as a picture of just the part of their plane that they cover."""
     try:
         strokes = [np.array(line, np.float64) for line in lines if len(line)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         strokes = [np.zeros(1)]
     if any(stroke.shape[1:] != (2,) or not (np.abs(stroke) < 1e9).all() for stroke in strokes):
         raise PictureError("each stroke must be a list of (x, y) points with finite numbers")

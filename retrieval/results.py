@@ -32,10 +32,10 @@ class Match:
 class Origin:
     """Where a hit came from, so that it can be drawn."""
 
-    query: "Query"
-    example: "Example | None"  # the one that the hit matched
-    picture: "StoredPicture | Bytes"  # or its pixels, if it is in no collection
-    html: Callable[["Hit"], str]  # how a notebook shows it
+    query: Query
+    example: Example | None  # the one that the hit matched
+    picture: StoredPicture | Bytes  # or its pixels, if it is in no collection
+    html: Callable[[Hit], str]  # how a notebook shows it
 
 
 class _HasOrigin:
@@ -95,9 +95,9 @@ class Results(list[Hit]):
     def __init__(
         self,
         hits: Iterable[Hit],
-        query: "Query",
+        query: Query,
         notes: Iterable[str],
-        html: Callable[["Results"], str],
+        html: Callable[[Results], str],
     ) -> None:
         super().__init__(hits)
         self.query, self.mode, self.notes = query.label, query.mode, list(notes)

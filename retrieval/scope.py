@@ -95,11 +95,11 @@ class Scope:
         value = getattr(self, name)
         return None if value is None else parse_time(value, name)
 
-    def check_paths(self, stores: Sequence["Store"]) -> None:
+    def check_paths(self, stores: Sequence[Store]) -> None:
         for mistake in self.mistaken_paths(stores):
             raise InputError(mistake)
 
-    def mistaken_paths(self, stores: Sequence["Store"]) -> Iterator[str]:
+    def mistaken_paths(self, stores: Sequence[Store]) -> Iterator[str]:
         """An error message for each path that neither exists nor holds a stored picture: a typo.
 
         In collections of keys alone, a relative path passes: it may start keys yet to be added.
@@ -110,7 +110,7 @@ class Scope:
             if not held and not keyed and not os.path.exists(canonical(path)):
                 yield f"{os.fspath(path)} does not exist, and no stored picture is under it."
 
-    def by_path(self, store: "Store") -> Condition:
+    def by_path(self, store: Store) -> Condition:
         where = named(self.name) if self.name else EVERYTHING
         if self.under is not None:
             where = Condition.any_of(_under(store, path) for path in _listed(self.under)) & where
@@ -118,7 +118,7 @@ class Scope:
             where = ~Condition.any_of(_under(store, path) for path in excluded) & where
         return where
 
-    def condition(self, store: "Store") -> Condition:
+    def condition(self, store: Store) -> Condition:
         where = self.by_path(store)
         if after := self._time("after"):
             where &= taken_from(after)
@@ -126,7 +126,7 @@ class Scope:
             where &= ~taken_from(before)
         return where if self.near is None else where & taken_near(*map(float, self.near))
 
-    def notes(self, stores: Sequence["Store"]) -> list[str]:
+    def notes(self, stores: Sequence[Store]) -> list[str]:
         """Notes on how many pictures a date or place filter left out for lacking that value."""
         timed = self.after is not None or self.before is not None
         asked = [("date", WITH_DATE)] * timed + [("place", WITH_PLACE)] * (self.near is not None)
@@ -155,11 +155,11 @@ def _listed(paths: Paths | None) -> list[PathLike]:
     )
 
 
-def holds_any(store: "Store", path: PathLike) -> bool:
+def holds_any(store: Store, path: PathLike) -> bool:
     return store.holdings.any(_under(store, path))
 
 
-def _under(store: "Store", path: PathLike) -> Condition:
+def _under(store: Store, path: PathLike) -> Condition:
     """The condition that selects a folder or file in any spelling, or keys with this prefix.
 
     The prefix "cam1" selects "cam10/" only if no key is "cam1" or lies under "cam1/".

@@ -87,7 +87,9 @@ def _is_reduction(large: tuple[int, ...], small: tuple[int, ...]) -> bool:
 def _planes(given: Floats, made: Floats, steps: Floats, share: float) -> Iterator[Plane]:
     """The planes of a tile to compare. Colour is at half size, as most files store it."""
     (ours, our_alpha), (theirs, their_alpha) = _on_white(given), _on_white(made)
-    leak = np.sqrt(blocks(np.square(ours[1:] - theirs[1:]).sum(axis=0)).mean(axis=2)).ravel()
+    leak: Floats = np.sqrt(
+        blocks(np.square(ours[1:] - theirs[1:]).sum(axis=0)).mean(axis=2)
+    ).ravel()
     yield _plane(ours[0], theirs[0], steps[0], LIGHT_SLACK + LEAK * leak, share)
     for pair in zip(ours[1:], theirs[1:], strict=True):
         one, other = (cv2.resize(side, None, None, 0.5, 0.5, cv2.INTER_AREA) for side in pair)

@@ -18,7 +18,7 @@ def tiles_of(frame: Frame) -> list[Tile]:
         stops = np.linspace(0, units, -(-units * UNIT // SIDE) + 1).astype(int) * UNIT - lacking
         return [slice(*ends) for ends in pairwise(stops.clip(0, length).tolist())]
 
-    rows, columns = map(spans, frame.pixels.shape[:2], frame.grid)
+    rows, columns = map(spans, frame.pixels.shape[:2], frame.grid, strict=True)
     return list(product(rows, columns))
 
 
@@ -35,7 +35,7 @@ def busiest(frame: Frame) -> Tile:
         )
         return slice(start, stop) if start < stop else span
 
-    rows, columns = map(in_whole_units, max(tiles_of(frame), key=contrast), frame.grid)
+    rows, columns = map(in_whole_units, max(tiles_of(frame), key=contrast), frame.grid, strict=True)
     return rows, columns
 
 

@@ -125,7 +125,9 @@ def _gaps(one: Original, other: Original) -> tuple[float, float]:
             rasters = _in_full(first, number), _in_full(second, number)
             ways = [True] if all(one.profile for one in rasters) else [False, True]
             for shown in ways if profiles[0] != profiles[1] else [False]:
-                ours, theirs = map(partial(_frame, shown), rasters, (first, second), facts)
+                ours, theirs = map(
+                    partial(_frame, shown), rasters, (first, second), facts, strict=True
+                )
                 exact = ours.is_lossless and theirs.is_lossless
                 if exact and depths[0] != depths[1] and len(ours.pixels) == len(theirs.pixels):
                     return math.inf, math.inf

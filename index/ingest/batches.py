@@ -10,7 +10,7 @@ from index.vectors.shards import NEW_SHARD
 COMMIT_SECONDS = 1.0  # the most work that a kill can lose, besides the pictures in hand
 
 
-def _batches(jobs: Iterable[Item]) -> Iterator[list[Item]]:
+def _batches[Item](jobs: Iterable[Item]) -> Iterator[list[Item]]:
     """Group the items into batches: those that arrive between one commit and the next."""
     batch, due = [], time.monotonic() + COMMIT_SECONDS
     for job in jobs:
@@ -22,7 +22,7 @@ def _batches(jobs: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
-def store_each(
+def store_each[Item](
     store: Store,
     items: Iterable[Item],
     put: Callable[[Item], object],

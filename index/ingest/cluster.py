@@ -58,7 +58,9 @@ class _Cluster(Executor):
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
 
-    def submit(self, work: Callable[..., Result], /, *args: Any, **_: Any) -> Future[Result]:
+    def submit[Result](
+        self, work: Callable[..., Result], /, *args: Any, **_: Any
+    ) -> Future[Result]:
         with self.losses():
             return _Task(self, self.client.submit(work, *args, pure=False, retries=2))
 

@@ -43,7 +43,7 @@ class Job:
     last: bool = True  # whether this is its file's last job
     analysis: Analysis | None = None
 
-    def failed(self, error: Exception) -> "Job":
+    def failed(self, error: Exception) -> Job:
         """This job as a failure. If the fault is not the file's, the next run tries it again."""
         row, transient = self.row, isinstance(error, TransientError | OSError)
         row = row._replace(
@@ -53,7 +53,7 @@ class Job:
         )
         return replace(self, row=row, source=None)
 
-    def by_page(self) -> Iterator["Job"]:
+    def by_page(self) -> Iterator[Job]:
         if len(self.pages) < 2 or self.source is None:
             return iter([self])
         return (

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the command line needs this module before it needs numpy
     from graphs.arrays import Longs
 
-Ids: TypeAlias = "Sequence[int] | Longs"
+type Ids = "Sequence[int] | Longs"
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes `listed` ids
 AT_OR_UNDER = "(path >= ? AND path < ? OR path = ?)"  # takes `at_or_under` a path

@@ -64,7 +64,7 @@ class Database:
         self._file_state = self._access.file_state()
 
     @cached_property
-    def _db(self) -> "sqlite_utils.Database":
+    def _db(self) -> sqlite_utils.Database:
         """The connection in sqlite-utils, for writing.
 
         It is imported late, since that would take a quarter of the time of a command that reads.
@@ -208,7 +208,7 @@ class Database:
         return not self.layout.erasure.exists()
 
     @contextmanager
-    def transaction(self) -> Iterator["sqlite_utils.Database"]:
+    def transaction(self) -> Iterator[sqlite_utils.Database]:
         with self.writing(), self._lock, self.plain_errors(), self._db.atomic():
             self._commits += 1
             yield self._db

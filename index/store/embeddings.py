@@ -1,7 +1,5 @@
 """A collection's model, and its pictures' embeddings. All of them are that one model's."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from index.store.clauses import AMONG, Ids, listed

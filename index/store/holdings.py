@@ -67,7 +67,7 @@ class Holding(NamedTuple):
                 return "present" if self.has_its_content() else presence
         return presence
 
-    def with_capture(self, capture: Capture) -> "Holding":
+    def with_capture(self, capture: Capture) -> Holding:
         taken = capture.taken and capture.taken.isoformat()
         return Holding._make((*self[: -len(capture)], taken, *capture[1:]))
 

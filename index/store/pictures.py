@@ -1,7 +1,5 @@
 """Each distinct picture: its size, its packed graph and its thumbnail."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass

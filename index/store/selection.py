@@ -21,16 +21,16 @@ class Condition:
     sql: str = "true"
     parameters: tuple[object, ...] = ()
 
-    def __and__(self, other: "Condition") -> "Condition":
+    def __and__(self, other: Condition) -> Condition:
         if EVERYTHING in (self, other):
             return self if other == EVERYTHING else other
         return Condition(f"{self.sql} AND {other.sql}", self.parameters + other.parameters)
 
-    def __invert__(self) -> "Condition":
+    def __invert__(self) -> Condition:
         return Condition(f"NOT ({self.sql})", self.parameters)
 
     @classmethod
-    def any_of(cls, conditions: Iterable["Condition"]) -> Self:
+    def any_of(cls, conditions: Iterable[Condition]) -> Self:
         """The OR of these conditions, as a balanced tree: SQLite limits an expression's depth."""
         parts = list(conditions) or [cls("false")]
         if len(parts) > 2:

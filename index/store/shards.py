@@ -32,7 +32,7 @@ def _files(stored: bytes) -> dict[str, list[int]]:
     try:
         listing = json.loads(stored).items()
         return {name: [int(size), int(date), int(crc)] for name, (size, date, crc) in listing}
-    except (ValueError, TypeError, AttributeError, OverflowError):
+    except ValueError, TypeError, AttributeError, OverflowError:
         return {}
 
 

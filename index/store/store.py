@@ -1,7 +1,5 @@
 """The graph store: one database, and the statements about each of its parts."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path

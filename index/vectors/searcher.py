@@ -12,7 +12,7 @@ from graphs.arrays import Bytes, Floats, Longs, offsets, rising
 from graphs.checksum import is_sound
 from graphs.packing import unpack
 from graphs.scene import SceneGraph
-from index.parallel import Result, in_order
+from index.parallel import in_order
 from index.store.clauses import Ids
 from index.store.embeddings import Model
 from index.store.links import Tie
@@ -79,11 +79,11 @@ class Searcher:
     def embedded(self) -> int:
         return sum(index.ntotal for part in self._parts for index in part.indexes["embeddings"])
 
-    def without(self, pictures: Longs) -> "Searcher":
+    def without(self, pictures: Longs) -> Searcher:
         parts = [part.without(ids) for part, _, ids in self._split(pictures)]
         return Searcher(parts, self.damage)
 
-    def within(self, pictures: Longs) -> "Searcher":
+    def within(self, pictures: Longs) -> Searcher:
         return Searcher([part.within(ids) for part, _, ids in self._split(pictures)], self.damage)
 
     def held_at(self, path: bytes | None, page: int | None) -> set[int]:
@@ -188,7 +188,7 @@ class Searcher:
     def graphs(self, pictures: Ids) -> Iterator[tuple[int, SceneGraph]]:
         return ((picture, unpack(data)) for picture, data in self.packed(pictures))
 
-    def map(
+    def map[Result](
         self, pool: Executor, work: Callable[[int, SceneGraph], Result], pictures: Iterable[int]
     ) -> Iterator[Result]:
         """Unpack each picture's graph and work on it, both in the pool."""
@@ -221,7 +221,7 @@ class Searcher:
             if part.allowed.take(other, mode="clip")
         ]
 
-    def tiles(self) -> "TileSearcher":
+    def tiles(self) -> TileSearcher:
         return TileSearcher(self)
 
     def _split(self, pictures: Ids) -> Iterator[tuple[Snapshot, int, Longs]]:

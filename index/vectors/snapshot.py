@@ -45,7 +45,7 @@ class Snapshot:
     owners: Callable[[], Longs]  # by tile id, its picture or 0; the last stands for any later id
     where: Condition = EVERYTHING  # the files and keys that may be hits
 
-    def of_tiles(self) -> "Snapshot":
+    def of_tiles(self) -> Snapshot:
         """A snapshot of the allowed pictures' tiles, in which each tile counts as a picture."""
         indexes = {one.name.removeprefix(TILE): self.indexes[one.name] for one in DETAIL.indexes}
         total = sum(index.ntotal for index in indexes["turned"])
@@ -80,15 +80,15 @@ class Snapshot:
         """
         return cache(partial(_selector, self.allowed, self.total))
 
-    def without(self, pictures: Longs) -> "Snapshot":
+    def without(self, pictures: Longs) -> Snapshot:
         return replace(self, allowed=self.allowed & ~self.within(pictures).allowed)
 
-    def held_to(self, where: Condition) -> "Snapshot":
+    def held_to(self, where: Condition) -> Snapshot:
         return replace(
             self.within(np.array(self.store.holdings.pictures(where), np.int64)), where=where
         )
 
-    def within(self, pictures: Longs) -> "Snapshot":
+    def within(self, pictures: Longs) -> Snapshot:
         allowed = np.zeros_like(self.allowed)
         allowed[pictures[pictures < len(allowed)]] = True
         return replace(self, allowed=allowed & self.allowed)

@@ -138,11 +138,11 @@ def _folder(db: str | None) -> str:
     )
 
 
-def open_collection(db: str | None, create: bool = False) -> "Collection":
+def open_collection(db: str | None, create: bool = False) -> Collection:
     return retrieval.Collection(_folder(db), create=create)
 
 
-def open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
+def open_for_indexing(db: str | None, folders: Sequence[str]) -> Collection:
     """Open or create a collection, checking the folders first so that a typo creates nothing."""
     from index.paths import checked_folder
 
@@ -153,8 +153,8 @@ def open_for_indexing(db: str | None, folders: Sequence[str]) -> "Collection":
 
 
 def run_index(
-    collection: "Collection", folders: Sequence[str], **options: Any
-) -> "retrieval.IndexReport":
+    collection: Collection, folders: Sequence[str], **options: Any
+) -> retrieval.IndexReport:
     with progress_bar() as progress:
         report = collection.index(*folders, progress=progress, **options)
     say(*report_notes(report))
@@ -199,7 +199,7 @@ def print_record(record: Mapping[str, Any], json: bool) -> None:
         )
 
 
-def print_results(results: "Results", form: str, first: bool = True) -> None:
+def print_results(results: Results, form: str, first: bool = True) -> None:
     announce(results)
     if form == "table":
         print_hits(results)

@@ -119,13 +119,13 @@ def search(
 
 def _writers(
     report: Path | None, coco: Path | None, crops: Path | None
-) -> list[Callable[[list["Results"]], None]]:
+) -> list[Callable[[list[Results]], None]]:
     """What writes each of these files, once it is known that they may be written."""
     from retrieval.display import finds
     from retrieval.display.export import REPORT_TYPES, check_target, write_report
     from retrieval.display.report import report_html
 
-    def write_crops(folder: Path, searches: list["Results"]) -> None:
+    def write_crops(folder: Path, searches: list[Results]) -> None:
         written = finds.write_crops(searches, folder)
         say(*written.notes, f"Wrote {counted(len(written), 'crop')} to {folder}.")
 

@@ -94,7 +94,7 @@ def write_graph(path: Path, image: str | StoredPicture) -> None:
     write_file(path, GRAPH_TYPES, graph_file(as_network(graph, size), path))
 
 
-def graph_file(network: "nx.Graph[str]", path: Path) -> bytes:
+def graph_file(network: nx.Graph[str], path: Path) -> bytes:
     """The graph encoded as node-link JSON or GraphML, according to the path's suffix."""
     import networkx as nx
 

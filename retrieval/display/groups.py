@@ -27,7 +27,7 @@ GROUP_COLUMNS = (
 HEADINGS = {"duplicate": "Duplicates", "edit": "Edits of one picture", "scene": "One scene"}
 
 
-def group_rows(groups: Sequence["Group"], spare: bool) -> list[dict[str, Any]]:
+def group_rows(groups: Sequence[Group], spare: bool) -> list[dict[str, Any]]:
     """A row for each picture, or with `spare` only for each duplicate that can be deleted."""
     return [
         {"group": number, "kind": group.kind} | picture
@@ -36,7 +36,7 @@ def group_rows(groups: Sequence["Group"], spare: bool) -> list[dict[str, Any]]:
     ]
 
 
-def group_record(number: int, group: "Group", spare: bool) -> dict[str, Any]:
+def group_record(number: int, group: Group, spare: bool) -> dict[str, Any]:
     """A line of `groups --json`."""
     pictures = group.spare if spare else group.pictures
     return {
@@ -72,7 +72,7 @@ def in_units(size: int) -> str:
     return f"{size / 1000**power:.{min(power, 1)}f} {['B', 'KB', 'MB', 'GB', 'TB'][power]}"
 
 
-def summary(groups: "Groups") -> str:
+def summary(groups: Groups) -> str:
     spare = sum(len(group.spare) for group in groups)
     said = [f"{counted(len(groups), 'group')}."]
     if spare:

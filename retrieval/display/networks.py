@@ -50,7 +50,7 @@ def check_network_target(path: Path) -> None:
         check_target(file, TYPES, tag)
 
 
-def write_network(path: Path, graph: "nx.Graph[str]") -> list[Path]:
+def write_network(path: Path, graph: nx.Graph[str]) -> list[Path]:
     files, suffix = _files(path), path.suffix.lower()
     if suffix == ".csv":
         contents = _tables(graph)
@@ -85,7 +85,7 @@ def write_pairs(path: Path, pairs: Pairs) -> list[str]:
     return [*notes, f"Wrote {counted(len(lines), 'pair')} to {path}.{where}"]
 
 
-def _tables(graph: "nx.Graph[str]") -> list[bytes]:
+def _tables(graph: nx.Graph[str]) -> list[bytes]:
     """The edges and the nodes as CSV. Backslashes are doubled: Gephi and Neo4j unescape them."""
     ids = _ids(graph)
     edges = (
@@ -102,7 +102,7 @@ def _tables(graph: "nx.Graph[str]") -> list[bytes]:
     return [table.replace(b"\\", b"\\\\") for table in tables]
 
 
-def _as_xml(graph: "nx.Graph[str]") -> "nx.Graph[str]":
+def _as_xml(graph: nx.Graph[str]) -> nx.Graph[str]:
     """A copy of the graph that GraphML can hold and Gephi can read.
 
     GraphML has no lists, and Gephi takes an attribute called b for the blue of a colour.
@@ -131,7 +131,7 @@ def _text(name: str) -> str:
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(name))
 
 
-def _ids(graph: "nx.Graph[str]") -> dict[str, str]:
+def _ids(graph: nx.Graph[str]) -> dict[str, str]:
     """A printable id for each node. An escaped name that collides with another gets a number."""
     ids, taken = {}, set(graph)
     for node in graph:

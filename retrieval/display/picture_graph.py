@@ -14,14 +14,14 @@ from retrieval.parts import page_of
 REGION_DIGITS = {"x": 1, "y": 1, "hue": 0, "saturation": 2, "length": 1, "width": 1}
 
 
-def picture_graph(picture: Source) -> "nx.Graph[str]":
+def picture_graph(picture: Source) -> nx.Graph[str]:
     """The graph of any picture, whether or not it is in a collection."""
     part = page_of(picture)
     read = read_named(part.whole, page=part.page)
     return as_network(extract(read.rgb), read.size)
 
 
-def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
+def as_network(graph: SceneGraph, size: tuple[int, int]) -> nx.Graph[str]:
     """A scene graph as a networkx graph, in the pixels of an original of this `size`.
 
     A node's `kind` is segment, structure or region; an edge's is adjacent, member or borders.
@@ -56,7 +56,7 @@ def as_network(graph: SceneGraph, size: tuple[int, int]) -> "nx.Graph[str]":
     return network
 
 
-def _add_nodes(network: "nx.Graph[str]", kind: str, **columns: np.ndarray) -> None:
+def _add_nodes(network: nx.Graph[str], kind: str, **columns: np.ndarray) -> None:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     network.add_nodes_from(
         ((f"{kind}{i}", dict(zip(columns, row, strict=True))) for i, row in enumerate(rows)),

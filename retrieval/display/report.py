@@ -57,7 +57,7 @@ def report_html(searches: Iterable[Results]) -> str:
     return _document("search", map(_section, searches))
 
 
-def groups_html(groups: "Groups") -> str:
+def groups_html(groups: Groups) -> str:
     said = f'<section class="contourdb"><p>{summary(groups)}</p></section>'
     return _document("groups", [said, *(_group(*numbered) for numbered in enumerate(groups, 1))])
 
@@ -111,7 +111,7 @@ def _document(title: str, sections: Iterable[str]) -> str:
     )
 
 
-def _group(number: int, group: "Group") -> str:
+def _group(number: int, group: Group) -> str:
     figures = []
     for row, stored in zip(map(readable, group_rows([group], False)), group.stored, strict=True):
         named = (

@@ -128,7 +128,7 @@ def _cell(value: object) -> str:
     return "" if value is None else printable(str(value))
 
 
-def _linked(text: str, path: object) -> "RenderableType":
+def _linked(text: str, path: object) -> RenderableType:
     from rich.style import Style
     from rich.text import Text
 
@@ -136,7 +136,7 @@ def _linked(text: str, path: object) -> "RenderableType":
     return Text.assemble((text, Style(link=link)))
 
 
-def remarks(hit: "Hit") -> str:
+def remarks(hit: Hit) -> str:
     """What a reader should know of a hit besides its score."""
     found = [
         "verified" if hit.confident else "",
@@ -151,7 +151,7 @@ def remarks(hit: "Hit") -> str:
     return ", ".join(filter(None, found))
 
 
-def print_hits(hits: Iterable["Hit"]) -> None:
+def print_hits(hits: Iterable[Hit]) -> None:
     rows = [
         {
             "rank": hit.rank,
@@ -167,7 +167,7 @@ def print_hits(hits: Iterable["Hit"]) -> None:
     print_table(without_blank(rows, ("taken", "place")))
 
 
-def announce(results: "Results") -> None:
+def announce(results: Results) -> None:
     """Say on stderr how the query was read, and whether any hit was verified."""
     if results.mode == "words":
         for note in (f"{results.query}: searched by words, which verify nothing.", *results.notes):
@@ -182,7 +182,7 @@ def announce(results: "Results") -> None:
         say(f"No verified match.{nearest}")
 
 
-def hit_rows(hits: Iterable["Hit"]) -> list[dict[str, Any]]:
+def hit_rows(hits: Iterable[Hit]) -> list[dict[str, Any]]:
     """A CSV row for each hit, with its best box and the number of its finds."""
     return [
         {name: getattr(hit, name) for name in HIT_COLUMNS if name not in _BOX}
@@ -231,7 +231,7 @@ def print_paths(paths: Iterable[str], null: bool) -> None:
         sys.stdout.buffer.write(os.fsencode(shown) + b"\0" if null else path_line(shown))
 
 
-def report_notes(report: "IndexReport") -> list[str]:
+def report_notes(report: IndexReport) -> list[str]:
     """The messages that report on an `index` run, ending with its counts."""
     failed = list(report.failed.items())
     notes = [

@@ -36,7 +36,7 @@ def two_folders(a: PathLike, b: PathLike) -> tuple[bytes, bytes]:
 
 def compare(
     store: Store, snapshots: Snapshots, folders: tuple[bytes, bytes], progress: Progress
-) -> "Comparison":
+) -> Comparison:
     """Match each picture of the first folder against its nearest in the second folder only."""
     where = _sides(*folders)
     ours, theirs = (Searcher([snapshots.held_to(side)]) for side in where)

@@ -12,7 +12,7 @@ import numpy as np
 from index.ingest.batches import store_each
 from index.isolation import prestart, stop_idle_workers
 from index.machine import cores
-from index.parallel import Result, in_order
+from index.parallel import in_order
 from index.progress import Progress, counting
 from index.store.links import CROWDED, LINKED, SURROUNDED, WAITING, Link, Pair
 from index.store.store import Store
@@ -125,7 +125,7 @@ def _neighbourhood(
         stop_idle_workers()
 
 
-def _explored(
+def _explored[Result](
     pool: Executor, explore: Callable[[list[Job]], list[Result]], families: list[Family]
 ) -> Iterator[Result]:
     """Run `explore` in batches. Small families share one; a few pictures still use all cores."""

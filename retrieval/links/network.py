@@ -14,7 +14,7 @@ EDGE_FACTS = ("kind", "score", "a_shown", "b_shown", "transform")
 SAME = "[[1,0,0],[0,1,0]]"
 
 
-def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> "nx.Graph[str]":
+def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> nx.Graph[str]:
     """The selected pictures and their links. Unknown values are left out: GraphML has no null.
 
     Where files have the same bytes, each is joined to the first of them, and to the first file of

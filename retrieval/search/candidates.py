@@ -22,20 +22,20 @@ class Candidates:
     poses: dict[int, Floats] = field(default_factory=dict)  # by picture: the pose voted for
 
     @classmethod
-    def ranked(cls, source: str, pictures: Longs, scores: Floats) -> "Candidates":
+    def ranked(cls, source: str, pictures: Longs, scores: Floats) -> Candidates:
         order = best_first(scores, len(scores))
         return cls(source, pictures[order], scores[order])
 
     @classmethod
-    def of(cls, source: str, scores: Mapping[int, float]) -> "Candidates":
+    def of(cls, source: str, scores: Mapping[int, float]) -> Candidates:
         pictures = np.fromiter(scores, np.int64)
         return cls.ranked(source, pictures, np.fromiter(scores.values(), np.float32))
 
-    def without(self, pictures: Collection[int]) -> "Candidates":
+    def without(self, pictures: Collection[int]) -> Candidates:
         kept = ~np.isin(self.pictures, list(pictures))
         return Candidates(self.source, self.pictures[kept], self.scores[kept], self.poses)
 
-    def distinct(self) -> "Candidates":
+    def distinct(self) -> Candidates:
         """Each picture at its best place."""
         kept = first_places(self.pictures)
         return replace(self, pictures=self.pictures[kept], scores=self.scores[kept])

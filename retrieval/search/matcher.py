@@ -5,7 +5,7 @@ import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from graphs.find import Find
 from graphs.scene import SceneGraph
@@ -22,18 +22,13 @@ class Weighed(Protocol):
     def total(self) -> float: ...
 
 
-Read = TypeVar("Read", bound=Reading)
-View = TypeVar("View")  # the reading as it is, or mirrored, zoomed, masked, bent and so on
-Match = TypeVar("Match", bound=Weighed)  # of one view with one picture
-
-
 @dataclass(frozen=True, slots=True)
-class Batch(Generic[View]):
+class Batch[View]:
     candidates: Mapping[View, Shortlist]
     is_trial: bool = False  # it is only shown or learned from, and settles nothing
 
 
-class Matcher(ABC, Generic[Read, View, Match]):
+class Matcher[Read: Reading, View, Match: Weighed](ABC):
     """One reading's search among one searcher's pictures. It holds all the matches so far."""
 
     is_bare = False  # the reading has too little in it to rank pictures by

@@ -53,7 +53,7 @@ def shared_encoder(models: list[embeddings.Model | None]) -> Encoder | None:
     return load_encoder(known[0], download=False)
 
 
-def model_for(reading: Reading, context: Context) -> tuple["Model | None", list[str]]:
+def model_for(reading: Reading, context: Context) -> tuple[Model | None, list[str]]:
     """None where the model has no say, with a note if it should have had one."""
     searcher = context.searcher
     if context.chosen is not None or not any(searcher.models) or not reading.embedded:

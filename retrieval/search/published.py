@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from graphs.find import Find
 from graphs.matching.published.contours import drawing_network, match_as_published
@@ -24,8 +24,6 @@ from retrieval.search.sources import ByRegions
 RESCORED = 300  # pictures from the index that are matched exactly
 RESCORING_NEIGHBOURS, RESCORING_LISTS = 300, 32  # for each query region
 
-Paper = TypeVar("Paper", bound=Example)
-
 
 class PaperMatch(NamedTuple):
     total: float
@@ -43,7 +41,7 @@ def _evidence(likeness: float) -> float:
     return SURE * (likeness - 0.5)
 
 
-class PaperMatcher(Matcher[Paper, PaperView, PaperMatch]):
+class PaperMatcher[Paper: Example](Matcher[Paper, PaperView, PaperMatch]):
     def compare_all(
         self, views: dict[int, list[PaperView]]
     ) -> Iterable[tuple[int, dict[PaperView, PaperMatch]]]:
@@ -102,7 +100,7 @@ class ContourMatcher(PaperMatcher[PaperContours]):
         return PaperView(lambda: votes(shape_query(self.reading, context), context), match)
 
 
-def rescored(matcher: PaperMatcher[Paper]) -> Iterator[Batch[PaperView]]:
+def rescored[Paper: Example](matcher: PaperMatcher[Paper]) -> Iterator[Batch[PaperView]]:
     context = matcher.context
     candidates = shortlist((matcher.view.candidates(), max(RESCORED, context.wanted)))
     yield Batch(

@@ -65,7 +65,9 @@ class ByAppearance(CandidateSource):
         signatures = [searcher.signatures(view, pictures) for view in VIEWS]
         return [
             Candidates.ranked(
-                self.name, pictures, self.weights @ np.array(list(map(asmk, probe, signatures)))
+                self.name,
+                pictures,
+                self.weights @ np.array(list(map(asmk, probe, signatures, strict=True))),
             )
             for probe in self.residuals
         ]

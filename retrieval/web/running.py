@@ -35,7 +35,7 @@ class RequestOrder(NamedTuple):
 class _PendingSearch:
     """A search that a browser page is waiting for. That page's next search cancels it."""
 
-    newest: dict[str, "_PendingSearch"]
+    newest: dict[str, _PendingSearch]
     page: str
     number: int
     on_partial: Callable[[Answer], None] | None

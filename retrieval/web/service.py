@@ -8,7 +8,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Path, Request, Response
 from fastapi import Query as Parameter
@@ -22,8 +22,6 @@ from retrieval.display.terminal import STATUS_WORDS, printable, short_time
 from retrieval.parts import Part, part_of
 from retrieval.scope import holds_any
 from retrieval.web.tasks import Tasks
-
-Value = TypeVar("Value")
 
 LARGEST_ID = 2**62
 REMEMBERED = 8  # answers that are cached until the collection changes
@@ -45,7 +43,7 @@ class Service:
         self._cache: dict[object, tuple[object, Any]] = {}
         self._lock = threading.Lock()
 
-    def cached(
+    def cached[Value](
         self,
         key: object,
         make: Callable[[], Value],

@@ -102,7 +102,7 @@ class PhotoQuery:
         mirror: bool = True,
         partial: bool = False,
         margin: int = 0,
-    ) -> "PhotoQuery":
+    ) -> PhotoQuery:
         """A query from RGB pixels at their working size. Another thread may be finding `regions`.
 
         With a `margin`, the pixels are analysed as they would be on a plain background.
@@ -119,7 +119,7 @@ class PhotoQuery:
     @classmethod
     def from_graph(
         cls, graph: SceneGraph, plate: Plate | None, mirror: bool = True, cut: bool = False
-    ) -> "PhotoQuery":
+    ) -> PhotoQuery:
         """A query from a stored picture, whose codes stand in for its descriptors.
 
         A `cut` graph has only some of its nodes, so its stored signatures are not used.
@@ -130,7 +130,7 @@ class PhotoQuery:
         residuals = stored + _residuals(graph.segments, versions[len(stored) :], probes=1)
         return cls(graph, _sides(graph, versions, residuals), plate, cut)
 
-    def without(self, points: Floats) -> "PhotoQuery":
+    def without(self, points: Floats) -> PhotoQuery:
         """A copy of the query without the nodes and regions near these (n, 2) points."""
         graph, nodes = self.graph, self.sides[0].nodes
         kept = distances_to(self.points, points) > PATCH_REACH * nodes[SCALE]

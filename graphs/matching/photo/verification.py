@@ -138,7 +138,7 @@ def _is_remnant(query: PhotoQuery, find: Find, overlaid: bool) -> bool:
     if not len(query.masked) or _explained(query, find) > REMNANT:
         return False
     beside = distances_to(find.pairs[:, 0], query.masked) < BESIDE
-    return overlaid or beside.mean() >= AT_AN_EDGE
+    return overlaid or float(beside.mean()) >= AT_AN_EDGE
 
 
 def _misses(find: Find) -> Floats:

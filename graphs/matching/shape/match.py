@@ -51,7 +51,7 @@ class ShapeQuery:
         self._drag = warp_kernel(outline)
         self._layout = self.wholes.layouts[SUBJECT][0]
 
-    def with_outline(self, outline: Outline) -> "ShapeQuery":
+    def with_outline(self, outline: Outline) -> ShapeQuery:
         return ShapeQuery(outline, self.mirror, self.any_rotation, score=self._score)
 
     def try_poses(self, picture: Contours, voted: Floats | None = None) -> Iterator[Placements]:

@@ -72,7 +72,7 @@ def _text(kind: bytes, body: bytes) -> Parts:
             text = _inflated(text[1:])
         if keyword in _RAW_PROFILES:  # ImageMagick's: a name, a length, and hexadecimal
             text = bytes.fromhex(text.split(None, 2)[2].decode())
-    except (zlib.error, IndexError, ValueError):
+    except zlib.error, IndexError, ValueError:
         yield Part(part.UNKNOWN, body)
         return
     if kind == b"iCCP":

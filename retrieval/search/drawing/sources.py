@@ -25,7 +25,7 @@ def votes(query: ShapeQuery, context: Context, effort: int | None = None) -> Can
     probes = outline_probes(outline, query.mirror, query.any_rotation)
     neighbours = round(np.interp(np.log10(effort or count), SIZES, VOTES_PER_PROBE))
     lists = round(np.interp(np.log10(count), SIZES, LISTS))
-    smallest = SMALLEST_VOTE / outline.extent.max()
+    smallest = SMALLEST_VOTE / float(outline.extent.max())
     return context.ask(ByStructures(lambda _: probes, neighbours, lists, smallest))[0]
 
 

@@ -63,7 +63,7 @@ class Whole(PhotoView):
         return self.query.sides[self.mirrored]
 
     @cached_property
-    def sides(self) -> list["Whole"]:
+    def sides(self) -> list[Whole]:
         """Itself, and its mirror image where that is wanted."""
         return [self, *(Whole(self.query, True) for _ in self.query.sides[1:])]
 
