@@ -60,7 +60,8 @@ def _laplacian(links: Floats, reach: float) -> Floats:
     """(n, n): its inverse says how much of each result's label reaches each other one."""
     degrees = links.sum(axis=1)
     scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
-    return (np.eye(len(links)) - reach * links * scale * scale[:, None]).astype(np.float32)
+    spread = np.asarray(reach * links * scale * scale[:, None], np.float32)
+    return np.eye(len(links), dtype=np.float32) - spread
 
 
 def centred(products: Floats) -> Floats:
@@ -69,4 +70,4 @@ def centred(products: Floats) -> Floats:
     products -= products.mean(axis=1, keepdims=True)
     powers = products.diagonal()
     scale = (powers > 1e-5) / np.sqrt(np.maximum(powers, 1e-5))  # all may be one picture
-    return products * scale * scale[:, None]
+    return np.asarray(products * scale * scale[:, None], np.float32)

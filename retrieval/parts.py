@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 from urllib.parse import parse_qsl
 
 from index.errors import InputError
@@ -30,6 +30,17 @@ class Part:
         return "#" + "&".join(terms) if terms else ""
 
 
+@runtime_checkable
+class Found(Protocol):
+    """A hit, which stands for its picture."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def page(self) -> int | None: ...
+
+
 def name_of(held: Holding) -> str:
     """A stored picture's path or key, with its page if the file has several."""
     return os.fsdecode(held.path) + Part(None, page=held.page).suffix
@@ -46,6 +57,8 @@ def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -
     """The part that `source` names. A file or stored picture with that very name comes first."""
     if isinstance(source, Part):
         return source
+    if isinstance(source, Found):
+        return Part(source.path, page=source.page)
     if not isinstance(source, str | os.PathLike):
         return Part(source)
     name = os.fsdecode(source)

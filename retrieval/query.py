@@ -22,7 +22,7 @@ from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes, listed
-from retrieval.parts import Part, part_of
+from retrieval.parts import Found, Part, part_of
 from retrieval.readings import (
     Copy,
     Drawing,
@@ -35,10 +35,9 @@ from retrieval.readings import (
     Words,
     outward,
 )
-from retrieval.results import Hit
 
 Lines = Sequence[Sequence[Sequence[float]]]
-QuerySource = Source | StoredPicture | Strokes | Lines | Part | Hit | None
+QuerySource = Source | StoredPicture | Strokes | Lines | Part | Found | None
 Lookup = Callable[[str, int | None], StoredPicture | None]  # a picture by its name and page
 
 MOST_STROKE_POINTS = 200_000
@@ -106,8 +105,6 @@ def prepare(source: QuerySource, options: Options, stored: Lookup = lambda *_: N
 
 def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Example]:
     """One picture's readings, each with its label and its file."""
-    if isinstance(source, Hit):
-        source = Part(source.path, page=source.page)
     part = part_of(source, lambda name: stored(name, None))
     if part.box is not None and options.box is not None:
         raise InputError("Give the box once: either in the picture's name, or as an option.")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from index.parallel import Item
 from index.store.store import Store
 from index.vectors.shards import NEW_SHARD
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from index.errors import InputError, MachineError
-from index.parallel import Result
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 60

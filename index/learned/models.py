@@ -15,6 +15,7 @@ from index.progress import log
 from index.store.embeddings import Model
 
 ARCHITECTURES = [siglip.ARCHITECTURE, dinov2.ARCHITECTURE]
+LONGEST_WAIT = 3600  # seconds, for the hub to answer
 WEIGHTS_FILE = "model.safetensors"
 
 _loading = threading.Lock()
@@ -113,6 +114,9 @@ def weights_file(source: str, download: bool) -> Path:
     # Else each request describes this machine's software, and the tool that started this program.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # A wait of weeks, which some set to mean "for ever", overflows the client's poll.
+    constants = huggingface_hub.constants
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     names, revision = (*named.other_files, WEIGHTS_FILE), named.revision
     found = [
         huggingface_hub.try_to_load_from_cache(named.repository, name, revision=revision)

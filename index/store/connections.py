@@ -31,7 +31,7 @@ def uri(path: PurePath) -> str:
 
 def connect(address: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+        address, timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
     )
     connection.set_progress_handler(lambda: None, STEPS_A_SIGNAL)  # Python runs its handlers here
     connection.execute("PRAGMA secure_delete = ON")
@@ -127,7 +127,7 @@ class Access:
 
         SQLite refuses while another machine has the log open.
         """
-        with closing(sqlite3.connect(f"{address}?mode=rw", 2, uri=True)) as alone:
+        with closing(sqlite3.connect(f"{address}?mode=rw", timeout=2, uri=True)) as alone:
             alone.execute("PRAGMA locking_mode = EXCLUSIVE")
             alone.execute("PRAGMA journal_mode = DELETE")
 

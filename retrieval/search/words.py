@@ -1,5 +1,6 @@
 """Search by words: the cosine of their embedding with each picture's."""
 
+import math
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +14,7 @@ from retrieval.options import NO_READER
 from retrieval.readings import Words
 from retrieval.search.candidates import everything, shortlist
 from retrieval.search.context import CHOSEN
-from retrieval.search.evidence import Evidence, Ranking
+from retrieval.search.evidence import SURE, Evidence, Ranking
 from retrieval.search.matcher import Batch, Matcher, Method
 from retrieval.search.model import shared_encoder
 from retrieval.search.sources import ByEmbedding
@@ -22,6 +23,7 @@ BY_WORDS = frozenset({"words"})
 SPARE = 30  # more are read than are wanted, since the index holds each value in one byte
 EVEN_COSINE = 0.08  # at which the words are as likely right as wrong
 STEEPNESS = 120  # evidence for a unit of cosine
+MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
 UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
 
 
@@ -69,7 +71,8 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
 
 
 def _matched(text: Text, vector: Floats) -> TextMatch:
-    return TextMatch(STEEPNESS * (float(vector @ text.embedding) - EVEN_COSINE))
+    evidence = STEEPNESS * (float(vector @ text.embedding) - EVEN_COSINE)
+    return TextMatch(MOST_EVIDENCE * math.tanh(evidence / MOST_EVIDENCE))
 
 
 def nearest(matcher: WordsMatcher) -> Iterator[Batch[Text]]:

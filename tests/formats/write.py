@@ -34,11 +34,11 @@ def queries():
     return {"page": render(scene(2)[0]), "frame": render(scene(3)[0]), "key": render(sketch("key"))}
 
 
-def hits(collection):
+def hits(collection, top=3):
     return {
         name: [
             [hit.path, hit.page, hit.score, hit.matches and list(hit.matches[0].box)]
-            for hit in collection.search(query, 3)
+            for hit in collection.search(query, top)
         ]
         for name, query in queries().items()
     }

@@ -1,7 +1,6 @@
 import ctypes
 import multiprocessing
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -84,10 +83,14 @@ def test_a_worker_ends_with_its_parent_and_runs_no_file_of_the_users(tmp_path):
     (here := tmp_path / "here").mkdir()
     (here / "pickle.py").write_text("raise SystemExit('imported')")
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, cwd=here) as parent:
-        worker = os.pidfd_open(int(parent.stdout.readline()))
-        assert not select.select([worker], [], [], 0)[0]
+        worker = psutil.Process(int(parent.stdout.readline()))
+        assert worker.status() != psutil.STATUS_ZOMBIE
         parent.kill()
-    assert select.select([worker], [], [], 20)[0]
+    # It may be left as a zombie where nothing reaps orphans.
+    for _ in range(200):
+        if psutil.wait_procs([worker], 0.1)[0] or worker.status() == psutil.STATUS_ZOMBIE:
+            return
+    pytest.fail("the worker outlived its parent")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

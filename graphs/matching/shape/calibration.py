@@ -27,7 +27,7 @@ from graphs.sketch.outline import BEND, SPACING, TANGENT_X, TANGENT_Y, Outline, 
 WEIGHTS_FILE = FOLDER / "calibration.json"
 CHANCE_QUANTILE = 0.9  # of the log-odds in photos that lack the outline: its chance level
 LEAST_CHANCE = -5.5  # which even the most intricate outline has
-TOO_PLAIN = -0.3  # the chance level from which nothing is verified
+TOO_PLAIN = -1.5  # the chance level from which nothing is verified
 CLEAR_LEAD = 2.7  # log-odds over that level, from which a fit needs no company
 TOWERING = 5.0  # ... and over the median picture's, from which it needs none even in a crowd
 CROWD = 50  # pictures from which they are judged against each other

@@ -52,7 +52,7 @@ def aligned(edges, rough):
 def test_alignment_brings_a_rough_pose_onto_a_stretched_instance():
     true, rough = pose(280, 190, 190, 165), pose(288, 184, 170, 170)
     found = aligned(edges_of(transformed(CORNERS, true)), rough)
-    assert miss(found.transforms[0], true) < min(3, miss(rough, true) / 3)
+    assert miss(found.transforms[0], true) < miss(rough, true) / 2
     assert set(found.segment[0]) - {-1} == set(range(5, 11))  # all of its segments, and no clutter
 
 

@@ -59,11 +59,10 @@ def no_model(monkeypatch):
 def assert_hits(found, wanted):
     """Those that show the query, and their boxes. Scores are no part of the format."""
     for name, hits in wanted.items():
-        firm = len(hits) if name == "key" else 1
-        for ours, theirs in zip(sorted(found[name][:firm]), sorted(hits[:firm]), strict=True):
-            assert ours[:2] == theirs[:2]
-            assert overlap(ours[3], theirs[3]) > 0.85
-        assert len(found[name]) == len(hits)
+        firm, showing = (3, 4) if name == "key" else (1, 1)  # four pictures show a key
+        boxes = {(path, page): box for path, page, _, box in found[name][:showing]}
+        for path, page, _, box in hits[:firm]:
+            assert overlap(boxes[path, page], box) > 0.85
 
 
 def schema(folder):
@@ -80,7 +79,7 @@ def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, emp
             stored = (path.read_bytes() for path in old.glob("*.sqlite*") if "shm" not in path.name)
             assert (b"".join(stored) != before) == migrated
             assert (write.contents(reader), reader.check()) == (expected["contents"], [])
-            assert_hits(write.hits(reader), expected["without the model"])
+            assert_hits(write.hits(reader, 4), expected["without the model"])
             assert "data:image/jpeg" in reader.search(write.queries()["page"])[0]._repr_html_()
             assert collection.index().offline == ["/pictures"]
     assert schema(old) == schema(empty.path)

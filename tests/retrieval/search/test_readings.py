@@ -22,10 +22,10 @@ def ranked(scenes, *readings):
 
 
 def test_a_picture_may_show_any_example_and_a_photo_match_comes_first(scenes, demo):
-    swan, photo = (prepare(one, Options()).example for one in (demo.drawing("swan"), demo.scene(0)))
+    swan, photo = (prepare(one, Options()).example for one in (demo.drawing("swan"), demo.scene(3)))
     found = ranked(scenes, swan, photo)
     first = next(iter(found))
-    assert (first, found[first].reading) == (str(demo.scene(0)), photo)
+    assert (first, found[first].reading) == (str(demo.scene(3)), photo)
     assert set(list(found)[1:6]) <= demo.showing("swan")
 
 
