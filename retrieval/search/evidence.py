@@ -61,19 +61,27 @@ def strongest(entry: Evidence) -> tuple[bool, float]:
 
 
 def combine(gathered: list[Gathered]) -> Ranking:
-    """A picture takes its best example's evidence. Conditions and counterexamples add theirs."""
+    """A picture takes its best example's evidence. Counterexamples and conditions add theirs."""
+    if len(gathered) == 1:
+        return gathered[0].ranking
     wanted = [found for found in gathered if not found.reading.against]
     examples = [found for found in wanted if not found.reading.is_condition] or wanted[:1]
+    unlike = _best_of_each([found for found in gathered if found.reading.against])
+    best = _best_of_each(examples)
+    ranking = {one: _less_unlike(entry, unlike.get(one)) for one, entry in best.items()}
+    for found in wanted:
+        if not any(found is example for example in examples):
+            said = found.about(ranking.keys())
+            ranking = {one: _with_condition(entry, said.get(one)) for one, entry in ranking.items()}
+    return ranking
+
+
+def _best_of_each(gathered: list[Gathered]) -> Ranking:
     ranking: Ranking = {}
-    for entry in (entry for found in examples for entry in found.ranking.values()):
-        if entry.verified and entry.reading.proves and len(gathered) > 1:
+    for entry in (entry for found in gathered for entry in found.ranking.values()):
+        if entry.verified and entry.reading.proves:
             entry = entry.plus(verified=SURE)
         ranking[entry.picture] = max(ranking.get(entry.picture, entry), entry, key=strongest)
-    for found in gathered:
-        if not any(found is example for example in examples):
-            weigh = _less_unlike if found.reading.against else _with_condition
-            said = found.about(ranking.keys())
-            ranking = {one: weigh(entry, said.get(one)) for one, entry in ranking.items()}
     return ranking
 
 
@@ -91,8 +99,7 @@ def _less_unlike(entry: Evidence, unlike: Evidence | None) -> Evidence:
     """It lowers only a picture that is more like it than like the examples."""
     if unlike is None or unlike.total <= entry.total:
         return entry
-    excess = entry.terms.get("against", 0) + entry.total - unlike.total
-    return replace(entry.plus(against=excess), verified=False)
+    return replace(entry.plus(against=entry.total - unlike.total), verified=False)
 
 
 def score_of(evidence: float) -> float:

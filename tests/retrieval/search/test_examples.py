@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,8 +52,13 @@ def test_an_unlike_sinks_its_views_and_leaves_the_rest_in_order(scenes, demo):
 def test_an_unlike_does_not_lower_what_is_more_like_the_query(empty):
     for number, view in enumerate(views := panorama()):
         empty.add(view, str(number))
-    hits = empty.search(views[2], unlike=views[3], confident=True)
-    assert {hit.path for hit in hits} == {"1", "2"}
+    for unlike in (views[3], [views[3], views[4]], [views[4], views[3]]):
+        hits = empty.search(views[2], unlike=unlike, confident=True)
+        assert {hit.path for hit in hits} == {"1", "2"}
+    nearer = Image.fromarray(
+        np.hstack([np.asarray(views[2])[:, 200:], np.asarray(views[4])[:, :200]])
+    )
+    assert "3" not in names(empty.search(views[2], unlike=nearer, confident=True))
 
 
 def test_a_page_finds_the_other_pages_of_its_file(empty, demo, tmp_path):
