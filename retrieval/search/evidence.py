@@ -7,6 +7,7 @@ likely right as wrong. Only a hit has a score from 0 to 1.
 import heapq
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Self
 
 from graphs.find import Find
@@ -61,14 +62,24 @@ def strongest(entry: Evidence) -> tuple[bool, float]:
 
 
 def combine(gathered: list[Gathered]) -> Ranking:
-    """A picture takes its best example's evidence. Counterexamples and conditions add theirs."""
+    """A picture takes its best example's evidence. Conditions add theirs.
+
+    A counterexample lowers only a picture that is more like it than like any example.
+    """
     if len(gathered) == 1:
         return gathered[0].ranking
     wanted = [found for found in gathered if not found.reading.against]
     examples = [found for found in wanted if not found.reading.is_condition] or wanted[:1]
     unlike = _best_of_each([found for found in gathered if found.reading.against])
-    best = _best_of_each(examples)
-    ranking = {one: _less_unlike(entry, unlike.get(one)) for one, entry in best.items()}
+    like = _best_of_each(examples)
+    ranking: Ranking = {}
+    for entry in (entry for found in examples for entry in found.ranking.values()):
+        if unlike.get(entry.picture, -inf) > like[entry.picture]:
+            excess = unlike[entry.picture] - like[entry.picture]
+            entry = replace(entry.plus(against=-excess), verified=False)
+        elif entry.verified and entry.reading.proves:
+            entry = entry.plus(verified=SURE)
+        ranking[entry.picture] = max(ranking.get(entry.picture, entry), entry, key=strongest)
     for found in wanted:
         if not any(found is example for example in examples):
             said = found.about(ranking.keys())
@@ -76,13 +87,12 @@ def combine(gathered: list[Gathered]) -> Ranking:
     return ranking
 
 
-def _best_of_each(gathered: list[Gathered]) -> Ranking:
-    ranking: Ranking = {}
-    for entry in (entry for found in gathered for entry in found.ranking.values()):
-        if entry.verified and entry.reading.proves:
-            entry = entry.plus(verified=SURE)
-        ranking[entry.picture] = max(ranking.get(entry.picture, entry), entry, key=strongest)
-    return ranking
+def _best_of_each(gathered: list[Gathered]) -> dict[int, float]:
+    """By picture, the most evidence that any of these readings has for it."""
+    best: dict[int, float] = {}
+    for picture, entry in (row for found in gathered for row in found.ranking.items()):
+        best[picture] = max(best.get(picture, -inf), entry.total)
+    return best
 
 
 def _with_condition(entry: Evidence, met: Evidence | None) -> Evidence:
@@ -93,13 +103,6 @@ def _with_condition(entry: Evidence, met: Evidence | None) -> Evidence:
     return replace(
         entry, verified=entry.verified and entry.total > 0, sources=entry.sources | met.sources
     )
-
-
-def _less_unlike(entry: Evidence, unlike: Evidence | None) -> Evidence:
-    """It lowers only a picture that is more like it than like the examples."""
-    if unlike is None or unlike.total <= entry.total:
-        return entry
-    return replace(entry.plus(against=entry.total - unlike.total), verified=False)
 
 
 def score_of(evidence: float) -> float:
