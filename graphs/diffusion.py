@@ -39,6 +39,7 @@ def diffuse(
 def reached_from(seeds: Floats, links: Floats) -> Floats:
     """(n,): how much of the seeds' weights reaches each result over these links, from 0 to 1."""
     reached = np.linalg.solve(_laplacian(links, FAR_REACH), seeds)
+    reached = reached * _scales(links)  # or else a crowd of copies would draw in the most
     return (reached / (reached.max() + 1e-9)).clip(0, 1)
 
 
@@ -58,10 +59,14 @@ def mutual_links(alike: Floats, strengths: Floats, neighbours: int) -> Floats:
 
 def _laplacian(links: Floats, reach: float) -> Floats:
     """(n, n): its inverse says how much of each result's label reaches each other one."""
+    scales = _scales(links)
+    return np.eye(len(links), dtype=np.float32) - reach * links * scales * scales[:, None]
+
+
+def _scales(links: Floats) -> Floats:
+    """(n,): one over the root of each result's degree."""
     degrees = links.sum(axis=1)
-    scale = 1 / np.sqrt(degrees + LONELY * degrees.mean() + 1e-6)
-    spread = np.asarray(reach * links * scale * scale[:, None], np.float32)
-    return np.eye(len(links), dtype=np.float32) - spread
+    return np.asarray((degrees + LONELY * degrees.mean() + 1e-6) ** -0.5, np.float32)
 
 
 def centred(products: Floats) -> Floats:
