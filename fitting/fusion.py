@@ -7,8 +7,10 @@ weights that are written are fitted on both halves. Name the models as parts.
 
 import json
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -31,20 +33,24 @@ from retrieval.search.pipeline import explore, method_of
 
 # How much each manifest counts: more where little is left to gain.
 FITTED_ON = {
-    "sketchbook": 2, "doodles": 1.5, "vehicles": 1, "ethz-crowded": 3, "scenery": 0.7, "shoes": 1,
+    "sketchbook": 2, "doodles": 1.5, "vehicles": 2, "ethz-crowded": 3, "scenery": 0.7, "shoes": 1,
     "chairs": 0.5, "logos": 2, "ukbench": 5, "holidays": 5, "gardens-night": 1, "gardens-left": 1,
     "paris": 4, "demo": 1.5,
 }  # fmt: skip
 STARTS = {
-    "shape": Weights(graph=0.2, floor=-3, knee=5, decisive=0.15, peak=-1, spread=4, lead=1),
-    "scene": Weights(graph=2, floor=1, knee=1.5, decisive=2, verified=1, expansion=0.1),
+    "shape": [
+        Weights(graph=0.2, floor=-2, verified=1, peak=-1, diffusion=2),
+        Weights(
+            graph=0.4, floor=-1, verified=4, peak=-1, trust=2, expansion=1.5, spread=8, diffusion=2
+        ),
+    ],
+    "scene": [
+        Weights(graph=0.3, floor=3, lead=0.1, expansion=0.1),
+        Weights(graph=1.2, floor=3, lead=0.2, verified=0.5, peak=1, expansion=0.1, diffusion=2),
+    ],
 }
-ADDED = {
-    "floor": 1,
-    "knee": 1,
-    "peak": 0.7,
-    "trust": 0.7,
-}  # a step of each of these; the others are doubled
+ADDED = {"floor": 1, "peak": 0.5, "trust": 0.7}  # a step of each of these; the others are doubled
+SHORTFALL = 3  # times that a manifest counts again as far as it is worse than either part alone
 LEAST_GAIN = 0.004
 
 
@@ -108,16 +114,35 @@ def judge(bench: Bench, fits: dict[str, Perceptron], model: str, name: str) -> l
         return judged
 
 
-def fit(queries: list[Judged], weights: Weights) -> Weights:
-    """By steps in one weight at a time, each taken only for a clear gain."""
-    names = [query.manifest for query in queries]
-    shares = np.array([FITTED_ON[name] / max(names.count(name), 5) for name in names])
+def fused(query: Judged, weights: Weights) -> np.ndarray:
+    return sum(fuse(query.standings, weights).values())
+
+
+def fit(queries: list[Judged], starts: list[Weights]) -> Weights:
+    """From each start, by steps in one weight at a time, each taken only for a clear gain."""
+    names = np.array([query.manifest for query in queries])
+    members = {name: names == name for name in FITTED_ON if name in names}
+    shares = [FITTED_ON[name] * min(chosen.sum() / 5, 1) for name, chosen in members.items()]
+
+    def by_manifest(scores: Callable[[Judged], np.ndarray]) -> np.ndarray:
+        figures = np.array([np.mean(one.figures(scores(one))) for one in queries])
+        return np.array([figures[chosen].mean() for chosen in members.values()])
+
+    better_part = np.maximum(
+        by_manifest(lambda one: one.standings.cosines),
+        by_manifest(lambda one: one.standings.evidence),
+    )
 
     def merit(tried: Weights) -> float:
-        return shares @ [np.mean(one.figures(fuse(one.standings, tried)[0])) for one in queries]
+        figures = by_manifest(partial(fused, weights=tried))
+        return shares @ (figures + SHORTFALL * np.minimum(figures - better_part, 0))
 
+    return max((climbed(start, merit) for start in starts), key=merit)
+
+
+def climbed(weights: Weights, merit: Callable[[Weights], float]) -> Weights:
     best = merit(weights)
-    for step, name in ((step, name) for step in (1, -1, 0.5, -0.5) for name in Weights._fields):
+    for step, name in product((1, -1, 0.5, -0.5) * 2, Weights._fields):
         while True:
             value = getattr(weights, name)
             value = value + step * ADDED[name] if name in ADDED else value * 2**step
@@ -128,9 +153,7 @@ def fit(queries: list[Judged], weights: Weights) -> Weights:
     return weights
 
 
-def refit(bench: Bench, fits: dict[str, Perceptron], model: str) -> dict[str, dict[str, float]]:
-    queries = [query for name in FITTED_ON for query in judge(bench, fits, model, name)]
-
+def refit(queries: list[Judged], model: str) -> dict[str, dict[str, float]]:
     def fitted(mode: str, without: int | None) -> Weights:
         return fit(
             [one for one in queries if one.mode == mode and one.half != without], STARTS[mode]
@@ -146,8 +169,8 @@ def refit(bench: Bench, fits: dict[str, Perceptron], model: str) -> dict[str, di
                 one.figures(scores)[1]
                 for scores in (
                     one.standings.cosines,
-                    fuse(one.standings, weights[one.mode, one.half])[0],
-                    fuse(one.standings, weights[one.mode, None])[0],
+                    fused(one, weights[one.mode, one.half]),
+                    fused(one, weights[one.mode, None]),
                 )
             ]
             for one in queries
@@ -163,5 +186,7 @@ if __name__ == "__main__":
     bench = arguments(__doc__, MODELS)
     held_out = evidence.held_out_fits(evidence.all_examples(bench))
     fitted = json.loads(WEIGHTS_FILE.read_text())
-    fitted |= {model: refit(bench, held_out, model) for model in bench.parts}
+    for model in bench.parts:
+        judged = [query for name in FITTED_ON for query in judge(bench, held_out, model, name)]
+        fitted[model] = refit(judged, model)
     WEIGHTS_FILE.write_text(json.dumps(fitted, indent=1) + "\n")

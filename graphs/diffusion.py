@@ -16,16 +16,29 @@ LONELY = 0.1  # of the usual strength of a result's links: one with less is hard
 CEILING = 2.0  # deviations: a rare thing must not be buried by false finds that look alike
 
 
-def diffuse(
-    evidence: Floats, alike: Floats, strength: float, sure: list[int], exemplars: int = EXEMPLARS
-) -> Floats:
-    """(n,): what the *other* results add to each one's evidence: `strength` for one deviation.
+def example_weights(evidence: Floats, spread: float) -> Floats:
+    """For the best results, in falling order: 1 down to the third, and less by `spread` past it."""
+    return np.exp(np.minimum(evidence - evidence[:3][-1], 0) / spread)
 
-    `alike` is any symmetric (n, n) likeness, in which 0 is unrelated and 1 is the same. The query
-    itself bears out those that are `sure`. They gain in full, since one may be alone of its kind.
+
+def spread_of(alike: Floats) -> Floats:
+    """(n, n): how much of each result's label reaches each other one.
+
+    `alike` is any symmetric (n, n) likeness, in which 0 is unrelated and 1 is the same.
     """
     spread = np.linalg.inv(_laplacian(mutual_links(alike, alike.clip(0), NEIGHBOURS), REACH))
     np.fill_diagonal(spread, 0)
+    return spread
+
+
+def diffuse(
+    evidence: Floats, spread: Floats, strength: float, sure: list[int], exemplars: int = EXEMPLARS
+) -> Floats:
+    """(n,): what the *other* results add to each one's evidence: `strength` for one deviation.
+
+    The query itself bears out those that are `sure`. They gain in full, since one may be alone of
+    its kind.
+    """
     gains = np.zeros_like(evidence)
     for _ in range(ROUNDS):
         revised = evidence + gains
@@ -60,7 +73,7 @@ def mutual_links(alike: Floats, strengths: Floats, neighbours: int) -> Floats:
 def _laplacian(links: Floats, reach: float) -> Floats:
     """(n, n): its inverse says how much of each result's label reaches each other one."""
     scales = _scales(links)
-    return np.eye(len(links), dtype=np.float32) - reach * links * scales * scales[:, None]
+    return np.asarray(np.eye(len(links)) - reach * links * scales * scales[:, None], np.float32)
 
 
 def _scales(links: Floats) -> Floats:

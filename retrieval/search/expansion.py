@@ -8,6 +8,7 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS
 from graphs.appearance.signatures import signature_residuals
 from graphs.arrays import Floats, unit_rows
+from graphs.diffusion import example_weights
 from index.vectors.searcher import Searcher
 from retrieval.search.candidates import Candidates
 from retrieval.search.context import Context
@@ -28,7 +29,7 @@ def expand(ranking: Ranking, context: Context, *likenesses: Likeness) -> list[Ca
     if not best:
         return []
     totals = np.array([entry.total for entry in best], np.float32)
-    trust = np.exp(np.minimum(totals - totals[:3][-1], 0) / EXAMPLE_SPREAD)
+    trust = example_weights(totals, EXAMPLE_SPREAD)
     count = COUNTEREXAMPLES if context.uses("counterexamples") else 0
     worst = heapq.nsmallest(count, ranking.values(), key=lambda entry: entry.total)
     against = np.full(len(worst), -REPULSION * trust.sum() / max(len(worst), 1), np.float32)

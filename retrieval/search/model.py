@@ -113,7 +113,7 @@ class Model:
         (nearest,) = context.ask(ByEmbedding(self.probe, count))
         pictures = sorted({*ranking, *self._typical, *nearest.best(count)})
         if self._reading.mode == "shape" and context.uses("model expansion"):
-            terms = fuse(self._standings(pictures, ranking), self._weights, diffused=False)
+            terms = fuse(self._standings(pictures, ranking), self._weights, alone=True)
             totals = zip(pictures, np.sum(list(terms.values()), axis=0).tolist(), strict=True)
             so_far = {one: Evidence(self._reading, one, {"fused": total}) for one, total in totals}
             for alike in expand(so_far, context, like_embeddings):

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from graphs.arrays import Floats, best_first
-from graphs.diffusion import diffuse
+from graphs.diffusion import diffuse, spread_of
 from graphs.find import Find
 from graphs.geometry import box_areas
 from graphs.matching.shape.adaptation import Adapted
@@ -147,7 +147,7 @@ class DrawingMatcher(Matcher[Drawing, DrawingView, Fit]):
             {(one, i): (fits[one].contours, placed[one].transforms[i]) for one, i in finds}
         )
         strength = STRENGTH * min(len(finds) / FULL_STRENGTH_AT, 1)
-        gains = diffuse(odds, alike, strength, sure=[int(own.argmax())])
+        gains = diffuse(odds, spread_of(alike), strength, sure=[int(own.argmax())])
         gained, least = dict(zip(finds, gains.tolist(), strict=True)), min(float(gains.min()), 0)
         return {
             one: [find | {"neighbours": gained.get((one, i), least)} for i, find in enumerate(some)]
