@@ -22,7 +22,7 @@ def photos(bench: Bench) -> None:
     _table(
         bench,
         ("holidays", "paris"),
-        (*sources, "further_down", "as_mark", "neighbours", "zoomed", "diffusion"),
+        (*sources, "further_down", "neighbours", "zoomed", "diffusion"),
     )
 
 

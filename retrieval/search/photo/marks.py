@@ -12,7 +12,6 @@ import numpy as np
 
 from graphs.arrays import Floats
 from graphs.find import Find
-from graphs.geometry import box_areas, box_under
 from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import (
     MarkLayout,
@@ -32,7 +31,6 @@ CANDIDATES, CUT_OUT_CANDIDATES = 200, 80  # more finds more, in proportionally m
 NEIGHBOURS = 1000  # pictures that each index ranks
 PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST = 150, 300, 4, 35  # as `by_structures` takes them
 VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colours, which may differ
-SMALL_PART = 0.4  # of a picture's area
 CUT_OUTS = 6  # verified finds that are searched for in turn
 TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would show nothing new
 WEIGHT = 8.0  # evidence for the root of a mark's support, past 1
@@ -82,7 +80,7 @@ def _gain(support: float) -> float:
 
 
 def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
-    if not (matcher.has_pixels and (matcher.view.is_mark or _is_found_small(matcher))):
+    if not (matcher.has_pixels and matcher.view.is_mark):
         return
     context, mark = matcher.context, matcher.view.query.graph
     variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
@@ -90,23 +88,6 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
     yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
-
-
-def _is_found_small(matcher: PhotoMatcher) -> bool:
-    """Whether the photo is a small part of the pictures that it is verified in, as a mark is.
-
-    It is not asked once there are enough of them.
-    """
-    verified = [one for one in matcher.matches.keys() - matcher.own if matcher.is_verified(one)]
-    if len(verified) >= matcher.context.options.top:
-        return False
-    frame = matcher.view.query.graph.frame
-    shares = [
-        box_areas(box_under(frame, find.transform)) / box_areas(graph.frame)
-        for picture, graph in matcher.context.searcher.graphs(verified[:CUT_OUTS])
-        for find in matcher.ranking[picture].finds()[:1]
-    ]
-    return bool(shares) and float(np.median(shares)) < SMALL_PART
 
 
 def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
