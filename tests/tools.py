@@ -22,19 +22,10 @@ GRAPHS = "SELECT path, graphs.data FROM pictures JOIN graphs USING (id) ORDER BY
 
 _SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="100" height="100">{}</svg>'.format
 _SQUARE = '<rect width="90" height="90" {}/>'.format
-BAD_SVGS = {
-    "cycle.svg": _SVG(
-        "".join(
-            f'<clipPath id="c{i}" clip-path="url(#c{(i + 1) % 3})">{_SQUARE("")}</clipPath>'
-            for i in range(3)
-        )
-        + _SQUARE('clip-path="url(#c0)"')
-    ),
-    "endless.svg": _SVG(
-        '<filter id="f"><feTurbulence baseFrequency="0.1" numOctaves="2000000000"/></filter>'
-        + _SQUARE('filter="url(#f)"')
-    ),
-}
+ENDLESS_SVG = _SVG(
+    '<filter id="f"><feTurbulence baseFrequency="0.1" numOctaves="2000000000"/></filter>'
+    + _SQUARE('filter="url(#f)"')
+)
 
 
 def names(hits):

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Self
 
+import numpy as np
+
 from graphs.find import Find
 from retrieval.readings import Reading
 
@@ -72,19 +74,26 @@ def combine(gathered: list[Gathered]) -> Ranking:
     examples = [found for found in wanted if not found.reading.is_condition] or wanted[:1]
     unlike = _best_of_each([found for found in gathered if found.reading.against])
     like = _best_of_each(examples)
-    ranking: Ranking = {}
-    for entry in (entry for found in examples for entry in found.ranking.values()):
+    entries = [entry for found in examples for entry in found.ranking.values()]
+    outlined = [entry.total for entry in entries if entry.verified and not entry.reading.proves]
+    ceiling, ranking = min(outlined, default=inf), Ranking()
+    for entry in entries:
         if unlike.get(entry.picture, -inf) > like[entry.picture]:
             excess = unlike[entry.picture] - like[entry.picture]
             entry = replace(entry.plus(against=-excess), verified=False)
-        elif entry.verified and entry.reading.proves:
-            entry = entry.plus(verified=SURE)
+        elif entry.reading.proves:
+            entry = entry.plus(verified=SURE) if entry.verified else _below(ceiling, entry)
         ranking[entry.picture] = max(ranking.get(entry.picture, entry), entry, key=strongest)
     for found in wanted:
         if not any(found is example for example in examples):
             said = found.about(ranking.keys())
             ranking = {one: _with_condition(entry, said.get(one)) for one, entry in ranking.items()}
     return ranking
+
+
+def _below(ceiling: float, guess: Evidence) -> Evidence:
+    """A photo's guesses keep their order, but never outrank what a drawing has verified."""
+    return guess.plus(doubt=-float(np.logaddexp(guess.total - ceiling, 0)))
 
 
 def _best_of_each(gathered: list[Gathered]) -> dict[int, float]:

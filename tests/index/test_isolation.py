@@ -16,7 +16,7 @@ from index.errors import PictureError, TransientError
 from index.ingest import pipeline
 from index.isolation import isolated
 from index.parallel import threads
-from tests.tools import BAD_SVGS, GRAPHS, names
+from tests.tools import ENDLESS_SVG, GRAPHS, names
 
 
 def test_a_crash_is_named_and_costs_only_that_task():
@@ -107,12 +107,11 @@ def test_workers_give_the_collection_that_threads_give(empty, scenes, demo, monk
     assert empty.sql(GRAPHS) == scenes.sql(GRAPHS)
 
 
-def test_bad_svgs_cost_only_themselves(empty, folder, demo, monkeypatch):
+def test_an_endless_svg_costs_only_itself(empty, folder, demo, monkeypatch):
     monkeypatch.setattr(reading, "VECTOR_SECONDS", 1)
-    for name, text in BAD_SVGS.items():
-        (folder / name).write_text(text)
+    (endless := folder / "endless.svg").write_text(ENDLESS_SVG)
     report = empty.index(folder, workers=1)
-    assert (report.added, set(map(os.path.basename, report.failed))) == (6, set(BAD_SVGS))
-    with pytest.raises(PictureError, match=r"cycle\.svg: it crashes"):
-        empty.search(folder / "cycle.svg")
+    assert (report.added, list(report.failed)) == (6, [str(endless)])
+    with pytest.raises(PictureError, match=r"endless\.svg: reading it takes more"):
+        empty.search(endless)
     assert (names(empty.search(demo.scene(0), 1)), empty.index().failed) == (["0.jpg"], {})

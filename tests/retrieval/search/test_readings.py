@@ -26,7 +26,11 @@ def test_a_picture_may_show_any_example_and_a_photo_match_comes_first(scenes, de
     found = ranked(scenes, swan, photo)
     first = next(iter(found))
     assert (first, found[first].reading) == (str(demo.scene(3)), photo)
-    assert set(list(found)[1:6]) <= demo.showing("swan")
+    rest = [
+        path for path, entry in found.items() if not (entry.reading is photo and entry.verified)
+    ]
+    assert set(rest[:5]) <= demo.showing("swan")
+    assert list(found)[-len(rest) :] == rest
 
 
 def test_a_counterexample_lowers_only_what_is_more_like_it(scenes, demo):

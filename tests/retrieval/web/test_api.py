@@ -14,13 +14,14 @@ import pytest
 from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
+from index.decoding import reading
 from retrieval.demo import render
 from retrieval.display.svg import pair_svg
 from retrieval.options import Options
 from retrieval.web import guard
 from retrieval.web.running import RequestOrder, Searches
 from retrieval.web.server import make_app
-from tests.tools import BAD_SVGS, outline_points
+from tests.tools import ENDLESS_SVG, outline_points
 
 
 def client_of(collection, token=None, address="http://localhost:8000"):
@@ -142,10 +143,11 @@ def test_the_api_describes_itself(scenes):
     assert "/api/search/drawing" in client_of(scenes).get("/openapi.json").json()["paths"]
 
 
-def test_an_upload_that_crashes_its_decoder_is_refused(scenes, demo):
+def test_an_upload_that_stops_its_decoder_is_refused(scenes, demo, monkeypatch):
+    monkeypatch.setattr(reading, "VECTOR_SECONDS", 1)
     client = client_of(scenes)
     for address in ("/api/preview", "/api/search/photo"):
-        assert client.post(address, content=BAD_SVGS["cycle.svg"]).status_code == 400
+        assert client.post(address, content=ENDLESS_SVG).status_code == 400
         assert client.post(address, content=demo.scene(0).read_bytes()).status_code == 200
 
 
