@@ -10,7 +10,7 @@ import numpy as np
 from graphs.find import Find
 from graphs.matching.photo.locating import LEAST_COINCIDENCE, coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
-from graphs.matching.photo.verification import REPETITIVE, verify
+from graphs.matching.photo.verification import verify
 from graphs.matching.photo.views import Variant, zoomed_variants
 from graphs.scene import SceneGraph
 from retrieval.search.candidates import merged, shortlist
@@ -71,8 +71,6 @@ def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     candidates = dict(islice(matcher.promising().items(), RECONSIDERED))
     if not is_lost and len(candidates) < FEWEST_PROMISING:
         return
-    if photo.query.repetition(photo.query.graph.frame) > REPETITIVE:
-        return  # a part of a page is like a part of any other
     zooms = list(context.pool.map(call, zoomed_variants(matcher.reading.picture.rgb)))
     if is_lost:
         residuals = np.array([query.sides[0].residuals[0] for query, _ in zooms])
