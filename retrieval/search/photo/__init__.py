@@ -6,6 +6,7 @@ from retrieval.search.photo.matcher import CopyMatcher, PhotoMatcher
 
 TIERS = [
     indexes.likeliest,  # the photo and its mirror image, on the nearest signatures
+    neighbours.closest,  # ... on those that the collection's graph ties closely to its matches
     indexes.every_index,  # ... on what its coarse levels, structures and regions propose
     indexes.further_down,  # ... on more signatures, while they match
     masks.masked,  # all that again without a watermark or a frame

@@ -110,14 +110,15 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         )
 
     def is_settled(self) -> bool:
+        return self.is_decided() and not self.untried(SETTLED)
+
+    def is_decided(self) -> bool:
         """One picture matches decisively, and the matches run out among the first few."""
         is_plain = not (self.view.query.partial or self.view.is_mark or self.overlays())
         if not is_plain or self.context.probe is not None or self.best_support() < DECISIVE:
             return False
         leaders = {picture for side in self.looks for picture in side.best(LEADERS)}
-        if not set(filter(self.is_verified, self.matches)) <= leaders:
-            return False
-        return all(one in self.matches for one, share in self.reached().items() if share > SETTLED)
+        return set(filter(self.is_verified, self.matches)) <= leaders
 
     def match(self, batch: Batch[PhotoView]) -> None:
         super().match(batch)
@@ -128,6 +129,9 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         context = self.context
         if self.is_bare or not context.can_reorder or not context.uses("diffusion"):
             return {}
+        verified = list(filter(self.is_verified, self.matches))
+        if len(verified) >= context.wanted and context.probe is None:
+            return dict.fromkeys(verified, 1)  # no other picture will be a hit
         if self._reached is None:
             signatures = self.view.query.graph.appearance.signatures
             self._graph = self._graph or Neighbourhood(signatures, self.own, context)
@@ -135,17 +139,20 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
             self._reached = self._graph.reached(self.ranking, size)
         return self._reached
 
-    def promising(self) -> Shortlist:
-        """The unverified pictures that the graph reaches well, best first.
+    def promising(self, least: float = PROMISING) -> Shortlist:
+        """The unverified pictures that the graph reaches with this share, best first.
 
-        There are none once as many pictures are verified as are wanted.
+        There are none while nothing is verified, since the graph then starts from a guess.
         """
-        if sum(map(self.is_verified, self.matches)) >= self.context.wanted:
+        if not any(map(self.is_verified, self.matches.keys() - self.own)):
             return {}
         reached = self.reached()
-        some = (one for one in reached if reached[one] > PROMISING and not self.is_verified(one))
+        some = (one for one in reached if reached[one] > least and not self.is_verified(one))
         best = sorted(some, key=reached.__getitem__, reverse=True)
         return {picture: self._sources_of(picture) for picture in best}
+
+    def untried(self, least: float = PROMISING) -> Shortlist:
+        return {one: by for one, by in self.promising(least).items() if one not in self.matches}
 
     def _sources_of(self, picture: int) -> Set[str]:
         """What proposed a picture, and unless it is verified, what led the graph to it."""
