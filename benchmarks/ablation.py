@@ -18,12 +18,7 @@ def _table(bench: Bench, names: tuple[str, ...], parts: tuple[str, ...]) -> None
 
 
 def photos(bench: Bench) -> None:
-    sources = ("regions", "structures", "coarse levels")
-    _table(
-        bench,
-        ("holidays", "paris"),
-        (*sources, "further_down", "neighbours", "zoomed", "diffusion"),
-    )
+    _table(bench, ("holidays", "paris"), ("regions", "structures", "zoomed", "diffusion"))
 
 
 def marks(bench: Bench) -> None:

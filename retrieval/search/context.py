@@ -58,10 +58,9 @@ class Context:
         return self.options.thorough or self.searcher.count <= self.settings.searched_whole
 
     @property
-    def can_reorder(self) -> bool:
-        """Whether it pays to order whole pictures that are not verified."""
-        is_whole = not isinstance(self.searcher, TileSearcher)
-        return is_whole and self.searcher.count > 1 and not self.options.confident
+    def has_graph(self) -> bool:
+        """Whether it holds several whole pictures, which can be each other's neighbours."""
+        return self.searcher.count > 1 and not isinstance(self.searcher, TileSearcher)
 
     def uses(self, name: str) -> bool:
         return name not in self.settings.without

@@ -12,8 +12,7 @@ TIERS = [
     masks.masked,  # all that again without a watermark or a frame
     marks.as_mark,  # a logo on a plain ground, in negative, and small
     marks.cut_outs,  # its best finds, as views of it
-    neighbours.neighbours,  # on the pictures that the collection's graph leads to
-    zooms.zoomed,  # from farther and nearer, on those that are still in doubt
+    zooms.zoomed,  # from farther and nearer, on the doubtful pictures that the graph leads to
 ]
 
 PHOTO = Method(PhotoMatcher, TIERS, in_tiles=True)

@@ -110,7 +110,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         )
 
     def is_settled(self) -> bool:
-        return self.is_decided() and not self.untried(SETTLED)
+        return self.is_decided() and not self.untried()
 
     def is_decided(self) -> bool:
         """One picture matches decisively, and the matches run out among the first few."""
@@ -127,9 +127,11 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
     def reached(self) -> dict[int, float]:
         """The share that diffuses to each picture near the best ones, up to 1."""
         context = self.context
-        if self.is_bare or not context.can_reorder or not context.uses("diffusion"):
+        if self.is_bare or not context.has_graph or not context.uses("diffusion"):
             return {}
         verified = list(filter(self.is_verified, self.matches))
+        if self.view.query.partial and set(verified) <= self.own:
+            return {}  # a guess at a part says nothing of the pictures that are like the rest
         if len(verified) >= context.wanted and context.probe is None:
             return dict.fromkeys(verified, 1)  # no other picture will be a hit
         if self._reached is None:
@@ -151,8 +153,9 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         best = sorted(some, key=reached.__getitem__, reverse=True)
         return {picture: self._sources_of(picture) for picture in best}
 
-    def untried(self, least: float = PROMISING) -> Shortlist:
-        return {one: by for one, by in self.promising(least).items() if one not in self.matches}
+    def untried(self) -> Shortlist:
+        """The pictures that the graph ties closely to the matches, and that were not matched."""
+        return {one: by for one, by in self.promising(SETTLED).items() if one not in self.matches}
 
     def _sources_of(self, picture: int) -> Set[str]:
         """What proposed a picture, and unless it is verified, what led the graph to it."""

@@ -65,7 +65,7 @@ class Zooms(PhotoView):
 
 def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     context, photo = matcher.context, matcher.view
-    if not context.can_reorder or not matcher.has_pixels or photo.is_mark:
+    if not context.has_graph or not matcher.has_pixels or photo.is_mark:
         return
     is_lost = matcher.best_support() < WEAK_SUPPORT
     candidates = dict(islice(matcher.promising().items(), RECONSIDERED))

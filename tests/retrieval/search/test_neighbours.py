@@ -37,3 +37,9 @@ def test_a_view_that_shares_nothing_with_the_query_ranks_by_one_that_does(empty,
     empty.add(wall[:, middle.width :], "far")
     hits = empty.search(demo.scene(3), 4)
     assert {("near", True), ("far", False)} <= {(hit.path, hit.confident) for hit in hits}
+
+
+def test_asking_for_verified_hits_alone_loses_none(scenes, demo):
+    for query in (demo.folder / "snapshot.jpg", demo.scene(0), demo.scene(5)):
+        verified = [hit.path for hit in scenes.search(query, 60) if hit.confident]
+        assert [hit.path for hit in scenes.search(query, 60, confident=True)] == verified != []
