@@ -25,6 +25,7 @@ from retrieval.search.sources import ByAppearance
 PRIOR = -8.0  # evidence about a picture before anything is known of it
 SIGNATURE_WEIGHT = 25.0  # evidence for likeness alone: never more than matching it would give
 NEIGHBOURS, BOXED_NEIGHBOURS = 200, 800  # by Hamming distance, which ASMK then scores
+WEAK_SUPPORT = 3.5  # under which a match is no better than chance
 LEADERS = 6  # a search is settled where its matches are all among so many likeliest signatures,
 DECISIVE = 15.0  # ... and one has this support
 FEWEST_NODES = 24  # a photo with fewer is too bare to rank pictures by,
@@ -144,9 +145,9 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
     def promising(self, least: float = PROMISING) -> Shortlist:
         """The unverified pictures that the graph reaches with this share, best first.
 
-        There are none while nothing is verified, since the graph then starts from a guess.
+        There are none while nothing has real support, since the graph then starts from a guess.
         """
-        if not any(map(self.is_verified, self.matches.keys() - self.own)):
+        if self.best_support() < WEAK_SUPPORT:
             return {}
         reached = self.reached()
         some = (one for one in reached if reached[one] > least and not self.is_verified(one))

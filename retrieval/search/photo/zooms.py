@@ -16,16 +16,15 @@ from graphs.scene import SceneGraph
 from retrieval.search.candidates import merged, shortlist
 from retrieval.search.evidence import best_of
 from retrieval.search.matcher import Batch
-from retrieval.search.photo.matcher import PhotoMatcher
+from retrieval.search.photo.matcher import WEAK_SUPPORT, PhotoMatcher
 from retrieval.search.photo.view import LazyPlate, PhotoView, ViewMatch
 from retrieval.search.sources import ByAppearance
 
-WEAK_SUPPORT = 3.5  # where no picture has this much, the query is zoomed,
-RECONSIDERED = 50  # ... and tried on so many of the best,
-PROPOSED = 8  # ... and on so many that each zoom proposes,
+RECONSIDERED = 50  # best pictures on which the zooms are tried,
+PROPOSED = 8  # ... and where nothing matches, so many that each zoom proposes,
 NEIGHBOURS = 100  # ... of its nearest signatures
 SUPPORT_OF_TWO = 9.0  # zooms together, from which a picture is verified
-FEWEST_PROMISING = 4  # ... or on the pictures that the graph reaches, if there are so many
+FEWEST_PROMISING = 4  # unverified pictures that the graph must reach, where something matches
 
 
 @dataclass(frozen=True, eq=False)
