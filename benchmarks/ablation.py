@@ -18,7 +18,7 @@ def _table(bench: Bench, names: tuple[str, ...], parts: tuple[str, ...]) -> None
 
 
 def photos(bench: Bench) -> None:
-    _table(bench, ("holidays", "paris"), ("regions", "structures", "zoomed", "diffusion"))
+    _table(bench, ("paris",), ("regions", "structures", "zoomed", "diffusion"))
 
 
 def marks(bench: Bench) -> None:
