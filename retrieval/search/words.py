@@ -21,8 +21,8 @@ from retrieval.search.sources import ByEmbedding
 
 BY_WORDS = frozenset({"words"})
 SPARE = 30  # more are read than are wanted, since the index holds each value in one byte
-EVEN_COSINE = 0.08  # at which the words are as likely right as wrong
-STEEPNESS = 120  # evidence for a unit of cosine
+EVEN_COSINE = 0.095  # at which the words are as likely right as wrong
+STEEPNESS = 400  # evidence for a unit of cosine: words must outweigh how well an outline fits
 MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
 UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
 
@@ -58,7 +58,7 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
     def judge(self, pictures: Set[int]) -> Ranking:
         """A picture that has no embedding yet is taken to have nothing in common with the words."""
         matches = dict(self.compare_all({picture: [self.view] for picture in pictures}))
-        unrelated = {self.view: TextMatch(-STEEPNESS * EVEN_COSINE)}
+        unrelated = {self.view: TextMatch(-MOST_EVIDENCE)}
         return {one: self._evidence(one, matches.get(one, unrelated)) for one in pictures}
 
     def notes(self) -> list[str]:
