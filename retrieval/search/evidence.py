@@ -105,10 +105,11 @@ def _best_of_each(gathered: list[Gathered]) -> dict[int, float]:
 
 
 def _with_condition(entry: Evidence, met: Evidence | None) -> Evidence:
-    """Pictures that surely show the example are ordered by the condition alone."""
+    """Pictures that surely show the example come first, ordered by the condition alone."""
     if met is None:
         return entry
-    entry = entry.plus(surplus=min(SURE - entry.total, 0), **met.terms)
+    level = 2 * SURE if "verified" in entry.terms else min(entry.total, SURE)
+    entry = entry.plus(surplus=level - entry.total, **met.terms)
     return replace(
         entry, verified=entry.verified and entry.total > 0, sources=entry.sources | met.sources
     )
