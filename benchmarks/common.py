@@ -39,10 +39,11 @@ class Bench(argparse.Namespace):
 
     def collection(self, *names: str, model: str | None = None) -> Collection:
         """One collection serves every manifest, since searches can be held to its folders."""
-        collection = Collection(self.work / (model or "plain"))
-        collection.index(
-            *{folder for name in names for folder in self.manifest(name).folders}, model=model
-        )
+        manifests = [self.manifest(name) for name in names]
+        detail = any(manifest.detail for manifest in manifests) or None
+        collection = Collection(self.work / (model or ("detail" if detail else "plain")))
+        folders = {folder for manifest in manifests for folder in manifest.folders}
+        collection.index(*folders, model=model, detail=detail)
         return collection
 
 

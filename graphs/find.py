@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.geometry import box_under, chained, inverse, transformed
+from graphs.geometry import bounds, box_under, chained, inverse, is_apart, transformed
+
+SAME_POSE = 0.05  # of the reach from a find, by which its transform may miss another piece of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +37,33 @@ class Find:
         """This find, for another query that the (2, 3) map `first` takes to the present query."""
         pairs = np.stack([transformed(self.pairs[:, 0], inverse(first)), self.pairs[:, 1]], axis=1)
         return replace(self, transform=chained(first, self.transform), pairs=pairs)
+
+    def with_piece(self, other: Self) -> Self | None:
+        """This find with more of itself, such as the next tile shows. None if that is another."""
+        points, middle = other.pairs[:, 1], self.pairs[:, 1].mean(axis=0)
+        misses = np.linalg.norm(transformed(other.pairs[:, 0], self.transform) - points, axis=1)
+        reach = np.linalg.norm(points - middle, axis=1) + np.linalg.norm(
+            self.box[2:] - self.box[:2]
+        )
+        if not len(points) or np.median(misses / reach) > SAME_POSE:
+            return None
+        return replace(
+            self,
+            box=bounds(np.concatenate([self.box.reshape(2, 2), points])),
+            pairs=np.concatenate([self.pairs, other.pairs]),
+            contours=np.concatenate([self.contours, other.contours]),
+        )
+
+
+def joined_finds(finds: list[Find]) -> list[Find]:
+    """Each place once. An earlier find takes in the pieces of it, and hides others there."""
+    kept: list[Find] = []
+    for find in finds:
+        for place, earlier in enumerate(kept):
+            if whole := earlier.with_piece(find):
+                kept[place] = whole
+            if whole or not is_apart(find.box, earlier.box):
+                break
+        else:
+            kept.append(find)
+    return kept

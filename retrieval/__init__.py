@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from retrieval.display.picture_graph import picture_graph
     from retrieval.evaluation import evaluate
     from retrieval.links.groups import Group
+    from retrieval.motifs.listing import Motif
     from retrieval.options import Strokes
     from retrieval.results import Hit, Match, Results
     from retrieval.search.answering import match
@@ -28,6 +29,7 @@ _NAMES_BY_MODULE = {
     "retrieval.evaluation": "evaluate",
     "retrieval.links.groups": "Group",
     "retrieval.display.picture_graph": "picture_graph",
+    "retrieval.motifs.listing": "Motif",
     "retrieval.options": "Strokes",
     "retrieval.search.answering": "match",
     "retrieval.results": "Hit Match Results",
@@ -43,6 +45,7 @@ __all__ = [
     "IndexReport",
     "InputError",
     "Match",
+    "Motif",
     "PictureError",
     "Results",
     "Strokes",

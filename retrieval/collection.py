@@ -15,6 +15,7 @@ from index.progress import Progress, quiet
 from index.store.store import Store, StoredPicture
 from retrieval.display.terminal import report_notes
 from retrieval.links import walking
+from retrieval.motifs.listing import Motifs, detail_notes, list_motifs
 from retrieval.options import Options
 from retrieval.parts import name_of, page_of
 from retrieval.scope import ALL_PICTURES, Listing, PathLike, Scope
@@ -163,6 +164,16 @@ class Collection:
         found.notes = scope.notes([store])
         return found
 
+    def motifs(self, *, update: bool = True, progress: Progress = quiet, **filters: Any) -> Motifs:
+        """The things that recur in different pictures. `update` first matches any new pictures."""
+        store, scope = self._store, Scope(**filters)
+        scope.check_paths([store])
+        if update:
+            bring_motifs_up_to_date(self, progress)
+        found = list_motifs(store, where := scope.condition(store))
+        found.notes = scope.notes([store]) + detail_notes(store, where)
+        return found
+
     def related(
         self,
         path: PathLike,
@@ -172,12 +183,12 @@ class Collection:
         update: bool = True,
         progress: Progress = quiet,
     ) -> builtins.list[dict[str, Any]]:
-        """A picture's copies, edits and other views, following up to `hops` links in a row."""
+        """A picture's copies, edits and other views, within `hops` links, and its motifs' finds."""
         if not isinstance(hops, Integral) or hops < 1:
             raise InputError(f"hops must be a whole number from 1, not {hops}.")
         start = picture_at(self, path, page).held
         if update:
-            bring_links_up_to_date(self, progress)
+            bring_graph_up_to_date(self, progress)
         return walking.related(self._store, start, hops)
 
     def route(
@@ -193,13 +204,15 @@ class Collection:
         self, *, kind: Kinds = None, update: bool = True, progress: Progress = quiet, **filters: Any
     ) -> nx.Graph[str]:
         """A graph of the pictures, named by path and with their dates and places, and links."""
-        from retrieval.links.network import network
+        from retrieval.links.network import add_motifs, network
 
         scope, kinds = Scope(**filters), checked_kinds(kind)
         scope.check_paths([self._store])
         if update:
-            bring_links_up_to_date(self, progress)
-        graph = network(self._store, scope.condition(self._store), kinds)
+            bring_graph_up_to_date(self, progress)
+        graph = network(self._store, where := scope.condition(self._store), kinds)
+        if kind is None:
+            add_motifs(graph, self._store, where)
         if notes := scope.notes([self._store]):
             graph.graph["notes"] = "\n".join(notes)
         return graph
@@ -352,6 +365,21 @@ def bring_links_up_to_date(collection: Collection, progress: Progress) -> None:
         from retrieval.links.updating import update_links
 
         update_links(collection._store, partial(searcher_of, [collection]), progress)
+
+
+def bring_motifs_up_to_date(collection: Collection, progress: Progress) -> None:
+    bring_links_up_to_date(collection, progress)
+    if not (store := collection._store).motifs.are_current():
+        from retrieval.motifs.updating import update_motifs
+
+        with store.writing(progress):
+            update_motifs(store, searcher_of([collection]), progress)
+
+
+def bring_graph_up_to_date(collection: Collection, progress: Progress) -> None:
+    """The links, and the motifs too once they have been asked for."""
+    wanted = collection._store.motifs.are_wanted()
+    (bring_motifs_up_to_date if wanted else bring_links_up_to_date)(collection, progress)
 
 
 def reads_words(collection: Collection) -> bool:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from graphs.arrays import Bytes
-from graphs.matching.photo.registration import Plate
+from graphs.plate import Plate
 from graphs.working import resized
 
 THUMBNAIL_SIDE = 256
@@ -33,4 +33,4 @@ def plate_of(thumbnail: bytes | None, size: tuple[int, int]) -> Plate | None:
         if thumbnail
         else None
     )
-    return None if grey is None else Plate(grey, size)
+    return None if grey is None else Plate.whole(grey, size)

@@ -115,7 +115,7 @@ MIGRATIONS = (
         ),
     ),
     Migration(
-        changes=("settings", "links"),
+        changes=("settings", "links", "contents"),
         drops=("facts", "verdicts"),
         statements=(
             f"INSERT INTO settings VALUES ('boundaries', '{FORMAT_2_BOUNDARIES}')",
@@ -140,6 +140,42 @@ MIGRATIONS = (
             ) WITHOUT ROWID""",
             "CREATE INDEX verdicts_by_copy ON verdicts (copy)",
             "CREATE TABLE inspections (digest BLOB PRIMARY KEY, damage TEXT) WITHOUT ROWID",
+            "CREATE TABLE explored (picture INTEGER PRIMARY KEY, tiled INTEGER NOT NULL)",
+            """CREATE TABLE parts (
+                id INTEGER PRIMARY KEY,
+                picture INTEGER NOT NULL,
+                x0 REAL NOT NULL,
+                y0 REAL NOT NULL,
+                x1 REAL NOT NULL,
+                y1 REAL NOT NULL,
+                searched INTEGER NOT NULL DEFAULT 0
+            )""",
+            "CREATE INDEX parts_by_picture ON parts (picture)",
+            """CREATE TABLE part_links (
+                a INTEGER NOT NULL,
+                b INTEGER NOT NULL,
+                odds REAL NOT NULL,
+                PRIMARY KEY (a, b)
+            ) WITHOUT ROWID""",
+            "CREATE INDEX part_links_by_b ON part_links (b)",
+            """CREATE TRIGGER part_deleted AFTER DELETE ON parts BEGIN
+                DELETE FROM part_links WHERE a = old.id OR b = old.id;
+                REPLACE INTO settings VALUES ('unjoined', 1);
+            END""",
+            """CREATE TABLE motif_rows (
+                motif INTEGER NOT NULL,
+                picture INTEGER NOT NULL,
+                x0 INTEGER NOT NULL,
+                y0 INTEGER NOT NULL,
+                x1 INTEGER NOT NULL,
+                y1 INTEGER NOT NULL,
+                score REAL NOT NULL
+            )""",
+            "CREATE INDEX motif_rows_by_motif ON motif_rows (motif)",
+            "CREATE INDEX motif_rows_by_picture ON motif_rows (picture)",
+            """CREATE VIEW motifs AS
+            SELECT motif, picture, x0, y0, x1, y1, score
+            FROM motif_rows JOIN contents ON picture = id WHERE live""",
         ),
     ),
 )

@@ -31,6 +31,9 @@ _ROWS_OF_A_PICTURE = (
     ("leads", "picture"),
     ("leads", "other"),
     ("miniatures", "picture"),
+    ("explored", "picture"),
+    ("parts", "picture"),
+    ("motif_rows", "picture"),
 )
 _ROWS_OF_A_FILE = (
     ("facts", "digest"),
@@ -200,6 +203,11 @@ class Pictures(Tables):
             self.put(held.digest, record, live=True)
         else:
             self._put_thumbnail(held.digest, record)
+
+    def sizes(self, pictures: Ids) -> dict[int, tuple[int, int]]:
+        """Of the originals."""
+        sql = f"SELECT id, width, height FROM contents WHERE id {AMONG}"
+        return {one: (width, height) for one, width, height in self._db.rows(sql, listed(pictures))}
 
     def repack(self, picture: int, packed: bytes) -> None:
         """Replace a packed graph with another packing of it, which has the same index entries."""

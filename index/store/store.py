@@ -13,6 +13,7 @@ from index.store.embeddings import Embeddings
 from index.store.files import Files, Places, Roots
 from index.store.holdings import Holding, Holdings
 from index.store.links import Links
+from index.store.motifs import Motifs
 from index.store.pictures import Pictures
 from index.store.shards import Shards
 from index.store.tiles import Tiles
@@ -29,6 +30,7 @@ class Store(Database):
         self.pictures, self.embeddings, self.places = Pictures(self), Embeddings(self), Places(self)
         self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
         self.tiles, self.captures, self.inspections = Tiles(self), Captures(self), Inspections(self)
+        self.motifs = Motifs(self)
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""

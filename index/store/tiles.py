@@ -43,9 +43,6 @@ class Tiles(Tables):
         rows = self._db.rows(f"SELECT id, x0, y0, x1, y1 FROM tiles WHERE id {AMONG}", listed(ids))
         return {tile: box for tile, *box in rows}
 
-    def plate(self, tile: int) -> bytes | None:
-        return next(iter(self._db.column("SELECT plate FROM tiles WHERE id = ?", [tile])), None)
-
     def of(self, picture: int) -> list[Tile]:
         sql = f"SELECT {', '.join(Tile._fields)} FROM tiles WHERE picture = ?"
         return list(map(Tile._make, self._db.rows(sql, [picture])))

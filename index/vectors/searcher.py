@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
+from functools import lru_cache
 from typing import Any
 
 import faiss
@@ -10,20 +11,26 @@ import numpy as np
 from graphs.appearance.signatures import WORDS
 from graphs.arrays import Bytes, Floats, Longs, offsets, rising
 from graphs.checksum import is_sound
+from graphs.geometry import inverse
 from graphs.packing import unpack
+from graphs.plate import Plate
 from graphs.scene import SceneGraph
+from graphs.working import to_original
+from index.decoding.jpeg import plate_of
 from index.parallel import in_order
 from index.store.clauses import Ids
 from index.store.embeddings import Model
 from index.store.links import Tie
 from index.store.selection import EVERYTHING
 from index.store.store import StoredPicture
+from index.store.tiles import Tiles
 from index.vectors.codecs import STRUCTURES, FaissIndex
 from index.vectors.families import index_named
 from index.vectors.scanning import scan
 from index.vectors.snapshot import Snapshot
 
 SHARE_MARGIN = 1.4  # smaller asks more shards a second time
+PLATES_KEPT = 128  # of pictures whose tiles a search has looked at, at up to 1 MB each
 
 Neighbours = tuple[Floats, Longs]  # (probes, n): squared distances and ids, nearest first
 
@@ -209,8 +216,10 @@ class Searcher:
             for held in part.store.holdings.of(ids, part.where):
                 yield held.picture + start, StoredPicture(part.store, held)
 
-    def thumbnail(self, picture: int) -> bytes | None:
-        return next((stored.thumbnail() for _, stored in self.stored([picture])), None)
+    def plate(self, picture: int, size: tuple[int, int]) -> Plate | None:
+        """`size` is its graph's."""
+        thumbnails = (stored.thumbnail() for _, stored in self.stored([picture]))
+        return plate_of(next(thumbnails, None), size)
 
     def ties(self, pictures: Ids) -> list[Tie]:
         """The links and leads from these pictures to pictures that a search may return."""
@@ -235,7 +244,7 @@ class TileSearcher(Searcher):
 
     def __init__(self, whole: Searcher) -> None:
         super().__init__([part.of_tiles() for part in whole._parts], whole.damage)
-        self._whole = whole
+        self._whole, self._joined = whole, lru_cache(PLATES_KEPT)(_joined_plate)
 
     def ties(self, pictures: Ids) -> list[Tie]:
         return []
@@ -266,10 +275,19 @@ class TileSearcher(Searcher):
     def _damaged(self, part: Snapshot, picture: int, start: int) -> None:
         part.store.layout.suspect([int(part.owners()[picture])])
 
-    def thumbnail(self, picture: int) -> bytes | None:
-        plates = (
-            part.store.tiles.plate(int(ids[0]))
-            for part, _, ids in self._split([picture])
-            if len(ids)
-        )
-        return next(plates, None)
+    def plate(self, picture: int, size: tuple[int, int]) -> Plate | None:
+        """The plate of the tile's whole picture, since a find may reach past the tile."""
+        for part, _, ids in self._split([picture]):
+            for tile, box in part.store.tiles.boxes(ids).items():
+                if whole := self._joined(part.store.tiles, int(part.owners()[tile])):
+                    return whole.moved(inverse(to_original(box, size)))
+        return None
+
+
+def _joined_plate(tiles: Tiles, picture: int) -> Plate | None:
+    parts = [
+        Plate(plate.grey, np.array(tile[:4], np.float32))
+        for tile in tiles.of(picture)
+        if (plate := plate_of(tile.plate, (1, 1)))
+    ]
+    return Plate.joined(parts) if parts else None

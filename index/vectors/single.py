@@ -8,8 +8,9 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS
 from graphs.arrays import Bytes, Longs
 from graphs.packing import pack
+from graphs.plate import Plate
 from graphs.scene import SceneGraph
-from index.decoding.jpeg import thumbnail_of
+from index.decoding.jpeg import plate_of, thumbnail_of
 from index.store.clauses import Ids
 from index.vectors.searcher import Searcher
 
@@ -33,9 +34,9 @@ class SinglePicture(Searcher):
     def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:
         return ((0, self._packed) for _ in pictures)
 
-    def thumbnail(self, picture: int) -> bytes | None:
-        return self._thumbnail
+    def plate(self, picture: int, size: tuple[int, int]) -> Plate | None:
+        return self._plate
 
     @cached_property
-    def _thumbnail(self) -> bytes:
-        return thumbnail_of(self._rgb)
+    def _plate(self) -> Plate | None:
+        return plate_of(thumbnail_of(self._rgb), self._graph.size)

@@ -4,7 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,14 +29,16 @@ from retrieval.display.terminal import (
     without_blank,
 )
 from retrieval.options import OPTIONS, as_typed, from_typed
+from retrieval.values import counted
 
 if TYPE_CHECKING:
     from retrieval import Collection, Results
+    from retrieval.display.finds import Found
 
 Command = Callable[..., None]
 
 # A table leaves these columns out when no row has a value for them.
-OPTIONAL_COLUMNS = (*CAPTURE_COLUMNS, "data", "via", "unique", "a_page", "b_page")
+OPTIONAL_COLUMNS = (*CAPTURE_COLUMNS, "data", "via", "motif", "unique", "a_page", "b_page")
 
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]
@@ -66,6 +68,40 @@ Report = Annotated[
     Path | None,
     Option(parser=home_path, metavar="FILE.html", help="Also write them, drawn, to one file."),
 ]
+Coco = Annotated[
+    Path | None,
+    Option(parser=home_path, metavar="FILE.json", help="Also write the finds as COCO boxes."),
+]
+Crops = Annotated[
+    Path | None,
+    Option(parser=home_path, metavar="FOLDER", help="Also cut the finds from the originals."),
+]
+
+
+def find_writers[Some: Found](
+    report: Path | None, html: Callable[[Some], str], coco: Path | None, crops: Path | None
+) -> list[Callable[[Some], None]]:
+    """What writes each of these files, once it is known that they may be written."""
+    if not (report or coco or crops):
+        return []
+    from retrieval.display import finds
+    from retrieval.display.export import REPORT_TYPES, check_target, write_report
+
+    def write_crops(folder: Path, found: Some) -> None:
+        written = finds.write_crops(found, folder)
+        say(*written.notes, f"Wrote {counted(len(written), 'crop')} to {folder}.")
+
+    writers: list[Callable[[Some], None]] = []
+    if report:
+        check_target(report, REPORT_TYPES)
+        writers.append(lambda found: write_report(report, html(found)))
+    if coco:
+        check_target(coco, finds.COCO_TYPES)
+        writers.append(partial(finds.write_coco, coco))
+    if crops:
+        finds.check_folder(crops)
+        writers.append(partial(write_crops, crops))
+    return writers
 
 
 def command(

@@ -1,4 +1,4 @@
-"""Commands on the links between pictures: groups, compare, related, route and network."""
+"""Commands on the links between pictures: groups, motifs, compare, related, route and network."""
 
 import sys
 from enum import StrEnum
@@ -11,9 +11,12 @@ from typer import Argument, Option
 from index.errors import InputError
 from index.kinds import KINDS
 from retrieval.commands.common import (
+    Coco,
+    Crops,
     Db,
     Report,
     command,
+    find_writers,
     home_path,
     open_collection,
     open_for_indexing,
@@ -31,6 +34,7 @@ from retrieval.display.terminal import (
     say,
     without_blank,
 )
+from retrieval.motifs.listing import Motifs
 from retrieval.options import SCOPE
 from retrieval.values import counted
 
@@ -52,8 +56,10 @@ RELATED_COLUMNS = (
     "status",
     "path",
     "via",
+    "motif",
 )
-ROUTE_COLUMNS = RELATED_COLUMNS[1:-1]
+NO_MOTIFS = " Once `contourdb motifs` has run, those that share a motif are listed too."
+ROUTE_COLUMNS = RELATED_COLUMNS[1:-2]
 
 
 @command(commands, "groups --spare --paths")
@@ -95,6 +101,44 @@ def groups(
     say(summary(found))
     if report:
         write_report(report, groups_html(found))
+
+
+@command(commands, "motifs --report motifs.html")
+@search_options(*SCOPE)
+@prints()
+def motifs(
+    db: Db = None,
+    report: Report = None,
+    coco: Coco = None,
+    crops: Crops = None,
+    *,
+    form: str,
+    options: dict[str, Any],
+) -> None:
+    """List the things that recur in different pictures, such as stamps, ornaments and logos."""
+    from retrieval.collection import store_of
+    from retrieval.display import motifs as shown
+
+    def html(found: Motifs) -> str:
+        from retrieval.display.report import motifs_html
+
+        return motifs_html(found, shown.summary(found), store_of(collection))
+
+    writers = find_writers(report, html, coco, crops)
+    with open_collection(db) as collection:
+        with progress_bar() as progress:
+            found = collection.motifs(progress=progress, **options)
+        if form == "json":
+            print_rows(list(map(shown.motif_record, found)), form)
+        elif form in ("paths", "null"):
+            paths = dict.fromkeys(row["path"] for row in shown.motif_rows(found))
+            print_paths(paths, form == "null")
+        else:
+            columns = shown.CSV_COLUMNS if form == "csv" else shown.TABLE_COLUMNS
+            print_rows(shown.motif_rows(found), form, columns)
+        say(shown.summary(found))
+        for write in writers:
+            write(found)
 
 
 @command(commands, "compare /media/card ~/Pictures --missing")
@@ -145,11 +189,14 @@ def related(
     *,
     form: str,
 ) -> None:
-    """List a picture's copies, edits and other views."""
+    """List a picture's copies, edits and other views, and the pictures that share its motifs."""
+    from retrieval.collection import store_of
+
     with open_collection(db) as collection, progress_bar() as progress:
         rows = collection.related(path, hops, page=page, progress=progress)
+        hint = "" if store_of(collection).motifs.are_wanted() else NO_MOTIFS
     print_rows(rows, form, RELATED_COLUMNS)
-    say(f"{counted(len(rows), 'related picture')}.")
+    say(f"{counted(len(rows), 'related picture')}.{hint}")
 
 
 @command(commands, "route door.jpg garden.jpg")
@@ -203,4 +250,8 @@ def network(
         graph = collection.network(kind=kind or None, progress=progress, **options)
     written = " and ".join(map(str, write_network(out, graph)))
     say(*graph.graph.get("notes", "").splitlines())
-    say(f"Wrote {counted(len(graph), 'picture')} and {counted(graph.size(), 'link')} to {written}.")
+    count = sum("motif" in facts for _, facts in graph.nodes(data=True))
+    nodes = counted(len(graph) - count, "picture") + (
+        f", {counted(count, 'motif')}" if count else ""
+    )
+    say(f"Wrote {nodes} and {counted(graph.size(), 'link')} to {written}.")

@@ -2,9 +2,8 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,10 +15,13 @@ import retrieval
 from index.machine import without_scipy_linalg
 from retrieval.commands.common import (
     DB_HELP,
+    Coco,
+    Crops,
     Json,
     ModelOption,
     Report,
     command,
+    find_writers,
     home_path,
     open_collection,
     open_for_indexing,
@@ -33,7 +35,6 @@ from retrieval.commands.process import without_garbage_collection
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import say
 from retrieval.options import NO_READER, OPTIONS, Options
-from retrieval.values import counted
 
 if TYPE_CHECKING:
     from retrieval.results import Results
@@ -61,14 +62,8 @@ def search(
         ),
     ] = None,
     report: Report = None,
-    coco: Annotated[
-        Path | None,
-        Option(parser=home_path, metavar="FILE.json", help="Also write the finds as COCO boxes."),
-    ] = None,
-    crops: Annotated[
-        Path | None,
-        Option(parser=home_path, metavar="FOLDER", help="Also cut the finds from the originals."),
-    ] = None,
+    coco: Coco = None,
+    crops: Crops = None,
     *,
     form: str,
     options: dict[str, Any],
@@ -83,7 +78,7 @@ def search(
     if queries or chosen.like:
         _start_early()
     sources: Sequence[str | None] = queries or [None]
-    writers = _writers(report, coco, crops) if report or coco or crops else []
+    writers = find_writers(report, _report_html, coco, crops)
     failures: list[Exception] = []
 
     def failed(error: Exception) -> None:
@@ -117,29 +112,10 @@ def search(
     raise typer.Exit(2 if failures else int(chosen.confident and not found))
 
 
-def _writers(
-    report: Path | None, coco: Path | None, crops: Path | None
-) -> list[Callable[[list[Results]], None]]:
-    """What writes each of these files, once it is known that they may be written."""
-    from retrieval.display import finds
-    from retrieval.display.export import REPORT_TYPES, check_target, write_report
+def _report_html(searches: list[Results]) -> str:
     from retrieval.display.report import report_html
 
-    def write_crops(folder: Path, searches: list[Results]) -> None:
-        written = finds.write_crops(searches, folder)
-        say(*written.notes, f"Wrote {counted(len(written), 'crop')} to {folder}.")
-
-    writers: list[Callable[[list[Results]], None]] = []
-    if report:
-        check_target(report, REPORT_TYPES)
-        writers.append(lambda searches: write_report(report, report_html(searches)))
-    if coco:
-        check_target(coco, finds.COCO_TYPES)
-        writers.append(partial(finds.write_coco, coco))
-    if crops:
-        finds.check_folder(crops)
-        writers.append(partial(write_crops, crops))
-    return writers
+    return report_html(searches)
 
 
 def _start_early() -> None:

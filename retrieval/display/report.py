@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from index.decoding.reading import display_name
+from index.parallel import threads
 from index.store.store import Store, StoredPicture
 from retrieval.display.groups import HEADINGS, group_rows, readable, summary
 from retrieval.display.svg import (
@@ -15,10 +16,12 @@ from retrieval.display.svg import (
     hit_svg,
     hit_url,
     pair_svg,
+    part_svg,
     picture_svg,
     query_svg,
 )
 from retrieval.display.terminal import printable, remarks, short_time
+from retrieval.motifs.listing import Motif, Motifs
 from retrieval.query import Query
 from retrieval.readings import Example
 from retrieval.results import Hit, Results
@@ -28,6 +31,7 @@ from retrieval.values import counted
 if TYPE_CHECKING:
     from retrieval.links.groups import Group, Groups
 
+MOST_FINDS = 40  # of one motif
 # Reports get shared, so they never show where a picture was taken.
 _FACTS = ("note", "pixels", "size", "taken", "modified")
 _STYLE = """<style>
@@ -35,6 +39,9 @@ _STYLE = """<style>
 .contourdb h2{font-size:17px;margin:0;overflow-wrap:anywhere}
 .contourdb p{margin:2px 0 14px;opacity:.75}
 .contourdb .grid{display:grid;grid-template-columns:repeat(auto-fill,minmax(220px,1fr));gap:16px}
+.contourdb .row{display:flex;gap:12px;overflow-x:auto}
+.contourdb .row figure{flex:0 0 170px}
+.contourdb .row figure>svg{aspect-ratio:4/3}
 .contourdb figure{margin:0;max-width:960px}
 .contourdb figure>svg{display:block;width:100%;border-radius:8px;background:#8882}
 .contourdb .grid figure>svg{aspect-ratio:4/3}
@@ -60,6 +67,27 @@ def report_html(searches: Iterable[Results]) -> str:
 def groups_html(groups: Groups) -> str:
     said = f'<section class="contourdb"><p>{summary(groups)}</p></section>'
     return _document("groups", [said, *(_group(*numbered) for numbered in enumerate(groups, 1))])
+
+
+def motifs_html(motifs: Motifs, heading: str, store: Store) -> str:
+    """Each motif's finds in a row."""
+
+    def figure(find: dict[str, Any]) -> str:
+        stored, page = store.named(find["path"], find["page"]), find["page"]
+        caption = _name(find["path"]) + (f"<br>page {page}" if page else "")
+        return _figure(part_svg(stored, tuple(find["box"])) if stored else "", caption)
+
+    def section(motif: Motif) -> str:
+        shown = motif.finds[:MOST_FINDS]
+        rest = f" The best {len(shown)} finds are shown." if motif.finds[MOST_FINDS:] else ""
+        return (
+            f'<section class="contourdb"><h2>Motif {motif.number}</h2>'
+            f"<p>In {counted(motif.spread, 'picture')}.{rest}</p>"
+            f'<div class="row">{"".join(pool.map(figure, shown))}</div></section>'
+        )
+
+    with threads() as pool:
+        return _document("motifs", [_heading(heading, []), *map(section, motifs)])
 
 
 def pairs_html(heading: str, rows: Listing, store: Store) -> str:

@@ -30,7 +30,8 @@ SEGMENT, REGION = "#ffe14d", "#9b6bff"
 PANEL = 600  # the long side of each half of a pair
 GUTTER = 24
 MOST_LINKS = 28  # correspondences drawn: more hide the pictures
-LARGE_ZOOM = 2  # times the working size at which an original is shown
+LARGE_ZOOM = 2  # times the working size at which an original is shown,
+PART_ZOOM = 0.5  # ... and a motif's find
 
 Rows = Iterable[Sequence[float]]
 
@@ -63,6 +64,17 @@ def hit_url(hit: Hit, large: bool = False) -> str | None:
 
 def picture_svg(size: tuple[int, int], url: str | None) -> str:
     return document((0, 0, *size), _image((0, 0, *size), url))
+
+
+def part_svg(stored: StoredPicture, box: tuple[int, int, int, int]) -> str:
+    """A part of a picture: from the original if it is unchanged, or else from the thumbnail."""
+    if stored.held.status() == "present":
+        with suppress(PictureError):
+            rgb = read_picture(os.fsdecode(stored.held.path), box, stored.held.page, PART_ZOOM).rgb
+            return document(box, _image(box, pixels_url(rgb)))
+    whole = _image((0, 0, *stored.size), data_url(stored.thumbnail()))
+    view = f"{box[0]} {box[1]} {box[2] - box[0]} {box[3] - box[1]}"
+    return document(box, f'<svg {_rectangle(box)} viewBox="{view}">{whole}</svg>')
 
 
 def hit_svg(hit: Hit, url: str | None) -> str:

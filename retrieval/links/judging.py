@@ -13,7 +13,7 @@ from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.geometry import corners, inverse, transformed
 from graphs.matching.photo.query import PhotoQuery, Side
-from graphs.matching.photo.registration import Plate, found_share, register
+from graphs.matching.photo.registration import found_share, register
 from graphs.matching.photo.relation import (
     DISTANT,
     INSET,
@@ -26,6 +26,7 @@ from graphs.matching.photo.relation import (
 )
 from graphs.matching.photo.verification import verify
 from graphs.packing import pack, unpack
+from graphs.plate import Plate
 from graphs.scene import SceneGraph
 from graphs.working import between_originals
 from index.decoding.jpeg import plate_of, thumbnail_of
@@ -34,7 +35,7 @@ from index.store.links import Bond, Link, Pair
 from retrieval.links.ties import stored_score
 
 SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from these up, the pixels alone prove an edit
-LINK_SUPPORT = 11.0  # higher than a hit needs, since one false link joins two whole groups
+LINK_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole groups
 NO_MASK = np.zeros((0, 2), np.float32)
 NEARLY_WHOLE = 0.72  # least share shown to test for an edit; aligning the pixels may raise it
 
@@ -126,7 +127,7 @@ class _PairMatcher:
         ours, verdict = self._ours, verify(query, sides, other.graph, lambda: other.plate)
         if verdict.overlay is not None:
             self._found.overlays.append(verdict.overlay)
-        elif verdict.verified and verdict.support >= LINK_SUPPORT and (find := verdict.find()):
+        elif verdict.odds >= LINK_ODDS and (find := verdict.find()):
             score = stored_score(verdict.evidence)
             whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
             if whole and ours.plate and other.plate:

@@ -1,5 +1,6 @@
 """The collection as a networkx graph: its files, pages and keys, and their links."""
 
+import json
 from collections import defaultdict
 
 import networkx as nx
@@ -8,6 +9,7 @@ from index.kinds import KINDS, Kind
 from index.store.links import Link
 from index.store.selection import Condition
 from index.store.store import Store
+from retrieval.motifs.listing import list_motifs, share_of
 from retrieval.parts import name_of
 
 EDGE_FACTS = ("kind", "score", "a_shown", "b_shown", "transform")
@@ -45,3 +47,17 @@ def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> nx.Graph
             }
             graph.add_edges_from((a, b, {"a": a, "b": b} | facts) for a, b in pairs if a != b)
     return graph
+
+
+def add_motifs(graph: nx.Graph[str], store: Store, where: Condition) -> None:
+    """A node for each motif, which is joined to each picture by its best find there."""
+    names = {(facts["path"], facts.get("page")): node for node, facts in graph.nodes(data=True)}
+    for motif in list_motifs(store, where):
+        graph.add_node(node := f"#motif={motif.number}", motif=motif.number)
+        for find in reversed(motif.finds):
+            (x0, y0, x1, y1), picture = find["box"], names[find["path"], find["page"]]
+            onto = json.dumps([[x1 - x0, 0, x0], [0, y1 - y0, y0]], separators=(",", ":"))
+            facts = {"kind": "motif", "score": find["score"], "transform": onto}
+            graph.add_edge(
+                node, picture, a=node, b=picture, a_shown=1.0, b_shown=share_of(find), **facts
+            )

@@ -8,6 +8,7 @@ from index.kinds import Kind
 from index.store.holdings import Holding
 from index.store.links import Link
 from index.store.store import Store
+from retrieval.motifs.listing import list_motifs, share_of
 
 
 class Step(NamedTuple):
@@ -58,20 +59,37 @@ class Walk:
 
 
 def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
-    """A row for each picture within `hops` links: fewest hops first, then the strongest."""
+    """A row for each picture within `hops` links: fewest hops first, then the strongest.
+
+    The pictures that only share a motif with it come last.
+    """
     walk = Walk(store, start.picture)
     for _ in range(hops):
         if walk.frontier:
             walk.advance()
     held = store.holdings.of(list(walk.reached))
     names = {one.picture: one for one in reversed(held)} | {start.picture: start}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for one in held:
         step = walk.reached[one.picture]
         if one.page != start.page or not _is_same_file(one, start):
             via = os.fsdecode(names[step.previous].path) if step.hops > 1 else None
-            rows.append(_row(one, step.link) | _step_columns(step) | {"via": via})
-    return sorted(rows, key=lambda row: (row["hops"], row["kind"], -row["score"]))
+            rows.append(
+                _row(one, step.link)
+                | _step_columns(step)
+                | {"via": via, "motif": None, "box": None}
+            )
+    rows.sort(key=lambda row: (row["hops"], row["kind"], -row["score"]))
+    return rows + [row for row in _sharing_motifs(store, start) if row["id"] not in walk.reached]
+
+
+def _sharing_motifs(store: Store, start: Holding) -> Iterator[dict[str, Any]]:
+    """A row for each other find of each motif that a picture has."""
+    for motif in list_motifs(store, around=[start.picture]):
+        ours = next(find for find in motif.finds if find["id"] == start.picture)
+        for find in motif.finds:
+            step = {"kind": "motif", "hops": 1, "via": None, "motif": motif.number}
+            yield find | step | {"shows": share_of(ours), "shown": share_of(find)}
 
 
 def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from graphs.find import Find
-from graphs.geometry import is_apart
+from graphs.find import Find, joined_finds
 from graphs.working import to_original
 from index.ingest.detail import zoom_of
 from index.vectors.searcher import Searcher, TileSearcher
@@ -36,11 +35,8 @@ def _joined(entries: list[Evidence]) -> Evidence:
     best, *rest = sorted(entries, key=strongest, reverse=True)
 
     def finds() -> list[Find]:
-        kept = best.finds()
-        for find in (find for entry in rest if entry.verified for find in entry.finds()):
-            if find.verified and all(is_apart(find.box, other.box) for other in kept):
-                kept = [*kept, find]
-        return kept
+        others = (find for entry in rest if entry.verified for find in entry.finds())
+        return joined_finds([*best.finds(), *(find for find in others if find.verified)])
 
     return replace(best, finds=finds) if rest else best
 

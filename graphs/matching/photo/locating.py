@@ -1,4 +1,6 @@
-"""From a photo's match to a find: a transform, a box, and whether it is verified."""
+"""From a photo's match to a find: a transform and a box."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,9 +15,6 @@ from graphs.matching.photo.match import SLACK, PhotoMatch
 from graphs.matching.photo.query import PhotoQuery
 from graphs.scene import SceneGraph
 
-VERIFIED_SUPPORT = 8.0  # support past which unrelated pictures almost never go
-LEAST_COINCIDENCE = 0.09  # ... and the contours must then coincide this much
-SURE_SUPPORT = 20.0  # past this they need not agree: a solid thing's move with the viewpoint
 LOCATED_SUPPORT = 1.0  # support below which a box would be a guess
 LEAST_INLIERS = 4
 SEED_AGREEMENT = 0.5  # of the best match's: those above it give the first transform,
@@ -37,24 +36,23 @@ def locate(query: PhotoQuery, picture: SceneGraph, match: PhotoMatch) -> Find | 
         return None
     nodes = np.flatnonzero(picture.segments.described)
     contours = picture.segments.ends[nodes[matches[NODE, inliers].astype(np.int64)]]
-    box = box_under(query.graph.frame, transform)
-    if not query.partial:
-        margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
-        box = intersection(box, bounds(np.array([contours - margin, contours + margin])))
-    verified = match.support >= SURE_SUPPORT or (
-        match.support >= VERIFIED_SUPPORT
-        and coincidence(query.graph, picture, transform) >= LEAST_COINCIDENCE
-    )
-    pairs = np.stack([source[inliers], target[inliers]], axis=1)
-    return Find(
+    margin = BOX_MARGIN * matches[SIZE, inliers, None, None]
+    find = Find(
         match.evidence,
-        verified,
-        intersection(box, picture.frame),
+        False,
+        bounds(np.array([contours - margin, contours + margin])),
         transform,
-        pairs,
+        np.stack([source[inliers], target[inliers]], axis=1),
         contours,
         _share_inside(query.points, cv2.convexHull(source[inliers], clockwise=False)[:, 0]),
     )
+    return boxed(query, find)
+
+
+def boxed(query: PhotoQuery, find: Find) -> Find:
+    """A part is boxed whole, and a photo as far as it matched. A box may pass a tile's edge."""
+    box = box_under(query.frame, find.transform)
+    return replace(find, box=box if query.partial else intersection(box, find.box))
 
 
 @kernel

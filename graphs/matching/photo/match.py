@@ -37,7 +37,7 @@ LIKENESS_WEIGHTS = (80, 40)  # by view, against the root of the support
 UPRIGHT_WEIGHT = 0.9  # of that view's evidence: having no angles to agree, it errs more
 WEAKER_VIEW = 0.5  # the share of the weaker view's evidence that is added to the stronger's
 PALETTE_WEIGHT = 2.0
-UPRIGHT_SUPPORT = 0.4  # what that view's support counts toward verification
+UPRIGHT_SUPPORT = 0.4  # what that view's support counts, against the other's
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +54,13 @@ class Consensus:
 class PhotoMatch:
     evidence: float  # 0 or more
     likeness: float  # the evidence that there would be with no support
-    support: float  # of both views
+    supports: tuple[float, float]  # by view
     mirrored: bool
     consensus: Consensus  # of the better supported view
+
+    @property
+    def support(self) -> float:
+        return self.supports[0] + UPRIGHT_SUPPORT * self.supports[1]
 
 
 def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatch:
@@ -82,11 +86,9 @@ def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatc
         )
         return stronger + WEAKER_VIEW * weaker + palette
 
-    counted = UPRIGHT_SUPPORT * upright.support
-    better = turned if turned.support >= counted else upright
-    return PhotoMatch(
-        evidence(True), evidence(False), turned.support + counted, side.mirrored, better
-    )
+    better = turned if turned.support >= UPRIGHT_SUPPORT * upright.support else upright
+    supports = turned.support, upright.support
+    return PhotoMatch(evidence(True), evidence(False), supports, side.mirrored, better)
 
 
 @kernel

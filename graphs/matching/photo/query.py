@@ -14,8 +14,8 @@ from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.contours.pyramid import LEVEL_RATIO
 from graphs.extract import appearance_of, contour_nodes
-from graphs.geometry import distances_to, inside
-from graphs.matching.photo.registration import Plate
+from graphs.geometry import distances_to, squared_gaps
+from graphs.plate import Plate
 from graphs.regions.distance import region_traits
 from graphs.scene import Regions, SceneGraph, Segments
 from graphs.working import to_lab
@@ -142,27 +142,25 @@ class PhotoQuery:
         blind.masked = np.concatenate([self.masked, points])
         return blind
 
+    @property
+    def frame(self) -> Floats:
+        """The box about what is looked for."""
+        return self.plate.frame if self.plate else self.graph.frame
+
     @cached_property
     def points(self) -> Floats:
         """(n, 2): the positions of the query's nodes."""
         return np.ascontiguousarray(self.sides[0].nodes[[X, Y]].T)
 
-    def repetition(self, box: Floats) -> float:
-        """How much the fine detail in a box recurs elsewhere in the query, up to 1."""
-        points, repeated = self._repeats
-        within = inside(points, box)
-        return float(np.median(repeated[within])) if within.any() else 0
-
     @cached_property
-    def _repeats(self) -> tuple[Floats, Floats]:
+    def repetition(self) -> float:
+        """How much its fine detail recurs elsewhere in it, up to 1."""
         fine = self.sides[0].nodes[SCALE] < _SCALES[FINE_LEVELS] - 0.01
         points, descriptors = self.points[fine], self.sides[0].descriptors[0, fine]
         if len(points) <= TWINS:
-            return points, np.zeros(len(points), np.float32)
-        likeness = descriptors @ descriptors.T.copy()
-        _clear_near(likeness, *points.T.copy())
-        likeness.partition(-TWINS)
-        return points, likeness[:, -TWINS].copy()
+            return 0
+        likeness = descriptors @ descriptors.T * (squared_gaps(points, points) > TWIN_DISTANCE**2)
+        return float(np.median(np.partition(likeness, -TWINS)[:, -TWINS]))
 
     def distance_table(self, side: Side, view: int) -> Bytes:
         """One view's distance table, made on first use: most queries never need a mirrored one."""
@@ -170,14 +168,6 @@ class PhotoQuery:
         if key not in self._tables:
             self._tables[key] = distance_table(side.descriptors[view], view)
         return self._tables[key]
-
-
-@kernel
-def _clear_near(likeness: Floats, x: Floats, y: Floats) -> None:
-    for i in range(len(x)):
-        for j in range(len(x)):
-            near = (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 < np.float32(TWIN_DISTANCE**2)
-            likeness[i, j] = np.float32(0) if near else likeness[i, j]
 
 
 def _on_ground(pixels: Bytes, margin: int) -> Bytes:

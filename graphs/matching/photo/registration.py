@@ -5,8 +5,6 @@ such as the lines of a page, for no more than any other pattern.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
 
 import cv2
 import numpy as np
@@ -14,41 +12,12 @@ import numpy as np
 from graphs.arrays import Bytes, Floats, Longs, Mask
 from graphs.geometry import bounds, corners, intersection, inverse, transformed
 from graphs.matching.photo.cells import CELL, REACH, correlate, peaks_of, spectra
+from graphs.plate import Plate
 
 CELLS_ACROSS = 9  # along the long side of the common part
 FOUND = 0.42  # correlation from which a cell has found its like
 REFITS = 2
 FIT_TOLERANCE = 0.8  # pixels
-FLAT_LEVELS = 5  # grey levels in a range,
-FLAT_SHARE = 0.62  # ... two of which hold this share of a flat picture
-
-
-@dataclass(frozen=True)
-class Plate:
-    """A small grey copy of a picture, and the size of the frame that transforms speak of."""
-
-    grey: Bytes
-    size: tuple[int, int]
-
-    @classmethod
-    def of(cls, rgb: Bytes) -> Self:
-        return cls(np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)), (rgb.shape[1], rgb.shape[0]))
-
-    @cached_property
-    def is_flat(self) -> bool:
-        """Whether the picture is mostly two flat greys, as icons, pages and forms are."""
-        counts = np.convolve(
-            np.bincount(self.grey.ravel(), minlength=256), np.ones(FLAT_LEVELS), "same"
-        )
-        apart = np.abs(np.arange(256) - counts.argmax()) >= FLAT_LEVELS
-        return bool(counts.max() + counts[apart].max() >= FLAT_SHARE * self.grey.size)
-
-    @property
-    def inward(self) -> Floats:
-        """(3, 3): the map from the frame of `size` to the grey copy's pixels."""
-        zoom_x, zoom_y = np.divide(self.grey.shape[::-1], self.size)
-        rows = [[zoom_x, 0, (zoom_x - 1) / 2], [0, zoom_y, (zoom_y - 1) / 2], [0, 0, 1]]
-        return np.array(rows, np.float32)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ import numpy as np
 
 from graphs.arrays import Bytes, Floats, unit_rows
 from graphs.geometry import corners, linear_map, transformed
-from graphs.matching.photo.registration import Plate, Registration, found_share
+from graphs.matching.photo.registration import Registration, found_share
+from graphs.plate import Plate
 from graphs.scene import SceneGraph
 
 MINIATURE_SIDE = 12

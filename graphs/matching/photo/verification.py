@@ -1,177 +1,169 @@
-"""Whether a photo's match is real, or comes from an overlay or from detail that repeats.
+"""The one test of whether a photo's match is real.
 
-Watermarks, time stamps and frames match perfectly between unrelated photos (Weyand et al. 2015),
-and one page of text matches any other. A match that could be either is put to the pixels.
+Nodes agree between unrelated pictures too: on edges, rings and letters, and perfectly on a
+watermark or a frame (Weyand et al. 2015). So a match must also predict the detail of all that the
+two pictures have in common, and the more exactly its own nodes fit, the more of that must agree.
+A small fitted perceptron weighs the measures of both. `fitting/verification.py` fits it.
 """
 
+import cmath
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphs.arrays import Floats, Mask
 from graphs.find import Find
-from graphs.geometry import bounds, distances_to, transformed
-from graphs.matching.photo.locating import VERIFIED_SUPPORT, locate
+from graphs.geometry import distances_to, onto_unit_square, transformed
+from graphs.matching.photo.correspondences import WEIGHT
+from graphs.matching.photo.detail import CLEAR_LEAD, Detail, compare_detail
+from graphs.matching.photo.locating import boxed, locate
 from graphs.matching.photo.match import PhotoMatch, match_photo
 from graphs.matching.photo.query import PhotoQuery, Side
-from graphs.matching.photo.registration import Plate, Registration, found_share, register
-from graphs.matching.photo.relation import ARTWORK_AGREEMENT, LEAST_CELLS, may_be_other_artwork
+from graphs.perceptron import fitted
+from graphs.plate import Plate
 from graphs.scene import SceneGraph
 
 MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symmetric
-SUSPECT_SUPPORT = 4.0  # from which a false match could outrank a true one
-REFUTED_SUPPORT = 1.0  # what a match keeps once the pixels have spoken against it
-
+EXAMINED = 2.5  # support from which a match is put to the test: less finds more, and takes longer
+UNEXAMINED = -6.0  # the odds of one with less
+VERIFIED_ODDS = 1.0  # higher verifies fewer, right and wrong
+DOUBTED_SUPPORT, LEAST_SUPPORT = 10.0, 1.5  # the most that is kept just under those odds, and far
+MATCHED_REACH = 30  # working pixels from a matched node within which a window is on the match
+OVERLAY_SUPPORT, OVERLAY_ODDS = 8.0, 0.0  # a match with more support and worse odds is an overlay,
+OVERLAY_CORRELATION = 0.5  # ... if its best windows have this correlation
 MOST_MASKS = 2  # times that a query is matched again, blind to the overlays found so far
+EXACT_MISS = 2.0  # working pixels
 
-REPETITIVE = 0.77  # pages of text are above this, and nearly all photos below
-LEAST_REPEATED = 0.3  # share of the cells that must agree where the detail repeats
-
-# An overlay is upright and of about the same size in both pictures,
-MOST_TILT = 0.25  # radians
-MOST_ZOOM = 1.8
-MOST_MISS = 4.5  # working pixels by which its middling point is off
-# ... and it lies along one edge of both,
-EDGE_BAND = 0.17  # of a side
-AT_AN_EDGE, ALL_AT_AN_EDGE = 0.88, 0.95  # of its points
-# ... or at the same place in both,
-FIXED, FIXED_MISS = 0.012, 2.7  # of the sides, and working pixels
-# ... or is exactly upright and rigid, and a small part of the query.
-EXACT_TILT, EXACT_MISS, EXACT_PART = 0.03, 2.0, 0.45
-EXPLAINED_REACH = 24  # working pixels about a matched node that count as matched
-REMNANT, BESIDE = 0.22, 45  # share of the query, and working pixels from a known overlay
-LEAST_REST = 0.25  # share of the cells that must agree where either picture has detail,
-LEAST_MUTUAL_REST = 0.45  # ... and where both have
+LazyPlate = Callable[[], Plate | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     evidence: float
     likeness: float  # the evidence that there would be with no support
-    support: float
-    verified: bool
+    support: float  # as much of the match's as the odds bear out
     find: Callable[[], Find | None]  # worked out when it is first asked for
+    odds: float = UNEXAMINED  # the log-odds that the match is real
+    measures: Floats | None = None  # from which they came
     overlay: Floats | None = None  # (n, 2): points of the query that lie on one
 
+    @property
+    def verified(self) -> bool:
+        return self.odds > VERIFIED_ODDS
 
-def verify(
-    query: PhotoQuery,
-    sides: list[Side],
-    graph: SceneGraph,
-    plate: Callable[[], Plate | None],
-) -> Verdict:
+
+def verify(query: PhotoQuery, sides: list[Side], graph: SceneGraph, plate: LazyPlate) -> Verdict:
     """The verdict on the side of the query that best matches a picture.
 
-    `plate` gives that picture's plate.
+    `plate` gives that picture's plate. With none, nothing is verified.
     """
     match = max((match_photo(query, side, graph) for side in sides), key=_evidence)
     located = cache(partial(locate, query, graph, match))
-    if match.support < SUSPECT_SUPPORT or not (find := located()):
-        return Verdict(_evidence(match), match.likeness, match.support, False, located)
-    repetitive = query.repetition(bounds(find.pairs[:, 0])) > REPETITIVE
-    overlaid = _could_be_overlay(query, graph, find)
-    if _is_remnant(query, find, overlaid):
-        return _refuted(match, find, _overlay_points(find))
-    artwork = query.plate and may_be_other_artwork(query.plate, query.graph, graph, find.transform)
-    if (repetitive or overlaid or artwork) and query.plate and (theirs := plate()):
-        seen = register(query.plate, theirs, find.transform)
-        if (
-            repetitive
-            and len(seen.nearby) >= LEAST_CELLS
-            and found_share(seen.nearby) < LEAST_REPEATED
-        ):
-            return _refuted(
-                match, find, _overlay_points(find) if overlaid and _is_small(find) else None
-            )
-        if overlaid and _rest_disagrees(seen, query.graph.size, graph.size):
-            return _refuted(match, find, _overlay_points(find))
-        if artwork and theirs.is_flat and found_share(seen.nearby) < ARTWORK_AGREEMENT:
-            return _refuted(match, find, None)
-    return Verdict(_evidence(match), match.likeness, match.support, find.verified, located)
+    find = located() if match.support >= EXAMINED else None
+    if not (find and query.plate and (theirs := plate())):
+        return Verdict(_evidence(match), match.likeness, match.support, located)
+    detail = compare_detail(query.plate, theirs, find.transform)
+    pose = pose_measures(replace(find, transform=detail.transform), query.plate, theirs)
+    measures = np.array(
+        node_measures(match, find) + pose + detail_measures(detail, find), np.float32
+    )
+    odds = float(fitted("verification")(measures[None])[0])
+    support = match.support
+    if odds < VERIFIED_ODDS:
+        support = min(support, max(DOUBTED_SUPPORT * math.exp((odds - VERIFIED_ODDS) / 2), LEAST_SUPPORT))
+    kept = (match.evidence - match.likeness) * math.sqrt(support / match.support)
+    evidence = _evidence(replace(match, evidence=match.likeness + kept))
+    is_overlay = match.support >= OVERLAY_SUPPORT and odds < OVERLAY_ODDS
+    is_overlay = is_overlay and _best_correlation(detail) >= OVERLAY_CORRELATION
+    refined = replace(find, transform=detail.transform, verified=odds > VERIFIED_ODDS)
+    return Verdict(
+        evidence,
+        match.likeness,
+        support,
+        partial(boxed, query, refined),
+        odds,
+        measures,
+        _exact_points(find) if is_overlay else None,
+    )
+
+
+def node_measures(match: PhotoMatch, find: Find) -> list[float]:
+    """How many nodes agree, and how exactly."""
+    weights, agreement = match.consensus.matches[WEIGHT], match.consensus.agreement
+    shares = weights * agreement**2
+    strokes = (find.contours[:, 1] - find.contours[:, 0]) @ np.array([1, 1j])
+    return [
+        *np.log1p([*match.supports, len(find.pairs)]),
+        shares @ np.log(weights + 1e-3) / shares.sum(),  # how alike their descriptors are
+        np.log(np.median(_misses(find)) + 0.5),
+        abs(np.exp(2j * np.angle(strokes)).mean()),  # 1 where they all run one way
+        find.coverage,
+    ]
+
+
+def pose_measures(find: Find, ours: Plate, theirs: Plate) -> list[float]:
+    """Whether it stays upright and in its place in the frame, as all that the frame brings does."""
+    (a, b), (c, d) = find.transform[:, :2].tolist()
+    hand = math.copysign(1, a * d - b * c)
+    turning, straining = complex(hand * a + d, hand * c - b), complex(hand * a - d, hand * c + b)
+    here, there = (
+        transformed(find.pairs[:, end], onto_unit_square(plate.frame)) - 0.5
+        for end, plate in enumerate((ours, theirs))
+    )
+    drifts = np.abs(here * [hand, 1] - there).mean(axis=0)
+    sizes = [abs(cmath.phase(turning)), abs(straining) / (abs(turning) + 1e-6), *np.sort(drifts)]
+    return [math.log(size + 0.004) for size in sizes]
+
+
+def detail_measures(detail: Detail, find: Find) -> list[float]:
+    """How much of the detail agrees past chance: at best, at worst, on the match and off it."""
+    both, either = detail.detailed.all(axis=0), detail.detailed.any(axis=0)
+    on = distances_to(detail.places, find.pairs[:, 0]) < MATCHED_REACH
+
+    def mean(values: Floats | Mask, among: Mask, default: float = 0) -> float:
+        return float((values[among].sum() + default) / (among.sum() + 1))
+
+    def low(among: Mask, share: float) -> float:
+        return (
+            float(np.sort(detail.correlation[among])[int(share * among.sum())])
+            if among.any()
+            else 0
+        )
+
+    matched = mean(detail.correlation, both & on)
+    return [
+        np.log(np.maximum(detail.lead - CLEAR_LEAD, 0).sum() + 0.1),
+        mean(detail.lead, both),
+        mean(detail.lead > CLEAR_LEAD, both),
+        mean(detail.correlation, both),
+        matched,
+        mean(detail.correlation, both & ~on, matched),
+        _best_correlation(detail),
+        low(both, 0.25),
+        low(either, 0.05),
+        mean(both, either),
+        np.log1p(both.sum()),
+    ]
+
+
+def _best_correlation(detail: Detail) -> float:
+    """The mean of the best sixteenth of the windows that lead chance."""
+    correlations = np.sort(detail.correlation * (detail.lead > CLEAR_LEAD / 2))
+    return float(correlations[-max(len(correlations) // 16, 1) :].mean())
 
 
 def _evidence(match: PhotoMatch) -> float:
     return match.evidence * (MIRROR_HANDICAP if match.mirrored else 1)
 
 
-def _refuted(match: PhotoMatch, find: Find, overlay: Floats | None) -> Verdict:
-    kept = (match.evidence - match.likeness) * (REFUTED_SUPPORT / match.support) ** 0.5
-    evidence = _evidence(replace(match, evidence=match.likeness + kept))
-    overlay = overlay if match.support >= VERIFIED_SUPPORT else None  # else it may be no overlay
-    return Verdict(
-        evidence,
-        match.likeness,
-        REFUTED_SUPPORT,
-        False,
-        lambda: replace(find, verified=False),
-        overlay,
-    )
-
-
-def _could_be_overlay(query: PhotoQuery, graph: SceneGraph, find: Find) -> bool:
-    across, down = find.transform[:, 0].tolist()  # a bar says little of the other column
-    zoom = abs(across)
-    if not 1 / MOST_ZOOM < zoom < MOST_ZOOM or find.transform[1, 1] < 0:
-        return False
-    tilt, miss = abs(down) / zoom, float(np.median(_misses(find))) / max(zoom, 1)
-    if tilt > MOST_TILT:
-        return False
-    ours, theirs = find.pairs[:, 0] / query.graph.size, find.pairs[:, 1] / graph.size
-    ours[:, 0] = ours[:, 0] if across > 0 else 1 - ours[:, 0]
-    at_edge = _at_one_edge(ours, theirs).mean()
-    drift = np.median(np.linalg.norm(ours - theirs, axis=1))
-    if miss > MOST_MISS:  # as a frame is, about pictures of other proportions
-        return bool(at_edge >= ALL_AT_AN_EDGE)
-    return bool(
-        at_edge >= AT_AN_EDGE
-        or (miss <= FIXED_MISS and drift <= FIXED * max(zoom, 1 / zoom))
-        or (tilt <= EXACT_TILT and miss <= EXACT_MISS and _explained(query, find) <= EXACT_PART)
-    )
-
-
-def _is_remnant(query: PhotoQuery, find: Find, overlaid: bool) -> bool:
-    """Whether a small match is more of a known overlay: beside it, or itself like an overlay."""
-    if not len(query.masked) or _explained(query, find) > REMNANT:
-        return False
-    beside = distances_to(find.pairs[:, 0], query.masked) < BESIDE
-    return overlaid or float(beside.mean()) >= AT_AN_EDGE
-
-
 def _misses(find: Find) -> Floats:
     return np.linalg.norm(transformed(find.pairs[:, 0], find.transform) - find.pairs[:, 1], axis=1)
 
 
-def _overlay_points(find: Find) -> Floats:
-    """The query's points that lie on the overlay, without those that agreed with it by chance."""
+def _exact_points(find: Find) -> Floats:
+    """The query's matched points, without those that agreed with the rest by chance."""
     misses = _misses(find)
     return find.pairs[misses <= max(1.5 * float(np.median(misses)), EXACT_MISS), 0]
-
-
-def _explained(query: PhotoQuery, find: Find) -> float:
-    return float((distances_to(query.points, find.pairs[:, 0]) < EXPLAINED_REACH).mean())
-
-
-def _is_small(find: Find) -> bool:
-    """Whether a find covers little of the query: a credit line, say, and not a page of text."""
-    return find.coverage <= EXACT_PART
-
-
-def _at_one_edge(ours: NDArray[Any], theirs: NDArray[Any]) -> Mask:
-    """Which pairs of points, as shares of their pictures' sides, lie along one edge of both."""
-    early, late = np.maximum(ours, theirs) < EDGE_BAND, np.minimum(ours, theirs) > 1 - EDGE_BAND
-    return np.asarray((early | late).any(axis=1))
-
-
-def _rest_disagrees(seen: Registration, size: tuple[int, int], other: tuple[int, int]) -> bool:
-    ours, theirs = seen.places / size, transformed(seen.places, seen.transform) / other
-    if np.linalg.det(seen.transform[:, :2]) < 0:
-        ours[:, 0] = 1 - ours[:, 0]
-    rest = ~_at_one_edge(ours, theirs)
-    return any(
-        cells.sum() >= LEAST_CELLS and found_share(seen.nearby[cells]) < least
-        for cells, least in ((rest, LEAST_REST), (rest & seen.mutual, LEAST_MUTUAL_REST))
-    )

@@ -9,22 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.arrays import Bytes, Floats
-from graphs.contours.layout import SHARP, Lines
 from graphs.contours.segments import NODES
 from graphs.find import Find
 from graphs.geometry import (
-    box_under,
-    chained,
     inside,
-    intersection,
     inverse,
     is_apart,
-    onto_unit_square,
 )
-from graphs.matching.photo.locating import locate
-from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.verification import REPETITIVE
+from graphs.matching.photo.verification import LazyPlate, Verdict, verify
+from graphs.plate import Plate
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
 from graphs.working import resized, to_original
@@ -34,11 +28,9 @@ DISTANT_ZOOM = 0.4
 MARK_ZOOM, SMALL_ZOOM = 0.7, 0.28  # a mark is seldom as large in a picture as on its own
 MARK_MARGIN = 30  # pixels of plain ground about it
 BOLD = 0.58  # the strength and contrast of its contours, summed, from which a query is a mark
-LEAST_LAYOUT = 0.62  # cosine from which a find has the mark's contours, and not just like letters
-UNMISTAKABLE = 35.0  # support from which even a part of a mark is verified
+REPETITIVE = 0.77  # pages of text are above this, and nearly all photos below
 FEWEST_CUT_NODES = 20
 MOST_INSTANCES = 6
-INSTANCE_SUPPORT = 3.0
 
 
 class Variant(NamedTuple):
@@ -75,7 +67,7 @@ def is_mark(query: PhotoQuery) -> bool:
     bold = lengths @ (segments.strength + segments.contrast) > BOLD * lengths.sum()
     flat = query.plate is not None and query.plate.is_flat
     crowded = np.count_nonzero(segments.described & (segments.level == 1)) >= NODES[1]
-    return bool(bold or flat) and not (crowded and query.repetition(query.graph.frame) > REPETITIVE)
+    return bool(bold or flat) and not (crowded and query.repetition > REPETITIVE)
 
 
 def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
@@ -85,54 +77,29 @@ def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
     return [partial(_variant, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
 
 
-class MarkLayout:
-    """Where a mark's contours lie, whichever side of them is the lighter."""
-
-    def __init__(self, mark: SceneGraph) -> None:
-        self.frame, self._square = mark.frame, onto_unit_square(mark.frame)
-        self._own = self._layout(mark, self._square)
-
-    def agreement(self, graph: SceneGraph, find: Find) -> float:
-        """The cosine with the layout of a picture's contours at a find."""
-        theirs = self._layout(graph, chained(inverse(find.transform), self._square))
-        return float(self._own @ theirs)
-
-    @staticmethod
-    def _layout(of: SceneGraph, inward: Floats) -> Floats:
-        weights = (of.segments.strength * of.segments.contrast) ** 0.75
-        lines = Lines(of.segments.ends, weights / (weights.max() + 1e-6))
-        return lines.layouts(inward[None])[0, SHARP]
-
-
-def bears_out_mark(agreement: float, support: float) -> bool:
-    """Whether the contours at a find are the mark's, and not only like letters."""
-    return support >= UNMISTAKABLE or agreement >= LEAST_LAYOUT
-
-
-def cut_out(graph: SceneGraph, find: Find) -> Variant | None:
-    """The part of a stored picture at a find, as a variant of the query."""
-    kept = inside(graph.nodes.midpoints, find.box)
+def cut_out(graph: SceneGraph, plate: Plate, box: Floats) -> PhotoQuery | None:
+    """A part of a stored picture, as a query."""
+    kept = inside(graph.nodes.midpoints, box)
     if kept.sum() < FEWEST_CUT_NODES:
         return None
-    regions = graph.regions[inside(graph.regions.axis.mean(axis=1), find.box)]
+    regions = graph.regions[inside(graph.regions.axis.mean(axis=1), box)]
     part = replace(graph.with_nodes(kept), regions=regions)
-    return Variant(PhotoQuery.from_graph(part, None, mirror=False, cut=True), find.transform)
+    return PhotoQuery.from_graph(part, plate.within(box), mirror=False, cut=True)
 
 
 def instances(
-    query: PhotoQuery, inward: Floats, graph: SceneGraph, frame: Floats
-) -> Iterator[tuple[float, Find]]:
-    """Each place of a mark in a picture, with its support. `frame` is the mark's own."""
+    query: PhotoQuery, first: Verdict, graph: SceneGraph, plate: LazyPlate
+) -> Iterator[tuple[Verdict, Find]]:
+    """The first place of a part in a picture, and then each other that is verified."""
     boxes: list[Floats] = []
-    for count in range(MOST_INSTANCES):
-        match = match_photo(query, query.sides[0], graph)
-        if (count and match.support < INSTANCE_SUPPORT) or not (
-            find := locate(query, graph, match)
+    verdict = first
+    while len(boxes) < MOST_INSTANCES and (find := verdict.find()):
+        if all(is_apart(find.box, other) for other in boxes):
+            yield verdict, find
+        boxes.append(find.box)
+        graph = graph.with_nodes(~inside(graph.nodes.midpoints, find.box))
+        if (
+            not verdict.verified
+            or not (verdict := verify(query, query.sides[:1], graph, plate)).verified
         ):
             return
-        find = find.after(inward)
-        box = intersection(box_under(frame, find.transform), graph.frame)
-        if all(is_apart(box, other) for other in boxes):
-            yield match.support, replace(find, box=box)
-        boxes.append(box)
-        graph = graph.with_nodes(~inside(graph.nodes.midpoints, box))

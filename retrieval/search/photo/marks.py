@@ -12,10 +12,8 @@ import numpy as np
 
 from graphs.arrays import Floats
 from graphs.find import Find
-from graphs.matching.photo.verification import verify
+from graphs.matching.photo.verification import VERIFIED_ODDS, LazyPlate, Verdict, verify
 from graphs.matching.photo.views import (
-    MarkLayout,
-    bears_out_mark,
     cut_out,
     instances,
     mark_variants,
@@ -24,7 +22,7 @@ from graphs.scene import SceneGraph
 from retrieval.search.candidates import jointly
 from retrieval.search.matcher import Batch
 from retrieval.search.photo.matcher import PhotoMatcher
-from retrieval.search.photo.view import LazyPlate, PhotoView, ViewMatch
+from retrieval.search.photo.view import PhotoView, ViewMatch, detail_evidence
 from retrieval.search.sources import ByAppearance, by_structures
 
 CANDIDATES, CUT_OUT_CANDIDATES = 200, 80  # more finds more, in proportionally more time
@@ -34,34 +32,29 @@ VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colour
 CUT_OUTS = 6  # verified finds that are searched for in turn
 TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would show nothing new
 WEIGHT = 8.0  # evidence for the root of a mark's support, past 1
-LAYOUT_WEIGHT, CHANCE_LAYOUT = 30.0, 0.3  # ... and for the agreement of its layout, past this
 
 
 @dataclass(frozen=True, eq=False)
 class MarkView(PhotoView):
     inward: Floats  # (2, 3): from the mark's working pixels to this view's
-    mark: MarkLayout
 
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
-        verdict = verify(self.query, [self.side], graph, plate)
-        find = verdict.find()
-        agreement = self.mark.agreement(graph, find.after(self.inward)) if find else 0
-        verified = verdict.verified and bears_out_mark(agreement, verdict.support)
-        match = self._matched(graph, verdict.support, verified)
-        layout = LAYOUT_WEIGHT * max(agreement - CHANCE_LAYOUT, 0)
-        return replace(match, terms={**match.terms, "layout": layout})
+        first = self.verdict(graph, plate)
 
-    def _matched(self, graph: SceneGraph, best: float, verified: bool) -> ViewMatch:
         def finds() -> list[Find]:
-            kept: list[Find] = []
-            for support, find in instances(self.query, self.inward, graph, self.mark.frame):
-                clear = not kept or (
-                    find.verified and bears_out_mark(self.mark.agreement(graph, find), support)
-                )
-                kept.append(replace(find, score=_gain(min(support, best)), verified=clear))
-            return kept
+            return [
+                replace(find.after(self.inward), score=_gain(min(one.support, first.support)))
+                for one, find in instances(self.query, first, graph, plate)
+            ]
 
-        return ViewMatch({"mark": _gain(best)}, best, verified, finds, 1 if _gain(best) else -1)
+        terms = {"mark": _gain(first.support), "detail": detail_evidence(first)}
+        precedence = 1 if terms["mark"] else -1
+        return ViewMatch(
+            terms, first.support, first.verified, finds, precedence, measures=[first.measures]
+        )
+
+    def verdict(self, graph: SceneGraph, plate: LazyPlate) -> Verdict:
+        return verify(self.query, [self.side], graph, plate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +63,10 @@ class CutOut(MarkView):
 
     support: float  # its own, which is the most that it can give
 
-    def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
-        support = verify(self.query, [self.side], graph, plate).support
-        return self._matched(graph, min(support, self.support), verified=False)
+    def verdict(self, graph: SceneGraph, plate: LazyPlate) -> Verdict:
+        verdict = super().verdict(graph, plate)
+        support, odds = min(verdict.support, self.support), min(verdict.odds, VERIFIED_ODDS)
+        return replace(verdict, support=support, odds=odds)
 
 
 def _gain(support: float) -> float:
@@ -84,7 +78,7 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         return
     context, mark = matcher.context, matcher.view.query.graph
     variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
-    views = [MarkView(query, inward, matcher.view.layout) for query, inward in variants]
+    views = [MarkView(*variant) for variant in variants]
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
     yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
@@ -116,14 +110,16 @@ def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
 
 def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:
     """Views made of the finds in some of these pictures."""
+    searcher = matcher.context.searcher
     typical = sorted(
         supports, key=lambda one: abs(math.log(supports[one] / TYPICAL_SUPPORT + 1e-4))
     )
     return [
-        CutOut(*variant, matcher.view.layout, supports[picture])
-        for picture, graph in matcher.context.searcher.graphs(typical[:CUT_OUTS])
+        CutOut(part, find.transform, supports[picture])
+        for picture, graph in searcher.graphs(typical[:CUT_OUTS])
         for find in matcher.ranking[picture].finds()[:1]
-        if (variant := cut_out(graph, find))
+        if (plate := searcher.plate(picture, graph.size))
+        and (part := cut_out(graph, plate, find.box))
     ]
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from graphs.appearance.descriptors import VIEWS
 from graphs.find import Find
 from graphs.matching.photo.query import PhotoQuery
-from graphs.matching.photo.registration import Plate
+from graphs.plate import Plate
 from graphs.regions.detect import find_regions
 from graphs.scene import SceneGraph
-from index.decoding.jpeg import plate_of
 from retrieval.readings import Photo
 from retrieval.search.candidates import Candidates, Shortlist
 from retrieval.search.evidence import SCANNED, Evidence, Ranking
@@ -103,12 +102,10 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
             for kind in range(len(VIEWS))
         ]
         list(self.context.pool.map(call, tables))  # or else each thread would make them
-        return self.on_graphs(self._compare, views)
+        return self.on_graphs(self.compare, views)
 
-    def _compare(self, view: PhotoView, picture: int, graph: SceneGraph) -> ViewMatch:
-        return view.match(
-            graph, lambda: plate_of(self.context.searcher.thumbnail(picture), graph.size)
-        )
+    def compare(self, view: PhotoView, picture: int, graph: SceneGraph) -> ViewMatch:
+        return view.match(graph, cache(partial(self.context.searcher.plate, picture, graph.size)))
 
     def is_settled(self) -> bool:
         return self.is_decided() and not self.untried()

@@ -1,7 +1,7 @@
 """A view of a photo, and what matching it with one picture gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,14 +9,13 @@ from graphs.arrays import Floats
 from graphs.find import Find
 from graphs.matching.photo.locating import coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
-from graphs.matching.photo.registration import Plate
-from graphs.matching.photo.verification import verify
-from graphs.matching.photo.views import MarkLayout, bears_out_mark, is_mark
+from graphs.matching.photo.verification import LazyPlate, Verdict, verify
+from graphs.matching.photo.views import is_mark
 from graphs.scene import SceneGraph
 
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
-
-LazyPlate = Callable[[], Plate | None]
+DETAIL_WEIGHT = 1.5  # evidence for the odds that a match is real,
+DETAIL_ODDS = -3.0, 4.0  # ... between these
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +27,16 @@ class ViewMatch:
     precedence: int = 0  # in giving the picture's finds
     coincidence: float = 0  # of a verified match's contours, from 0 to 1
     overlay: Floats | None = None  # (n, 2): points of the query that lie on one
+    measures: Sequence[Floats | None] = ()  # of its verdicts, on which the test is fitted
 
     @property
     def total(self) -> float:
         return sum(self.terms.values())
+
+
+def detail_evidence(verdict: Verdict) -> float:
+    least, most = DETAIL_ODDS
+    return DETAIL_WEIGHT * max(min(verdict.odds, most) - least, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class PhotoView(ABC):
 
     @abstractmethod
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
-        """`plate` gives the picture's pixels, which only a doubtful match needs."""
+        """`plate` gives the picture's pixels, which only a match with some support needs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,24 +76,18 @@ class Whole(PhotoView):
     def is_mark(self) -> bool:
         return not len(self.query.masked) and is_mark(self.query)
 
-    @cached_property
-    def layout(self) -> MarkLayout:
-        return MarkLayout(self.query.graph)
-
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         """Coinciding contours put a copy above another view of the same thing."""
-        verdict = verify(self.query, [self.side], graph, plate)
-        verified, alike = False, 0.0
+        verdict, alike = verify(self.query, [self.side], graph, plate), 0.0
         if verdict.verified and (find := verdict.find()):
             alike = coincidence(self.query.graph, graph, find.transform)
-            verified = not self.is_mark or bears_out_mark(
-                self.layout.agreement(graph, find), verdict.support
-            )
+        copy = COPY_BONUS * alike**4 * verdict.evidence
         return ViewMatch(
-            {"match": verdict.evidence, "copy": COPY_BONUS * alike**4 * verdict.evidence},
+            {"match": verdict.evidence, "copy": copy, "detail": detail_evidence(verdict)},
             verdict.support,
-            verified,
+            verdict.verified,
             lambda: list(filter(None, [verdict.find()])),
             coincidence=alike,
             overlay=verdict.overlay,
+            measures=[verdict.measures],
         )

@@ -1,29 +1,27 @@
 """The tier for pictures that may show the photo's scene from much nearer or farther."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from operator import call
 
 import numpy as np
 
 from graphs.find import Find
-from graphs.matching.photo.locating import LEAST_COINCIDENCE, coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
-from graphs.matching.photo.verification import verify
+from graphs.matching.photo.verification import LazyPlate, verify
 from graphs.matching.photo.views import Variant, zoomed_variants
 from graphs.scene import SceneGraph
 from retrieval.search.candidates import merged, shortlist
 from retrieval.search.evidence import best_of
 from retrieval.search.matcher import Batch
 from retrieval.search.photo.matcher import WEAK_SUPPORT, PhotoMatcher
-from retrieval.search.photo.view import LazyPlate, PhotoView, ViewMatch
+from retrieval.search.photo.view import PhotoView, ViewMatch
 from retrieval.search.sources import ByAppearance
 
 RECONSIDERED = 50  # best pictures on which the zooms are tried,
 PROPOSED = 8  # ... and where nothing matches, so many that each zoom proposes,
 NEIGHBOURS = 100  # ... of its nearest signatures
-SUPPORT_OF_TWO = 9.0  # zooms together, from which a picture is verified
 FEWEST_PROMISING = 4  # unverified pictures that the graph must reach, where something matches
 
 
@@ -45,20 +43,19 @@ class Zooms(PhotoView):
         ]
         gains = [verdict.evidence - verdict.likeness for verdict in every]
         pooled = sum(verdict.evidence for verdict in every) / len(every) + max(gains)
-        best = int(np.argmax(gains[1:]))
-        precedence = 1 if gains[1 + best] > gains[0] else -1
-        verified = verdicts[best].verified
-        two_best = sorted(verdict.support for verdict in every)[-2:]
-        if not verified and sum(two_best) >= SUPPORT_OF_TWO and (find := verdicts[best].find()):
-            zoom = self.zooms[best].query.graph
-            verified = coincidence(zoom, graph, find.transform) >= LEAST_COINCIDENCE
+        best = max(range(len(verdicts)), key=lambda i: (verdicts[i].verified, gains[1 + i]))
 
         def finds() -> list[Find]:
             find = verdicts[best].find()
-            return [replace(find.after(self.zooms[best].inward), verified=verified)] if find else []
+            return [find.after(self.zooms[best].inward)] if find else []
 
         return ViewMatch(
-            {"zooms": pooled - own.evidence} if self.orders else {}, 0, verified, finds, precedence
+            {"zooms": pooled - own.evidence} if self.orders else {},
+            0,
+            verdicts[best].verified,
+            finds,
+            precedence=1 if gains[1 + best] > gains[0] else -1,
+            measures=[verdict.measures for verdict in verdicts],
         )
 
 

@@ -9,7 +9,7 @@ const CROP = 0.85; // share of one picture that the other shows, under which it 
 
 function relation({ kind, shows, shown }) {
   if (kind === "edit" && Math.min(shows, shown) < CROP && Math.max(shows, shown) > CROP) return shown > shows ? "a part of it" : "the larger view";
-  return { duplicate: "duplicate", edit: "edit", scene: "another view" }[kind];
+  return { duplicate: "duplicate", edit: "edit", scene: "another view", motif: "shares a motif" }[kind];
 }
 
 const relative = (picture) => card(picture, () => go({ open: nameOf(picture) }), relation(picture));

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 
 from graphs.geometry import transformed
-from graphs.matching.photo.registration import Plate, found_share, register
+from graphs.matching.photo.registration import found_share, register
 from graphs.matching.photo.relation import MINIATURE_SIDE, frame_map, turned_miniatures
+from graphs.plate import Plate
 from tests.tools import clutter, seeds
 
 PICTURE = np.asarray(clutter(0))

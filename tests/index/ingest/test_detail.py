@@ -98,3 +98,15 @@ def test_a_scanned_pdf_is_read_past_its_points(empty, pages, tmp_path):
         one.box for one in empty.search(badge(), mode="scene")[0].matches if one.confident
     )
     assert overlap(boxes[0], np.multiply(STAMPS[0], 72 / 200)) > 0.7
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+def test_a_find_across_tiles_is_boxed_whole_and_once(empty, tmp_path, boxed):
+    (folder := tmp_path / "wide").mkdir()
+    page, band = Image.new("RGB", (1400, 1000), "white"), clutter(0).crop((0, 100, 512, 260))
+    page.paste(band.resize((640, 200)), true := (330, 400, 970, 600))
+    page.save(folder / "page.png")
+    empty.index(folder, detail=True)
+    query = {"query": clutter(0), "box": (0, 100, 512, 260)} if boxed else {"query": band}
+    (find,) = empty.search(mode="scene", **query)[0].finds
+    assert (find.confident, overlap(find.box, true) > 0.85) == (True, True)

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks import made
 from retrieval import Strokes, match
@@ -100,3 +100,29 @@ def test_an_icon_verifies_its_copy_and_no_other_of_its_set(empty):
     for letter, picture in icons.items():
         empty.add(picture.reduce(2), letter)
     assert names(empty.search(icons["R"], confident=True)) == ["R"]
+
+
+def seal(seed):
+    """Every one has the same rings, and a device of its own."""
+    draw = ImageDraw.Draw(image := Image.new("RGB", (400, 400), "white"))
+    image.paste(clutter(seed).crop((150, 100, 330, 280)).convert("L"), (110, 110))
+    for inset, width in ((8, 10), (30, 4), (66, 6)):
+        draw.ellipse((inset, inset, 400 - inset, 400 - inset), outline="black", width=width)
+    return image
+
+
+def framed(seed):
+    """Every one has the same moulding."""
+    image = clutter(seed).resize((300, 220))
+    for width, colour in ((22, "#eed"), (6, "#321"), (16, "#b83"), (8, "#531"), (40, "#ccc")):
+        image = ImageOps.expand(image, width, colour)
+    return image
+
+
+@pytest.mark.parametrize("make", [seal, framed])
+def test_a_like_surround_verifies_nothing_without_like_contents(make):
+    def seen(seed):
+        return make(seed).rotate(4, Image.Resampling.BICUBIC, fillcolor="white")
+
+    verified = [match(make(0), seen(seed), mode="scene").confident for seed in range(4)]
+    assert verified == [True, False, False, False]

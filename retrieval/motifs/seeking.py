@@ -1,0 +1,193 @@
+"""Matching parts of one picture against the collection."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.geometry import bounds, box_areas, box_under, inside, intersection, inverse, is_apart
+from graphs.matching.photo.extent import shared_extent
+from graphs.matching.photo.locating import locate
+from graphs.matching.photo.match import match_photo
+from graphs.matching.photo.query import PhotoQuery
+from graphs.matching.photo.verification import verify
+from graphs.matching.photo.views import cut_out
+from graphs.plate import Plate
+from graphs.scene import SceneGraph
+from graphs.working import to_original
+from index.parallel import Inline
+from index.vectors.searcher import Searcher
+from retrieval.search.sources import ByAppearance
+
+WINDOW, WINDOWS_ACROSS = 0.5, 3  # the share of each side that a window shows, and their number
+NEIGHBOURS = 100  # by Hamming distance, which ASMK then scores
+USUAL = 30  # the place of the neighbour whose likeness is taken for chance
+TRIED = 16  # pairs of a window and a neighbour that are matched, for each pane
+SEED_SUPPORT, SEEDS = 4.0, 3  # from which a match is followed up, and the most for a pane
+PART_NEIGHBOURS, PART_TRIED = 400, 40  # likewise for a part that is known to recur
+PART_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole motifs
+WHOLE = 0.6  # share of both pictures from which a part is no part
+LEAST_SHOWN = 0.6  # share of a find that must be in its picture
+PANES_KEPT = 256
+VIEW_WEIGHTS = np.array([0.7, 1], np.float32)
+
+
+class Sighting(NamedTuple):
+    """One thing in two pictures. Boxes are in each one's working pixels."""
+
+    picture: int
+    box: Floats
+    other: int
+    other_box: Floats
+    odds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pane:
+    """A picture, or one of its tiles."""
+
+    searcher: Searcher
+    id: int
+    picture: int
+    graph: SceneGraph
+    outward: Floats  # (3, 3): from its working pixels to its picture's
+
+    @cached_property
+    def plate(self) -> Plate | None:
+        return self.searcher.plate(self.id, self.graph.size)
+
+    def part(self, box: Floats) -> PhotoQuery | None:
+        return cut_out(self.graph, self.plate, box) if self.plate else None
+
+
+class Seeker:
+    """`scenes` has one number for all the pictures that are copies or views of one scene."""
+
+    def __init__(self, searcher: Searcher, scenes: Mapping[int, int]) -> None:
+        self._wholes, self._tiles, self._scenes = searcher, searcher.tiles(), scenes
+        self._places = self._tiles.places(self._tiles.pictures())
+        self._tiles_of = defaultdict(list)
+        for tile, (picture, _) in self._places.items():
+            self._tiles_of[picture].append(tile)
+        self._pane = lru_cache(PANES_KEPT)(self._read)
+
+    def is_tiled(self, picture: int) -> bool:
+        return picture in self._tiles_of
+
+    def first_sightings(self, picture: int) -> list[Sighting]:
+        """What this picture shares with others, from the windows that are unusually like one."""
+        found: list[Sighting] = []
+        for pane in self._panes(picture):
+            for box, other, transform in self._seeds(pane):
+                if any(not is_apart(box_under(box, pane.outward), one.box) for one in found):
+                    continue
+                if pane.plate and other.plate:
+                    extent = shared_extent(pane.plate, other.plate, transform, box)
+                    if extent is not None and (part := pane.part(extent)):
+                        found += self._sighting(pane, part, other)
+        return found
+
+    def further_sightings(self, picture: int, box: Floats, known: set[int]) -> list[Sighting]:
+        """The pictures, besides the `known`, that have this part."""
+
+        def inward(pane: Pane) -> Floats:
+            return box_under(box, inverse(pane.outward))
+
+        def nodes(pane: Pane) -> int:
+            return int(inside(pane.graph.nodes.midpoints, inward(pane)).sum())
+
+        pane = max(self._panes(picture), key=nodes, default=None)
+        if not pane or not (part := pane.part(inward(pane))):
+            return []
+        found: dict[int, Sighting] = {}
+        likes = [like for _, like in self._likes(picture, [part], PART_NEIGHBOURS)]
+        for searcher, like in [one for one in likes if self._owner(*one) not in known][:PART_TRIED]:
+            if self._owner(searcher, like) not in found and (other := self._pane(searcher, like)):
+                found |= {one.other: one for one in self._sighting(pane, part, other)}
+        return list(found.values())
+
+    def _seeds(self, pane: Pane) -> Iterator[tuple[Floats, Pane, Floats]]:
+        """The best matches of its windows: where they lie in it, in what, and by which map."""
+        size = np.array(pane.graph.size, np.float32)
+        starts = np.linspace(0, 1 - WINDOW, WINDOWS_ACROSS, dtype=np.float32)
+        boxes = (
+            np.concatenate([size * at, size * at + size * WINDOW]) for at in product(starts, starts)
+        )
+        windows = list(filter(None, map(pane.part, (pane.graph.frame, *boxes))))
+        tried: dict[tuple[Searcher, int], PhotoQuery] = {}
+        for window, like in self._likes(pane.picture, windows, NEIGHBOURS):
+            if len(tried) < TRIED:
+                tried.setdefault(like, window)
+        matches = [
+            (match_photo(window, window.sides[0], other.graph), window, other)
+            for like, window in tried.items()
+            if (other := self._pane(*like))
+        ]
+        matches.sort(key=lambda row: -row[0].support)
+        for match, window, other in matches[:SEEDS]:
+            if match.support >= SEED_SUPPORT and (find := locate(window, other.graph, match)):
+                yield bounds(find.pairs[:, 0]), other, find.transform
+
+    def _likes(
+        self, picture: int, parts: list[PhotoQuery], neighbours: int
+    ) -> list[tuple[PhotoQuery, tuple[Searcher, int]]]:
+        """Each part with panes of other scenes, by how far their likeness is past the usual."""
+        if not parts:
+            return []
+        residuals = np.array([part.sides[0].residuals[0] for part in parts])
+        scene, leads = self._scenes.get(picture, picture), []
+        for searcher in (one for one in (self._wholes, self._tiles) if one.count):
+            rankings = ByAppearance(residuals, VIEW_WEIGHTS, neighbours).rankings(
+                searcher, Inline()
+            )
+            for part, ranking in zip(parts, rankings, strict=True):
+                others = [
+                    (like, score)
+                    for like, score in zip(
+                        ranking.pictures.tolist(), ranking.scores.tolist(), strict=True
+                    )
+                    if self._scenes.get(owner := self._owner(searcher, like), owner) != scene
+                ]
+                usual = others[min(USUAL, len(others) - 1)][1] if others else 0
+                leads += [(score - usual, part, (searcher, like)) for like, score in others]
+        leads.sort(key=lambda row: -row[0])
+        return [(part, like) for _, part, like in leads]
+
+    def _sighting(self, pane: Pane, part: PhotoQuery, other: Pane) -> list[Sighting]:
+        """The part in the other pane, if it passes the test of every match."""
+        verdict = verify(part, part.sides, other.graph, lambda: other.plate)
+        if (
+            verdict.odds < PART_ODDS
+            or not (find := verdict.find())
+            or not (pane.plate and other.plate)
+        ):
+            return []
+        shown = intersection(find.box, other.plate.frame)
+        shares = box_areas(np.array([part.frame, shown])) / box_areas(
+            np.array([pane.plate.frame, other.plate.frame])
+        )
+        if box_areas(shown) < LEAST_SHOWN * box_areas(find.box) or shares.min() > WHOLE:
+            return []
+        ours, theirs = box_under(part.frame, pane.outward), box_under(shown, other.outward)
+        return [Sighting(pane.picture, ours, other.picture, theirs, verdict.odds)]
+
+    def _owner(self, searcher: Searcher, pane: int) -> int:
+        return self._places[pane][0] if searcher is self._tiles else pane
+
+    def _panes(self, picture: int) -> list[Pane]:
+        tiles = (self._pane(self._tiles, tile) for tile in self._tiles_of.get(picture, ()))
+        return list(filter(None, [self._pane(self._wholes, picture), *tiles]))
+
+    def _read(self, searcher: Searcher, pane: int) -> Pane | None:
+        """None where its graph is damaged."""
+        for _, graph in searcher.graphs([pane]):
+            box = self._places[pane][1] if searcher is self._tiles else graph.frame.tolist()
+            return Pane(
+                searcher, pane, self._owner(searcher, pane), graph, to_original(box, graph.size)
+            )
+        return None

@@ -1,0 +1,64 @@
+"""Bringing the motifs up to date. A kill loses about a second's work."""
+
+import networkx as nx
+import numpy as np
+
+from graphs.arrays import Floats
+from graphs.geometry import box_overlap
+from index.ingest.batches import store_each
+from index.parallel import in_order, threads
+from index.progress import Progress, counting
+from index.store.motifs import Part
+from index.store.store import Store
+from index.vectors.searcher import Searcher
+from retrieval.motifs.joining import joined
+from retrieval.motifs.seeking import Seeker, Sighting
+
+SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
+
+
+def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
+    """Look at each new picture, and then search with each part that is found, while there are any.
+
+    The links must be current, and the caller must hold the store for writing.
+    """
+    seeker, motifs = Seeker(searcher, _scenes(store)), store.motifs
+
+    def part_at(picture: int, box: Floats) -> int:
+        overlaps = {one.id: box_overlap(box, np.array(one.box)) for one in motifs.parts(picture)}
+        best = max(overlaps, key=lambda part: float(overlaps[part]), default=None)
+        return (
+            best if best and overlaps[best] >= SAME_PART else motifs.add_part(picture, box.tolist())
+        )
+
+    def put_first(found: tuple[int, list[Sighting]]) -> None:
+        for one in found[1]:
+            motifs.link(part_at(one.picture, one.box), part_at(one.other, one.other_box), one.odds)
+        motifs.set_explored(found[0])
+
+    def further(part: Part) -> tuple[Part, list[Sighting]]:
+        known = set(motifs.linked_pictures(part.id))
+        return part, seeker.further_sightings(part.picture, np.array(part.box, np.float32), known)
+
+    def put_further(found: tuple[Part, list[Sighting]]) -> None:
+        for one in found[1]:
+            motifs.link(found[0].id, part_at(one.other, one.other_box), one.odds)
+        motifs.set_searched(found[0].id)
+
+    with threads() as pool:
+        pictures = motifs.unexplored()
+        first = in_order(pool, lambda one: (one, seeker.first_sightings(one)), pictures)
+        store_each(store, first, put_first, counting(progress, "Matching parts", len(pictures)))
+        while parts := motifs.unsearched():
+            report = counting(progress, "Matching parts further", len(parts))
+            store_each(store, in_order(pool, further, parts), put_further, report)
+    parts = motifs.parts()
+    sizes = store.pictures.sizes(list({part.picture for part in parts}))
+    motifs.replace(joined(parts, motifs.links(), sizes))
+
+
+def _scenes(store: Store) -> dict[int, int]:
+    """For each picture that is linked as a whole, the lowest id of those that it is joined to."""
+    links = [(link.a, link.b) for link in store.links.live() if link.outer is None]
+    groups = nx.connected_components(nx.Graph(links + store.links.twins()))
+    return {picture: first for group in groups for first in [min(group)] for picture in group}
