@@ -11,7 +11,7 @@ import numpy as np
 
 from graphs.arrays import Floats
 from graphs.geometry import bounds, box_areas, box_under, inside, intersection, inverse, is_apart
-from graphs.matching.photo.extent import shared_extent
+from graphs.matching.photo.extent import shared_extent, variety
 from graphs.matching.photo.locating import locate
 from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery
@@ -27,9 +27,10 @@ from retrieval.search.sources import ByAppearance
 WINDOW, WINDOWS_ACROSS = 0.5, 3  # the share of each side that a window shows, and their number
 NEIGHBOURS = 100  # by Hamming distance, which ASMK then scores
 USUAL = 30  # the place of the neighbour whose likeness is taken for chance
-TRIED = 16  # pairs of a window and a neighbour that are matched, for each pane
-SEED_SUPPORT, SEEDS = 4.0, 3  # from which a match is followed up, and the most for a pane
-PART_NEIGHBOURS, PART_TRIED = 400, 40  # likewise for a part that is known to recur
+TRIED = 10  # pairs of a window and a neighbour that are matched, for each pane
+SEED_SUPPORT, SEEDS = 5.0, 3  # from which a match is followed up, and the most for a pane
+LEAST_VARIETY = 170  # of a part: less lets in words, and more loses small stamps
+PART_NEIGHBOURS, PART_TRIED = 600, 120  # likewise for a part that is known to recur
 PART_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole motifs
 WHOLE = 0.6  # share of both pictures from which a part is no part
 LEAST_SHOWN = 0.6  # share of a find that must be in its picture
@@ -65,6 +66,16 @@ class Pane:
         return cut_out(self.graph, self.plate, box) if self.plate else None
 
 
+class Seed(NamedTuple):
+    """A match of a window, from which a part may grow."""
+
+    support: float
+    pane: Pane
+    box: Floats  # about its matched nodes
+    other: Pane
+    transform: Floats
+
+
 class Seeker:
     """`scenes` has one number for all the pictures that are copies or views of one scene."""
 
@@ -82,14 +93,15 @@ class Seeker:
     def first_sightings(self, picture: int) -> list[Sighting]:
         """What this picture shares with others, from the windows that are unusually like one."""
         found: list[Sighting] = []
-        for pane in self._panes(picture):
-            for box, other, transform in self._seeds(pane):
-                if any(not is_apart(box_under(box, pane.outward), one.box) for one in found):
+        seeds = (seed for pane in self._panes(picture) for seed in self._seeds(pane))
+        for _, pane, box, other, transform in sorted(seeds, key=lambda seed: -seed.support):
+            is_new = all(is_apart(box_under(box, pane.outward), one.box) for one in found)
+            if is_new and pane.plate and other.plate:
+                extent = shared_extent(pane.plate, other.plate, transform, box)
+                if extent is None or variety(pane.plate.within(extent)) < LEAST_VARIETY:
                     continue
-                if pane.plate and other.plate:
-                    extent = shared_extent(pane.plate, other.plate, transform, box)
-                    if extent is not None and (part := pane.part(extent)):
-                        found += self._sighting(pane, part, other)
+                if part := pane.part(extent):
+                    found += self._sighting(pane, part, other)
         return found
 
     def further_sightings(self, picture: int, box: Floats, known: set[int]) -> list[Sighting]:
@@ -111,8 +123,8 @@ class Seeker:
                 found |= {one.other: one for one in self._sighting(pane, part, other)}
         return list(found.values())
 
-    def _seeds(self, pane: Pane) -> Iterator[tuple[Floats, Pane, Floats]]:
-        """The best matches of its windows: where they lie in it, in what, and by which map."""
+    def _seeds(self, pane: Pane) -> Iterator[Seed]:
+        """The best matches of its windows."""
         size = np.array(pane.graph.size, np.float32)
         starts = np.linspace(0, 1 - WINDOW, WINDOWS_ACROSS, dtype=np.float32)
         boxes = (
@@ -131,7 +143,7 @@ class Seeker:
         matches.sort(key=lambda row: -row[0].support)
         for match, window, other in matches[:SEEDS]:
             if match.support >= SEED_SUPPORT and (find := locate(window, other.graph, match)):
-                yield bounds(find.pairs[:, 0]), other, find.transform
+                yield Seed(match.support, pane, bounds(find.pairs[:, 0]), other, find.transform)
 
     def _likes(
         self, picture: int, parts: list[PhotoQuery], neighbours: int

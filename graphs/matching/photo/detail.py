@@ -42,14 +42,15 @@ class Detail:
     transform: Floats  # (2, 3): refined, from the one's working pixels to the other's
     places: Floats  # (n, 2): in the one
     step: float  # ... and the distance between neighbours
-    correlation: Floats  # (n,): at the best shift, up to 1
+    shifts: Floats  # (n, 2): the best of each, in pixels of the grid
+    correlation: Floats  # (n,): at that shift, up to 1
     lead: Floats  # (n,): ... less that of chance
     detailed: Mask  # (2, n): in the one, and in the other
 
 
-def compare_detail(one: Plate, other: Plate, transform: Floats) -> Detail:
+def compare_detail(one: Plate, other: Plate, transform: Floats, pixels: int = MOST_PIXELS) -> Detail:
     """`transform` leads from the one to the other. It is refitted once, if the windows ask it."""
-    size, outward = _grid(one, other, transform)
+    size, outward = _grid(one, other, transform, pixels)
     ours = _gradients(one, outward, size, 0)
     across, down = (_pooling(side) for side in size)
     centres = np.meshgrid(across.T @ np.arange(size[0]), down.T @ np.arange(size[1]))
@@ -60,7 +61,7 @@ def compare_detail(one: Plate, other: Plate, transform: Floats) -> Detail:
     def energy(gradients: Floats) -> Floats:
         return np.ravel(down.T @ (gradients[0] ** 2 + gradients[1] ** 2) @ across)
 
-    def compared(onto: Floats) -> tuple[Detail, Floats]:
+    def compared(onto: Floats) -> Detail:
         theirs = _gradients(other, onto, size, REACH)
         energies = np.array([energy(ours), energy(theirs[:, REACH:-REACH, REACH:-REACH])])
         rows = (_products(ours, theirs).reshape(-1, size[0]) @ across).reshape(
@@ -71,20 +72,20 @@ def compare_detail(one: Plate, other: Plate, transform: Floats) -> Detail:
         best, peaks = surfaces.argmax(axis=1), surfaces.max(axis=1)
         lead = peaks - (surfaces + _PENALTIES[best]).max(axis=1)
         refined, where = chained(inverse(outward), onto), transformed(places, outward)
-        return Detail(refined, where, step, peaks, lead, energies > DETAILED), _SHIFTS[best]
+        return Detail(refined, where, step, _SHIFTS[best], peaks, lead, energies > DETAILED)
 
-    detail, shifts = compared(onto := chained(outward, transform))
+    detail = compared(onto := chained(outward, transform))
     found = detail.lead > CLEAR_LEAD
-    change = _refit(places[found], shifts[found], size)
-    return detail if change is None else compared(chained(change, onto))[0]
+    change = _refit(places[found], detail.shifts[found], size)
+    return detail if change is None else compared(chained(change, onto))
 
 
-def _grid(one: Plate, other: Plate, transform: Floats) -> tuple[tuple[int, int], Floats]:
+def _grid(one: Plate, other: Plate, transform: Floats, most: int) -> tuple[tuple[int, int], Floats]:
     """Its size, and the (2, 3) map from it to the one's working pixels."""
     low, high = intersection(one.frame, box_under(other.frame, inverse(transform))).reshape(2, 2)
     sides = np.maximum(high - low, 1)
     zoom = min(one.inward[0, 0], other.inward[0, 0] * _zoom(transform))
-    pixels = np.clip(zoom**2 * sides.prod(), FEWEST_PIXELS, MOST_PIXELS)
+    pixels = np.clip(zoom**2 * sides.prod(), FEWEST_PIXELS, most)
     zoom = min((pixels / sides.prod()) ** 0.5, LONGEST_SIDE / sides.max())
     width, height = (STEP * max(round(side * zoom / STEP), WINDOW) for side in sides)
     return (width, height), to_original([*low, *low + sides], (width, height))[:2]

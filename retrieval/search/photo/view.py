@@ -15,7 +15,7 @@ from graphs.scene import SceneGraph
 
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
 DETAIL_WEIGHT = 1.5  # evidence for the odds that a match is real,
-DETAIL_ODDS = -3.0, 4.0  # ... between these
+DETAIL_ODDS = -1.5, 4.0  # ... between these
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ class Whole(PhotoView):
 
     @cached_property
     def is_mark(self) -> bool:
-        return not len(self.query.masked) and is_mark(self.query)
+        return not len(self.query.masked) and (self.query.partial or is_mark(self.query))
 
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         """Coinciding contours put a copy above another view of the same thing."""
