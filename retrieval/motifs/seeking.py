@@ -29,8 +29,8 @@ NEIGHBOURS = 100  # by Hamming distance, which ASMK then scores
 USUAL = 30  # the place of the neighbour whose likeness is taken for chance
 TRIED = 10  # pairs of a window and a neighbour that are matched, for each pane
 SEED_SUPPORT, SEEDS = 5.0, 3  # from which a match is followed up, and the most for a pane
-LEAST_VARIETY = 170  # of a part: less lets in words, and more loses small stamps
-PART_NEIGHBOURS, PART_TRIED = 600, 120  # likewise for a part that is known to recur
+LEAST_VARIETY = 170  # of a part, or half that of a find: less lets in words
+PART_NEIGHBOURS, PART_TRIED = 600, 100  # likewise for a part that is known to recur
 PART_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole motifs
 WHOLE = 0.6  # share of both pictures from which a part is no part
 LEAST_SHOWN = 0.6  # share of a find that must be in its picture
@@ -116,6 +116,8 @@ class Seeker:
         pane = max(self._panes(picture), key=nodes, default=None)
         if not pane or not (part := pane.part(inward(pane))):
             return []
+        if not part.plate or variety(part.plate) < LEAST_VARIETY:
+            return []  # or a chain of ever plainer finds would run through all the text there is
         found: dict[int, Sighting] = {}
         likes = [like for _, like in self._likes(picture, [part], PART_NEIGHBOURS)]
         for searcher, like in [one for one in likes if self._owner(*one) not in known][:PART_TRIED]:
@@ -184,6 +186,8 @@ class Seeker:
             np.array([pane.plate.frame, other.plate.frame])
         )
         if box_areas(shown) < LEAST_SHOWN * box_areas(find.box) or shares.min() > WHOLE:
+            return []
+        if variety(other.plate.within(shown)) < LEAST_VARIETY / 2:
             return []
         ours, theirs = box_under(part.frame, pane.outward), box_under(shown, other.outward)
         return [Sighting(pane.picture, ours, other.picture, theirs, verdict.odds)]

@@ -48,7 +48,9 @@ class Detail:
     detailed: Mask  # (2, n): in the one, and in the other
 
 
-def compare_detail(one: Plate, other: Plate, transform: Floats, pixels: int = MOST_PIXELS) -> Detail:
+def compare_detail(
+    one: Plate, other: Plate, transform: Floats, pixels: int = MOST_PIXELS
+) -> Detail:
     """`transform` leads from the one to the other. It is refitted once, if the windows ask it."""
     size, outward = _grid(one, other, transform, pixels)
     ours = _gradients(one, outward, size, 0)

@@ -73,7 +73,9 @@ def verify(query: PhotoQuery, sides: list[Side], graph: SceneGraph, plate: LazyP
     odds = float(fitted("verification")(measures[None])[0])
     support = match.support
     if odds < VERIFIED_ODDS:
-        support = min(support, max(DOUBTED_SUPPORT * math.exp((odds - VERIFIED_ODDS) / 2), LEAST_SUPPORT))
+        support = min(
+            support, max(DOUBTED_SUPPORT * math.exp((odds - VERIFIED_ODDS) / 2), LEAST_SUPPORT)
+        )
     kept = (match.evidence - match.likeness) * math.sqrt(support / match.support)
     evidence = _evidence(replace(match, evidence=match.likeness + kept))
     is_overlay = match.support >= OVERLAY_SUPPORT and odds < OVERLAY_ODDS

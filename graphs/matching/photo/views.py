@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.arrays import Bytes, Floats
+from graphs.contours.layout import SHARP, Lines
 from graphs.contours.segments import NODES
 from graphs.find import Find
 from graphs.geometry import (
+    chained,
     inside,
     inverse,
     is_apart,
+    onto_unit_square,
 )
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.verification import LazyPlate, Verdict, verify
@@ -31,6 +34,7 @@ BOLD = 0.58  # the strength and contrast of its contours, summed, from which a q
 REPETITIVE = 0.77  # pages of text are above this, and nearly all photos below
 FEWEST_CUT_NODES = 20
 MOST_INSTANCES = 6
+INSTANCE_SUPPORT = 3.0
 
 
 class Variant(NamedTuple):
@@ -77,6 +81,25 @@ def mark_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
     return [partial(_variant, pixels, whole, zoom, MARK_MARGIN) for pixels, zoom in forms]
 
 
+class MarkLayout:
+    """Where a mark's contours lie, whichever side of them is the lighter."""
+
+    def __init__(self, mark: SceneGraph) -> None:
+        self.frame, self._square = mark.frame, onto_unit_square(mark.frame)
+        self._own = self._layout(mark, self._square)
+
+    def agreement(self, graph: SceneGraph, find: Find) -> float:
+        """The cosine with the layout of a picture's contours at a find."""
+        theirs = self._layout(graph, chained(inverse(find.transform), self._square))
+        return float(self._own @ theirs)
+
+    @staticmethod
+    def _layout(of: SceneGraph, inward: Floats) -> Floats:
+        weights = (of.segments.strength * of.segments.contrast) ** 0.75
+        lines = Lines(of.segments.ends, weights / (weights.max() + 1e-6))
+        return lines.layouts(inward[None])[0, SHARP]
+
+
 def cut_out(graph: SceneGraph, plate: Plate, box: Floats) -> PhotoQuery | None:
     """A part of a stored picture, as a query."""
     kept = inside(graph.nodes.midpoints, box)
@@ -90,7 +113,7 @@ def cut_out(graph: SceneGraph, plate: Plate, box: Floats) -> PhotoQuery | None:
 def instances(
     query: PhotoQuery, first: Verdict, graph: SceneGraph, plate: LazyPlate
 ) -> Iterator[tuple[Verdict, Find]]:
-    """The first place of a part in a picture, and then each other that is verified."""
+    """The first place of a part in a picture, and then each other that has some support."""
     boxes: list[Floats] = []
     verdict = first
     while len(boxes) < MOST_INSTANCES and (find := verdict.find()):
@@ -98,8 +121,6 @@ def instances(
             yield verdict, find
         boxes.append(find.box)
         graph = graph.with_nodes(~inside(graph.nodes.midpoints, find.box))
-        if (
-            not verdict.verified
-            or not (verdict := verify(query, query.sides[:1], graph, plate)).verified
-        ):
+        verdict = verify(query, query.sides[:1], graph, plate)
+        if verdict.support < INSTANCE_SUPPORT and not verdict.verified:
             return

@@ -12,8 +12,10 @@ import numpy as np
 
 from graphs.arrays import Floats
 from graphs.find import Find
+from graphs.geometry import box_under
 from graphs.matching.photo.verification import VERIFIED_ODDS, LazyPlate, Verdict, verify
 from graphs.matching.photo.views import (
+    MarkLayout,
     cut_out,
     instances,
     mark_variants,
@@ -32,26 +34,35 @@ VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colour
 CUT_OUTS = 6  # verified finds that are searched for in turn
 TYPICAL_SUPPORT = 25.0  # they are chosen from about this support: a copy would show nothing new
 WEIGHT = 8.0  # evidence for the root of a mark's support, past 1
+LAYOUT_WEIGHT, CHANCE_LAYOUT = 30.0, 0.3  # ... and for the agreement of its layout, past this
 
 
 @dataclass(frozen=True, eq=False)
 class MarkView(PhotoView):
     inward: Floats  # (2, 3): from the mark's working pixels to this view's
+    mark: MarkLayout
 
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         first = self.verdict(graph, plate)
 
         def finds() -> list[Find]:
             return [
-                replace(find.after(self.inward), score=_gain(min(one.support, first.support)))
+                replace(self._of_mark(find), score=_gain(min(one.support, first.support)))
                 for one, find in instances(self.query, first, graph, plate)
             ]
 
         terms = {"mark": _gain(first.support), "detail": detail_evidence(first)}
         precedence = 1 if terms["mark"] else -1
+        if find := first.find():
+            agreement = self.mark.agreement(graph, find.after(self.inward))
+            terms["layout"] = LAYOUT_WEIGHT * max(agreement - CHANCE_LAYOUT, 0)
         return ViewMatch(
             terms, first.support, first.verified, finds, precedence, measures=[first.measures]
         )
+
+    def _of_mark(self, find: Find) -> Find:
+        find = find.after(self.inward)
+        return replace(find, box=box_under(self.mark.frame, find.transform))
 
     def verdict(self, graph: SceneGraph, plate: LazyPlate) -> Verdict:
         return verify(self.query, [self.side], graph, plate)
@@ -78,7 +89,7 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         return
     context, mark = matcher.context, matcher.view.query.graph
     variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
-    views = [MarkView(*variant) for variant in variants]
+    views = [MarkView(*variant, matcher.view.layout) for variant in variants]
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
     yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
@@ -115,7 +126,7 @@ def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:
         supports, key=lambda one: abs(math.log(supports[one] / TYPICAL_SUPPORT + 1e-4))
     )
     return [
-        CutOut(part, find.transform, supports[picture])
+        CutOut(part, find.transform, matcher.view.layout, supports[picture])
         for picture, graph in searcher.graphs(typical[:CUT_OUTS])
         for find in matcher.ranking[picture].finds()[:1]
         if (plate := searcher.plate(picture, graph.size))

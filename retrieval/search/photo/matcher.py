@@ -112,7 +112,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
 
     def is_decided(self) -> bool:
         """One picture matches decisively, and the matches run out among the first few."""
-        is_plain = not (self.view.query.partial or self.view.is_mark or self.overlays())
+        is_plain = not (self.view.is_mark or self.view.query.partial or self.overlays())
         if not is_plain or self.context.probe is not None or self.best_support() < DECISIVE:
             return False
         leaders = {picture for side in self.looks for picture in side.best(LEADERS)}

@@ -10,7 +10,7 @@ from graphs.find import Find
 from graphs.matching.photo.locating import coincidence
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.verification import LazyPlate, Verdict, verify
-from graphs.matching.photo.views import is_mark
+from graphs.matching.photo.views import MarkLayout, is_mark
 from graphs.scene import SceneGraph
 
 COPY_BONUS = 2.0  # share of its evidence that a perfect copy gains
@@ -75,6 +75,10 @@ class Whole(PhotoView):
     @cached_property
     def is_mark(self) -> bool:
         return not len(self.query.masked) and (self.query.partial or is_mark(self.query))
+
+    @cached_property
+    def layout(self) -> MarkLayout:
+        return MarkLayout(self.query.graph)
 
     def match(self, graph: SceneGraph, plate: LazyPlate) -> ViewMatch:
         """Coinciding contours put a copy above another view of the same thing."""
