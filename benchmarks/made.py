@@ -72,6 +72,26 @@ def icon(dice: random.Random, letter: str) -> Image.Image:
     return image
 
 
+def surrounded(image: Image.Image, style: int) -> Image.Image:
+    """In the frame of a style, or if that is even, in its rings."""
+    dice, image = random.Random(style), ImageOps.fit(image.convert("RGB"), (300, 240))
+    for _ in range(dice.randint(2, 5)):
+        image = ImageOps.expand(image, dice.randint(4, 30), _colour(dice))
+    if not style % 2:
+        draw = ImageDraw.Draw(image := ImageOps.fit(image, (400, 400)))
+        for radius in (300, *sorted(dice.sample(range(130, 200, 12), 3), reverse=True)):
+            wide = radius == 300
+            draw.circle((200, 200), radius, None, "white" if wide else "black", 175 if wide else 6)
+    return ImageOps.expand(image, dice.randint(5, 50), "white")
+
+
+def marked_page(mark: Image.Image, dice: random.Random) -> Image.Image:
+    page = text_page(dice, dice.choice([24, 40]))
+    mark = ImageOps.contain(mark, (side := dice.randint(260, 600), side))
+    page.paste(mark, (dice.randrange(PAGE[0] - side), dice.randrange(PAGE[1] - side)))
+    return page
+
+
 def _colour(dice: random.Random) -> tuple[int, int, int]:
     return dice.randrange(200), dice.randrange(200), dice.randrange(200)
 

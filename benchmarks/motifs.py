@@ -82,10 +82,8 @@ def scale(bench: Bench) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
             for number in range(len(os.listdir(folder)), size):
-                page = made.text_page(dice)
-                if not number % 5:
-                    (mark := Image.open(dice.choice(marks)).convert("RGB")).thumbnail((260, 260))
-                    page.paste(mark, (dice.randrange(900), dice.randrange(1400)))
+                mark = Image.open(dice.choice(marks)).convert("RGB")
+                page = made.text_page(dice) if number % 5 else made.marked_page(mark, dice)
                 page.save(Path(folder, f"{number}.jpg"))
             motifs, ratio = _timed([folder], True)
             rows.append([size, len(motifs), ratio])

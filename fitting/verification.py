@@ -215,10 +215,31 @@ def of_sets(bench: Bench) -> Iterator[Row]:
             yield from paired(f"{number} {place}", image, edited(image, dice), rest)
 
 
+def of_surrounds(bench: Bench) -> Iterator[Row]:
+    """Different photos in one frame or ring, a little askew, and different pages with one mark."""
+    dice, photos = random.Random(1), pictures_in(bench.data / "distractors")[13:]
+    marks = pictures_in(bench.data / "logos" / "marks")
+    for style in range(18):
+        if style % 3:
+            images = [made.surrounded(Image.open(one), style) for one in dice.sample(photos, 7)]
+        else:
+            mark = Image.open(dice.choice(marks)).convert("RGB")
+            images = [made.marked_page(mark, dice) for _ in range(6)]
+        askew = [
+            image.rotate(dice.uniform(-9, 9), Image.Resampling.BICUBIC, fillcolor="white")
+            for image in images
+        ]
+        others = list(map(stored, askew if style % 3 else images))
+        for place, image in enumerate(images[:4]):
+            rest = others[:place] + others[place + 1 :]
+            yield from paired(f"{style} {place}", image, [askew[place]], rest)
+
+
 def gathered(bench: Bench) -> dict[str, list[Row]]:
     makers: dict[str, Callable[[], list[Row] | Iterator[Row]]] = {
         "overlays": partial(of_overlays, bench),
         "sets": partial(of_sets, bench),
+        "surrounds": partial(of_surrounds, bench),
         **{name: partial(of_manifest, bench, name) for name in FITTED_ON},
         "other kinds": partial(of_other_kinds, bench),
     }

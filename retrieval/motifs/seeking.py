@@ -1,7 +1,7 @@
 """Matching parts of one picture against the collection."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
@@ -29,7 +29,8 @@ NEIGHBOURS = 100  # by Hamming distance, which ASMK then scores
 USUAL = 30  # the place of the neighbour whose likeness is taken for chance
 TRIED = 10  # pairs of a window and a neighbour that are matched, for each pane
 SEED_SUPPORT, SEEDS = 5.0, 3  # from which a match is followed up, and the most for a pane
-LEAST_VARIETY = 170  # of a part, or half that of a find: less lets in words
+LEAST_VARIETY, SMALL = 170, 0.025  # of a part up to this share of its picture: less lets in words
+LEAST_FOUND = 0.3  # richness of a find
 PART_NEIGHBOURS, PART_TRIED = 600, 100  # likewise for a part that is known to recur
 PART_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole motifs
 WHOLE = 0.6  # share of both pictures from which a part is no part
@@ -65,6 +66,15 @@ class Pane:
     def part(self, box: Floats) -> PhotoQuery | None:
         return cut_out(self.graph, self.plate, box) if self.plate else None
 
+    def share(self, box: Floats) -> float:
+        """Of its whole picture."""
+        return float(box_areas(box) / box_areas(self.plate.frame)) if self.plate else 0
+
+    def richness(self, box: Floats) -> float:
+        """From 1 up a part may be a motif: the smaller it is, the more varied it must be."""
+        large = max(self.share(box) / SMALL, 1)
+        return variety(self.plate.within(box)) * large / LEAST_VARIETY if self.plate else 0
+
 
 class Seed(NamedTuple):
     """A match of a window, from which a part may grow."""
@@ -98,10 +108,10 @@ class Seeker:
             is_new = all(is_apart(box_under(box, pane.outward), one.box) for one in found)
             if is_new and pane.plate and other.plate:
                 extent = shared_extent(pane.plate, other.plate, transform, box)
-                if extent is None or variety(pane.plate.within(extent)) < LEAST_VARIETY:
+                if extent is None or pane.richness(extent) < 1:
                     continue
                 if part := pane.part(extent):
-                    found += self._sighting(pane, part, other)
+                    found += self._sighting(pane, part, other, WHOLE)
         return found
 
     def further_sightings(self, picture: int, box: Floats, known: set[int]) -> list[Sighting]:
@@ -116,11 +126,16 @@ class Seeker:
         pane = max(self._panes(picture), key=nodes, default=None)
         if not pane or not (part := pane.part(inward(pane))):
             return []
-        if not part.plate or variety(part.plate) < LEAST_VARIETY:
+        if pane.richness(part.frame) < 1:
             return []  # or a chain of ever plainer finds would run through all the text there is
         found: dict[int, Sighting] = {}
-        likes = [like for _, like in self._likes(picture, [part], PART_NEIGHBOURS)]
-        for searcher, like in [one for one in likes if self._owner(*one) not in known][:PART_TRIED]:
+        likes = [
+            like
+            for _, like in self._likes(
+                [part], PART_NEIGHBOURS, lambda other: other != picture and other not in known
+            )
+        ]
+        for searcher, like in likes[:PART_TRIED]:
             if self._owner(searcher, like) not in found and (other := self._pane(searcher, like)):
                 found |= {one.other: one for one in self._sighting(pane, part, other)}
         return list(found.values())
@@ -134,7 +149,10 @@ class Seeker:
         )
         windows = list(filter(None, map(pane.part, (pane.graph.frame, *boxes))))
         tried: dict[tuple[Searcher, int], PhotoQuery] = {}
-        for window, like in self._likes(pane.picture, windows, NEIGHBOURS):
+        scene = self._scenes.get(pane.picture, pane.picture)
+        for window, like in self._likes(
+            windows, NEIGHBOURS, lambda one: self._scenes.get(one, one) != scene
+        ):
             if len(tried) < TRIED:
                 tried.setdefault(like, window)
         matches = [
@@ -148,13 +166,13 @@ class Seeker:
                 yield Seed(match.support, pane, bounds(find.pairs[:, 0]), other, find.transform)
 
     def _likes(
-        self, picture: int, parts: list[PhotoQuery], neighbours: int
+        self, parts: list[PhotoQuery], neighbours: int, is_wanted: Callable[[int], bool]
     ) -> list[tuple[PhotoQuery, tuple[Searcher, int]]]:
-        """Each part with panes of other scenes, by how far their likeness is past the usual."""
+        """Each part with panes of wanted pictures, by how far their likeness is past the usual."""
         if not parts:
             return []
         residuals = np.array([part.sides[0].residuals[0] for part in parts])
-        scene, leads = self._scenes.get(picture, picture), []
+        leads = []
         for searcher in (one for one in (self._wholes, self._tiles) if one.count):
             rankings = ByAppearance(residuals, VIEW_WEIGHTS, neighbours).rankings(
                 searcher, Inline()
@@ -165,29 +183,26 @@ class Seeker:
                     for like, score in zip(
                         ranking.pictures.tolist(), ranking.scores.tolist(), strict=True
                     )
-                    if self._scenes.get(owner := self._owner(searcher, like), owner) != scene
+                    if is_wanted(self._owner(searcher, like))
                 ]
                 usual = others[min(USUAL, len(others) - 1)][1] if others else 0
                 leads += [(score - usual, part, (searcher, like)) for like, score in others]
         leads.sort(key=lambda row: -row[0])
         return [(part, like) for _, part, like in leads]
 
-    def _sighting(self, pane: Pane, part: PhotoQuery, other: Pane) -> list[Sighting]:
-        """The part in the other pane, if it passes the test of every match."""
+    def _sighting(
+        self, pane: Pane, part: PhotoQuery, other: Pane, most: float = np.inf
+    ) -> list[Sighting]:
+        """The part in the other pane, if it passes the test, and is not `most` of both pictures."""
         verdict = verify(part, part.sides, other.graph, lambda: other.plate)
-        if (
-            verdict.odds < PART_ODDS
-            or not (find := verdict.find())
-            or not (pane.plate and other.plate)
-        ):
+        if verdict.odds < PART_ODDS or not (find := verdict.find()) or not other.plate:
             return []
         shown = intersection(find.box, other.plate.frame)
-        shares = box_areas(np.array([part.frame, shown])) / box_areas(
-            np.array([pane.plate.frame, other.plate.frame])
-        )
-        if box_areas(shown) < LEAST_SHOWN * box_areas(find.box) or shares.min() > WHOLE:
-            return []
-        if variety(other.plate.within(shown)) < LEAST_VARIETY / 2:
+        if (
+            box_areas(shown) < LEAST_SHOWN * box_areas(find.box)
+            or min(pane.share(part.frame), other.share(shown)) > most
+            or other.richness(shown) < LEAST_FOUND
+        ):
             return []
         ours, theirs = box_under(part.frame, pane.outward), box_under(shown, other.outward)
         return [Sighting(pane.picture, ours, other.picture, theirs, verdict.odds)]

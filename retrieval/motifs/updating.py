@@ -15,10 +15,11 @@ from retrieval.motifs.joining import joined
 from retrieval.motifs.seeking import Seeker, Sighting
 
 SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
+MOST_ROUNDS = 4  # of searching with the last round's finds, which drift from the first part
 
 
 def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
-    """Look at each new picture, and then search with each part that is found, while there are any.
+    """Look at each new picture, and then search with each part that is found.
 
     The links must be current, and the caller must hold the store for writing.
     """
@@ -49,9 +50,14 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
         pictures = motifs.unexplored()
         first = in_order(pool, lambda one: (one, seeker.first_sightings(one)), pictures)
         store_each(store, first, put_first, counting(progress, "Matching parts", len(pictures)))
-        while parts := motifs.unsearched():
+        for _ in range(MOST_ROUNDS):
+            if not (parts := motifs.unsearched()):
+                break
             report = counting(progress, "Matching parts further", len(parts))
             store_each(store, in_order(pool, further, parts), put_further, report)
+    with store.transaction():
+        for part in motifs.unsearched():
+            motifs.set_searched(part.id)
     parts = motifs.parts()
     sizes = store.pictures.sizes(list({part.picture for part in parts}))
     motifs.replace(joined(parts, motifs.links(), sizes))

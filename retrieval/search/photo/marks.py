@@ -89,7 +89,7 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         return
     context, mark = matcher.context, matcher.view.query.graph
     variants = context.pool.map(call, mark_variants(matcher.reading.picture.rgb))
-    views = [MarkView(*variant, matcher.view.layout) for variant in variants]
+    views = [MarkView(query, inward, matcher.view.layout) for query, inward in variants]
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
     yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))

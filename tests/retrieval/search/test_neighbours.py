@@ -40,6 +40,6 @@ def test_a_view_that_shares_nothing_with_the_query_ranks_by_one_that_does(empty,
 
 
 def test_asking_for_verified_hits_alone_loses_none(scenes, demo):
-    for query in (demo.folder / "snapshot.jpg", demo.scene(0), demo.scene(5)):
+    for query in (demo.folder / "snapshot.jpg", *(demo.scene(n).read_bytes() for n in (0, 5))):
         verified = [hit.path for hit in scenes.search(query, 60) if hit.confident]
         assert [hit.path for hit in scenes.search(query, 60, confident=True)] == verified != []

@@ -52,7 +52,7 @@ def test_a_scene_that_is_absent_has_no_confident_hit(scenes):
 
 def test_a_query_is_never_its_own_hit_and_hits_name_their_sources(scenes, demo):
     assert "scene-04.jpg" not in names(scenes.search(demo.scene(4), 100))
-    hits = scenes.search(demo.scene(4).read_bytes(), 100)
+    hits = scenes.search(demo.scene(4).read_bytes(), 100, thorough=True)
     assert hits[0].sources == ["appearance", "regions", "structures"]
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
     assert [hit.rank for hit in hits] == list(range(1, 61))
