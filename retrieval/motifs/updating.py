@@ -8,6 +8,7 @@ from graphs.geometry import box_overlap
 from index.ingest.batches import store_each
 from index.parallel import in_order, threads
 from index.progress import Progress, counting
+from index.store.links import Link
 from index.store.motifs import Part
 from index.store.store import Store
 from index.vectors.searcher import Searcher
@@ -15,6 +16,7 @@ from retrieval.motifs.joining import joined
 from retrieval.motifs.seeking import Seeker, Sighting
 
 SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
+SCENE_COLOURS = 0.6  # likeness of two palettes
 MOST_ROUNDS = 4  # of searching with the last round's finds, which drift from the first part
 
 
@@ -23,7 +25,7 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
 
     The links must be current, and the caller must hold the store for writing.
     """
-    seeker, motifs = Seeker(searcher, _scenes(store)), store.motifs
+    seeker, motifs = Seeker(searcher, _scenes(store, searcher)), store.motifs
 
     def part_at(picture: int, box: Floats) -> int:
         overlaps = {one.id: box_overlap(box, np.array(one.box)) for one in motifs.parts(picture)}
@@ -63,8 +65,20 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
     motifs.replace(joined(parts, motifs.links(), sizes))
 
 
-def _scenes(store: Store) -> dict[int, int]:
-    """For each picture that is linked as a whole, the lowest id of those that it is joined to."""
-    links = [(link.a, link.b) for link in store.links.live() if link.outer is None]
+def _scenes(store: Store, searcher: Searcher) -> dict[int, int]:
+    """For each picture that is linked as a whole, the lowest id of those that it is joined to.
+
+    A large logo links its pictures too, so other views must also have much the same colours.
+    """
+    whole = [link for link in store.links.live() if link.outer is None]
+    views = {end for link in whole if link.kind == "scene" for end in (link.a, link.b)}
+    palettes = {one: graph.appearance.palette for one, graph in searcher.graphs(list(views))}
+
+    def is_one_scene(link: Link) -> bool:
+        if link.kind != "scene" or not palettes.keys() >= {link.a, link.b}:
+            return True
+        return bool((palettes[link.a] / 255) @ (palettes[link.b] / 255) >= SCENE_COLOURS)
+
+    links = [(link.a, link.b) for link in whole if is_one_scene(link)]
     groups = nx.connected_components(nx.Graph(links + store.links.twins()))
     return {picture: first for group in groups for first in [min(group)] for picture in group}

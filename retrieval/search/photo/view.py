@@ -74,7 +74,7 @@ class Whole(PhotoView):
 
     @cached_property
     def is_mark(self) -> bool:
-        return not len(self.query.masked) and (self.query.partial or is_mark(self.query))
+        return not len(self.query.masked) and is_mark(self.query)
 
     @cached_property
     def layout(self) -> MarkLayout:
