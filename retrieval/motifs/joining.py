@@ -6,6 +6,7 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit
 
 from graphs.geometry import box_under, is_apart
@@ -13,6 +14,7 @@ from graphs.working import from_working
 from index.store.motifs import MotifRow, Part, PartLink
 
 SHARED = 0.5  # of the smaller motif's pictures, in which two must overlap to be one
+ESTABLISHED, SURE_ODDS = 4, 4.0  # pictures of two groups, which only a link of these odds joins
 
 
 def joined(
@@ -21,7 +23,7 @@ def joined(
     """`sizes` are those of the originals, by picture."""
     by_id, graph = {part.id: part for part in parts}, nx.Graph()
     graph.add_weighted_edges_from(links)
-    groups = [[by_id[one] for one in sorted(group)] for group in nx.connected_components(graph)]
+    groups = [[by_id[one] for one in sorted(group)] for group in _linked(links, by_id)]
     motifs = [_finds(group, graph) for group in _merged(groups)]
     motifs.sort(key=lambda finds: (-len({part.picture for part in finds}), finds[0].id))
     for number, finds in enumerate(motifs, 1):
@@ -33,6 +35,21 @@ def joined(
             box = np.rint(box_under(np.array(part.box), from_working(size))).clip(0, 2 * size)
             x0, y0, x1, y1 = box.astype(int).tolist()
             yield MotifRow(number, part.picture, x0, y0, x1, y1, round(float(expit(odds)), 4))
+
+
+def _linked(links: list[PartLink], parts: Mapping[int, Part]) -> list[set[int]]:
+    """The best links join parts first. Among the many between two motifs, one will be false."""
+    groups = DisjointSet({end for link in links for end in link[:2]})
+
+    def is_established(part: int) -> bool:
+        return len({parts[one].picture for one in groups.subset(part)}) >= ESTABLISHED
+
+    for a, b, odds in sorted(links, key=lambda link: -link[2]):
+        if not groups.connected(a, b) and (
+            odds >= SURE_ODDS or not all(map(is_established, (a, b)))
+        ):
+            groups.merge(a, b)
+    return sorted(groups.subsets(), key=min)
 
 
 def _overlap(one: Part, other: Part) -> bool:

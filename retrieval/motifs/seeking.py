@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from graphs.arrays import Floats
-from graphs.geometry import bounds, box_areas, box_under, inside, intersection, inverse, is_apart
+from graphs.geometry import bounds, box_areas, box_under, intersection, inverse, is_apart
 from graphs.matching.photo.extent import shared_extent, variety
 from graphs.matching.photo.locating import locate
 from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.verification import verify
-from graphs.matching.photo.views import cut_out
+from graphs.matching.photo.views import cut_out, redrawn
 from graphs.plate import Plate
 from graphs.scene import SceneGraph
 from graphs.working import to_original
@@ -28,11 +28,12 @@ WINDOW, WINDOWS_ACROSS = 0.5, 3  # the share of each side that a window shows, a
 NEIGHBOURS = 100  # by Hamming distance, which ASMK then scores
 USUAL = 30  # the place of the neighbour whose likeness is taken for chance
 TRIED = 10  # pairs of a window and a neighbour that are matched, for each pane
+LEAST_LEAD = 0.012  # over that, from which a neighbour is matched
 SEED_SUPPORT, SEEDS = 5.0, 3  # from which a match is followed up, and the most for a pane
 LEAST_VARIETY, SMALL = 170, 0.025  # of a part up to this share of its picture: less lets in words
 LEAST_FOUND = 0.3  # richness of a find
-PART_NEIGHBOURS, PART_TRIED = 600, 100  # likewise for a part that is known to recur
-PART_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole motifs
+PART_NEIGHBOURS, PART_TRIED = 600, 140  # likewise for a part that is known to recur
+PART_ODDS = 1.5  # higher than a hit needs, since one false link joins two whole motifs
 WHOLE = 0.6  # share of both pictures from which a part is no part
 LEAST_SHOWN = 0.6  # share of a find that must be in its picture
 PANES_KEPT = 256
@@ -66,6 +67,9 @@ class Pane:
     def part(self, box: Floats) -> PhotoQuery | None:
         return cut_out(self.graph, self.plate, box) if self.plate else None
 
+    def in_picture(self, box: Floats) -> Floats:
+        return box_under(box, self.outward)
+
     def share(self, box: Floats) -> float:
         """Of its whole picture."""
         return float(box_areas(box) / box_areas(self.plate.frame)) if self.plate else 0
@@ -74,6 +78,16 @@ class Pane:
         """From 1 up a part may be a motif: the smaller it is, the more varied it must be."""
         large = max(self.share(box) / SMALL, 1)
         return variety(self.plate.within(box)) * large / LEAST_VARIETY if self.plate else 0
+
+
+def _found(part: PhotoQuery, pane: Pane) -> tuple[Floats, float] | None:
+    """The part's box in the pane, and the odds, if it passes the test of every match."""
+    verdict = verify(part, part.sides, pane.graph, lambda: pane.plate)
+    if verdict.odds < PART_ODDS or not (find := verdict.find()) or not pane.plate:
+        return None
+    shown = intersection(find.box, pane.plate.frame)
+    is_whole = box_areas(shown) >= LEAST_SHOWN * box_areas(find.box)
+    return (shown, verdict.odds) if is_whole and pane.richness(shown) >= LEAST_FOUND else None
 
 
 class Seed(NamedTuple):
@@ -105,39 +119,38 @@ class Seeker:
         found: list[Sighting] = []
         seeds = (seed for pane in self._panes(picture) for seed in self._seeds(pane))
         for _, pane, box, other, transform in sorted(seeds, key=lambda seed: -seed.support):
-            is_new = all(is_apart(box_under(box, pane.outward), one.box) for one in found)
+            is_new = all(is_apart(pane.in_picture(box), one.box) for one in found)
             if is_new and pane.plate and other.plate:
                 extent = shared_extent(pane.plate, other.plate, transform, box)
                 if extent is None or pane.richness(extent) < 1:
                     continue
-                if part := pane.part(extent):
-                    found += self._sighting(pane, part, other, WHOLE)
+                seen = (part := pane.part(extent)) and _found(part, other)
+                if seen and min(pane.share(extent), other.share(seen[0])) <= WHOLE:
+                    boxes = pane.in_picture(extent), other.in_picture(seen[0])
+                    found.append(Sighting(picture, boxes[0], other.picture, boxes[1], seen[1]))
         return found
 
     def further_sightings(self, picture: int, box: Floats, known: set[int]) -> list[Sighting]:
         """The pictures, besides the `known`, that have this part."""
-
-        def inward(pane: Pane) -> Floats:
-            return box_under(box, inverse(pane.outward))
-
-        def nodes(pane: Pane) -> int:
-            return int(inside(pane.graph.nodes.midpoints, inward(pane)).sum())
-
-        pane = max(self._panes(picture), key=nodes, default=None)
-        if not pane or not (part := pane.part(inward(pane))):
-            return []
-        if pane.richness(part.frame) < 1:
+        pane = next(
+            reversed(self._panes(picture)), None
+        )  # any tile has the plate of all its picture
+        if (
+            not (pane and pane.plate)
+            or pane.richness(inward := box_under(box, inverse(pane.outward))) < 1
+        ):
             return []  # or a chain of ever plainer finds would run through all the text there is
-        found: dict[int, Sighting] = {}
-        likes = [
-            like
-            for _, like in self._likes(
-                [part], PART_NEIGHBOURS, lambda other: other != picture and other not in known
-            )
-        ]
-        for searcher, like in likes[:PART_TRIED]:
-            if self._owner(searcher, like) not in found and (other := self._pane(searcher, like)):
-                found |= {one.other: one for one in self._sighting(pane, part, other)}
+        part, found = redrawn(pane.plate.within(inward)), dict[int, Sighting]()
+        likes = self._likes(
+            [part], PART_NEIGHBOURS, lambda one: one != picture and one not in known
+        )
+        for *_, (searcher, like) in likes[:PART_TRIED]:
+            if self._owner(searcher, like) in found or not (other := self._pane(searcher, like)):
+                continue
+            if seen := _found(part, other):
+                found[other.picture] = Sighting(
+                    picture, box, other.picture, other.in_picture(seen[0]), seen[1]
+                )
         return list(found.values())
 
     def _seeds(self, pane: Pane) -> Iterator[Seed]:
@@ -150,10 +163,10 @@ class Seeker:
         windows = list(filter(None, map(pane.part, (pane.graph.frame, *boxes))))
         tried: dict[tuple[Searcher, int], PhotoQuery] = {}
         scene = self._scenes.get(pane.picture, pane.picture)
-        for window, like in self._likes(
+        for lead, window, like in self._likes(
             windows, NEIGHBOURS, lambda one: self._scenes.get(one, one) != scene
         ):
-            if len(tried) < TRIED:
+            if len(tried) < TRIED and lead >= LEAST_LEAD:
                 tried.setdefault(like, window)
         matches = [
             (match_photo(window, window.sides[0], other.graph), window, other)
@@ -167,7 +180,7 @@ class Seeker:
 
     def _likes(
         self, parts: list[PhotoQuery], neighbours: int, is_wanted: Callable[[int], bool]
-    ) -> list[tuple[PhotoQuery, tuple[Searcher, int]]]:
+    ) -> list[tuple[float, PhotoQuery, tuple[Searcher, int]]]:
         """Each part with panes of wanted pictures, by how far their likeness is past the usual."""
         if not parts:
             return []
@@ -188,24 +201,7 @@ class Seeker:
                 usual = others[min(USUAL, len(others) - 1)][1] if others else 0
                 leads += [(score - usual, part, (searcher, like)) for like, score in others]
         leads.sort(key=lambda row: -row[0])
-        return [(part, like) for _, part, like in leads]
-
-    def _sighting(
-        self, pane: Pane, part: PhotoQuery, other: Pane, most: float = np.inf
-    ) -> list[Sighting]:
-        """The part in the other pane, if it passes the test, and is not `most` of both pictures."""
-        verdict = verify(part, part.sides, other.graph, lambda: other.plate)
-        if verdict.odds < PART_ODDS or not (find := verdict.find()) or not other.plate:
-            return []
-        shown = intersection(find.box, other.plate.frame)
-        if (
-            box_areas(shown) < LEAST_SHOWN * box_areas(find.box)
-            or min(pane.share(part.frame), other.share(shown)) > most
-            or other.richness(shown) < LEAST_FOUND
-        ):
-            return []
-        ours, theirs = box_under(part.frame, pane.outward), box_under(shown, other.outward)
-        return [Sighting(pane.picture, ours, other.picture, theirs, verdict.odds)]
+        return leads
 
     def _owner(self, searcher: Searcher, pane: int) -> int:
         return self._places[pane][0] if searcher is self._tiles else pane

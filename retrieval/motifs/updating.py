@@ -17,7 +17,8 @@ from retrieval.motifs.seeking import Seeker, Sighting
 
 SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
 SCENE_COLOURS = 0.6  # likeness of two palettes
-MOST_ROUNDS = 4  # of searching with the last round's finds, which drift from the first part
+WELL_KNOWN = 6  # pictures whose searches found a part, from which its own would find few more
+MOST_ROUNDS = 3  # of searching with the last round's finds, which drift from the first part
 
 
 def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
@@ -41,6 +42,8 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
 
     def further(part: Part) -> tuple[Part, list[Sighting]]:
         known = set(motifs.linked_pictures(part.id))
+        if len(known) >= WELL_KNOWN:
+            return part, []
         return part, seeker.further_sightings(part.picture, np.array(part.box, np.float32), known)
 
     def put_further(found: tuple[Part, list[Sighting]]) -> None:

@@ -40,7 +40,8 @@ def shared_extent(one: Plate, other: Plate, transform: Floats, box: Floats) -> F
         last, box, transform = box, bounds(joined), detail.transform
         if box_overlap(box, last) > SETTLED:
             break
-    return box if len(joined) >= FEWEST_WINDOWS else None
+    reach = np.float32(detail.step / 2) * np.array([-1, -1, 1, 1], np.float32)
+    return box + reach if len(joined) >= FEWEST_WINDOWS else None
 
 
 def _trimmed(places: Floats, leads: Floats) -> Floats:

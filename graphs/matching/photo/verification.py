@@ -30,10 +30,10 @@ MIRROR_HANDICAP = 0.97  # most scenes are not mirrored, and many are nearly symm
 EXAMINED = 2.5  # support from which a match is put to the test: less finds more, and takes longer
 UNEXAMINED = -6.0  # the odds of one with less
 VERIFIED_ODDS = 1.0  # higher verifies fewer, right and wrong
-DOUBTED_SUPPORT, LEAST_SUPPORT = 10.0, 1.5  # the most that is kept just under those odds, and far
+DOUBTED_SUPPORT, LEAST_SUPPORT = 40.0, 2.5  # the most that is kept just under those odds, and far
 MATCHED_REACH = 30  # working pixels from a matched node within which a window is on the match
-OVERLAY_SUPPORT, OVERLAY_ODDS = 8.0, 0.0  # a match with more support and worse odds is an overlay,
-OVERLAY_CORRELATION = 0.5  # ... if its best windows have this correlation
+OVERLAY_SUPPORT, OVERLAY_ODDS = 8.0, -2.0  # a match with more support and worse odds is an overlay,
+OVERLAY_MISS = 3.0  # ... if its middling node is within so many working pixels
 MOST_MASKS = 2  # times that a query is matched again, blind to the overlays found so far
 EXACT_MISS = 2.0  # working pixels
 
@@ -78,8 +78,8 @@ def verify(query: PhotoQuery, sides: list[Side], graph: SceneGraph, plate: LazyP
         )
     kept = (match.evidence - match.likeness) * math.sqrt(support / match.support)
     evidence = _evidence(replace(match, evidence=match.likeness + kept))
-    is_overlay = match.support >= OVERLAY_SUPPORT and odds < OVERLAY_ODDS
-    is_overlay = is_overlay and _best_correlation(detail) >= OVERLAY_CORRELATION
+    is_refuted = match.support >= OVERLAY_SUPPORT and odds < OVERLAY_ODDS
+    is_overlay = is_refuted and not query.partial and np.median(_misses(find)) < OVERLAY_MISS
     refined = replace(find, transform=detail.transform, verified=odds > VERIFIED_ODDS)
     return Verdict(
         evidence,

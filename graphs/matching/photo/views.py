@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from graphs.arrays import Bytes, Floats
 from graphs.contours.layout import SHARP, Lines
 from graphs.contours.segments import NODES
 from graphs.find import Find
+from graphs.frame import LONGEST_SIDE
 from graphs.geometry import (
     chained,
     inside,
@@ -23,7 +25,7 @@ from graphs.matching.photo.query import PhotoQuery
 from graphs.matching.photo.verification import LazyPlate, Verdict, verify
 from graphs.plate import Plate
 from graphs.regions.detect import find_regions
-from graphs.scene import SceneGraph
+from graphs.scene import Regions, SceneGraph
 from graphs.working import resized, to_original
 
 CLOSE_SHARE = 0.55  # of each side, that a corner's close view shows
@@ -108,6 +110,13 @@ def cut_out(graph: SceneGraph, plate: Plate, box: Floats) -> PhotoQuery | None:
     regions = graph.regions[inside(graph.regions.axis.mean(axis=1), box)]
     part = replace(graph.with_nodes(kept), regions=regions)
     return PhotoQuery.from_graph(part, plate.within(box), mirror=False, cut=True)
+
+
+def redrawn(plate: Plate) -> PhotoQuery:
+    """A part of a plate as a query. It has far more nodes than the stored graph has there."""
+    sides = np.clip(np.rint(plate.frame[2:] - plate.frame[:2]), 1, LONGEST_SIDE).astype(int)
+    grey = cv2.resize(plate.grey, sides.tolist(), interpolation=cv2.INTER_CUBIC)
+    return PhotoQuery.from_pixels(np.dstack([grey] * 3), Regions.none, False, True)
 
 
 def instances(

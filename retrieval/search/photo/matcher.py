@@ -80,7 +80,11 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         return not (self.reading.graph or self.is_bare or masked)
 
     def overlays(self) -> list[np.ndarray]:
-        return [match.overlay for match in self._all(self.matches) if match.overlay is not None]
+        """An overlay brings more wrong pictures than right. A logo's letters bring fewer."""
+        found = [match.overlay for match in self._all(self.matches) if match.overlay is not None]
+        return (
+            found if len(found) > sum(map(self.is_verified, self.matches.keys() - self.own)) else []
+        )
 
     def best_support(self) -> float:
         return max((one.support for one in self._all(self.matches.keys() - self.own)), default=0)

@@ -35,6 +35,7 @@ class ViewMatch:
 
 
 def detail_evidence(verdict: Verdict) -> float:
+    """It orders a part's finds. Among views of a scene, support tells the nearest better."""
     least, most = DETAIL_ODDS
     return DETAIL_WEIGHT * max(min(verdict.odds, most) - least, 0)
 
@@ -86,8 +87,9 @@ class Whole(PhotoView):
         if verdict.verified and (find := verdict.find()):
             alike = coincidence(self.query.graph, graph, find.transform)
         copy = COPY_BONUS * alike**4 * verdict.evidence
+        detail = detail_evidence(verdict) if self.query.partial else 0
         return ViewMatch(
-            {"match": verdict.evidence, "copy": copy, "detail": detail_evidence(verdict)},
+            {"match": verdict.evidence, "copy": copy, "detail": detail},
             verdict.support,
             verdict.verified,
             lambda: list(filter(None, [verdict.find()])),
