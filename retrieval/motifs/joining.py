@@ -14,7 +14,7 @@ from graphs.working import from_working
 from index.store.motifs import MotifRow, Part, PartLink
 
 SHARED = 0.5  # of the smaller motif's pictures, in which two must overlap to be one
-ESTABLISHED, SURE_ODDS = 4, 4.0  # pictures of two groups, which only a link of these odds joins
+SURE_ODDS = 3.5  # of a link that may join two groups. A weaker one only adds a part to a group
 
 
 def joined(
@@ -23,7 +23,7 @@ def joined(
     """`sizes` are those of the originals, by picture."""
     by_id, graph = {part.id: part for part in parts}, nx.Graph()
     graph.add_weighted_edges_from(links)
-    groups = [[by_id[one] for one in sorted(group)] for group in _linked(links, by_id)]
+    groups = [[by_id[one] for one in sorted(group)] for group in _linked(links)]
     motifs = [_finds(group, graph) for group in _merged(groups)]
     motifs.sort(key=lambda finds: (-len({part.picture for part in finds}), finds[0].id))
     for number, finds in enumerate(motifs, 1):
@@ -37,19 +37,14 @@ def joined(
             yield MotifRow(number, part.picture, x0, y0, x1, y1, round(float(expit(odds)), 4))
 
 
-def _linked(links: list[PartLink], parts: Mapping[int, Part]) -> list[set[int]]:
+def _linked(links: list[PartLink]) -> list[set[int]]:
     """The best links join parts first. Among the many between two motifs, one will be false."""
     groups = DisjointSet({end for link in links for end in link[:2]})
 
-    def is_established(part: int) -> bool:
-        return len({parts[one].picture for one in groups.subset(part)}) >= ESTABLISHED
-
     for a, b, odds in sorted(links, key=lambda link: -link[2]):
-        if not groups.connected(a, b) and (
-            odds >= SURE_ODDS or not all(map(is_established, (a, b)))
-        ):
+        if odds >= SURE_ODDS or min(groups.subset_size(a), groups.subset_size(b)) == 1:
             groups.merge(a, b)
-    return sorted(groups.subsets(), key=min)
+    return sorted((group for group in groups.subsets() if len(group) > 1), key=min)
 
 
 def _overlap(one: Part, other: Part) -> bool:

@@ -31,9 +31,10 @@ TRIED = 10  # pairs of a window and a neighbour that are matched, for each pane
 LEAST_LEAD = 0.012  # over that, from which a neighbour is matched
 SEED_SUPPORT, SEEDS = 5.0, 3  # from which a match is followed up, and the most for a pane
 LEAST_VARIETY, SMALL = 170, 0.025  # of a part up to this share of its picture: less lets in words
-LEAST_FOUND = 0.3  # richness of a find
-PART_NEIGHBOURS, PART_TRIED = 600, 140  # likewise for a part that is known to recur
-PART_ODDS = 1.5  # higher than a hit needs, since one false link joins two whole motifs
+LEAST_FOUND = 0.2  # richness of a find
+PART_NEIGHBOURS = 600  # likewise for a part that is known to recur,
+WHOLES_TRIED, TILES_TRIED = 50, 200  # ... and the best that are matched with it
+SEED_ODDS, PART_ODDS = 3.0, 1.5  # of the first find of a part, and of the rest
 WHOLE = 0.6  # share of both pictures from which a part is no part
 LEAST_SHOWN = 0.6  # share of a find that must be in its picture
 PANES_KEPT = 256
@@ -125,7 +126,11 @@ class Seeker:
                 if extent is None or pane.richness(extent) < 1:
                     continue
                 seen = (part := pane.part(extent)) and _found(part, other)
-                if seen and min(pane.share(extent), other.share(seen[0])) <= WHOLE:
+                if (
+                    seen
+                    and seen[1] >= SEED_ODDS
+                    and min(pane.share(extent), other.share(seen[0])) <= WHOLE
+                ):
                     boxes = pane.in_picture(extent), other.in_picture(seen[0])
                     found.append(Sighting(picture, boxes[0], other.picture, boxes[1], seen[1]))
         return found
@@ -144,7 +149,10 @@ class Seeker:
         likes = self._likes(
             [part], PART_NEIGHBOURS, lambda one: one != picture and one not in known
         )
-        for *_, (searcher, like) in likes[:PART_TRIED]:
+        wholes, tiles = (
+            [one for *_, one in likes if one[0] is of] for of in (self._wholes, self._tiles)
+        )
+        for searcher, like in (*tiles[:TILES_TRIED], *wholes[:WHOLES_TRIED]):
             if self._owner(searcher, like) in found or not (other := self._pane(searcher, like)):
                 continue
             if seen := _found(part, other):

@@ -17,7 +17,7 @@ from retrieval.motifs.seeking import Seeker, Sighting
 
 SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
 SCENE_COLOURS = 0.6  # likeness of two palettes
-WELL_KNOWN = 6  # pictures whose searches found a part, from which its own would find few more
+WELL_KNOWN = 5  # pictures whose searches found a part, from which its own would find few more
 MOST_ROUNDS = 3  # of searching with the last round's finds, which drift from the first part
 
 

@@ -16,7 +16,7 @@ PIXELS = 224 * 160  # at most, at which the plates are compared
 LEAST_CORRELATION, MOST_SHIFT = 0.4, 2  # of a window that agrees
 FEWEST_IN_PIECE = 10  # such windows in the box that it starts from,
 FEWEST_WINDOWS = 30  # ... and in all
-THIN = 0.25  # of the best row's or column's lead, under which one is left out
+THIN = 0.18  # of the best row's or column's lead, under which one is left out
 NEIGHBOURING = 1.6  # steps between windows that belong together
 DIRECTIONS, EDGE = 8, 0.25  # bins in a half turn; share of the strong gradients that an edge has
 
@@ -54,8 +54,8 @@ def _trimmed(places: Floats, leads: Floats) -> Floats:
     return places[kept]
 
 
-def variety(plate: Plate) -> int:
-    """The number of its edge pixels that run in their rarest direction.
+def variety(plate: Plate) -> float:
+    """Its edge pixels that run in their rarest direction, times their ratio to the mean one's.
 
     It is low for what any two pages share: a margin, a rule, or the upright strokes of a word.
     """
@@ -63,4 +63,5 @@ def variety(plate: Plate) -> int:
     strengths = np.hypot(across, down)
     angles = np.arctan2(down, across)[strengths > EDGE * np.quantile(strengths, 0.98)]
     bins = np.rint(angles * DIRECTIONS / np.pi).astype(int) % DIRECTIONS
-    return int(np.bincount(bins, minlength=DIRECTIONS).min())
+    counts = np.bincount(bins, minlength=DIRECTIONS)
+    return float(counts.min() ** 2 / max(counts.mean(), 1))
