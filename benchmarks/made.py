@@ -72,11 +72,11 @@ def icon(dice: random.Random, letter: str) -> Image.Image:
     return image
 
 
-def surrounded(image: Image.Image, style: int) -> Image.Image:
+def surrounded(image: Image.Image, style: int, size: tuple[int, int]) -> Image.Image:
     """In the frame of a style, or if that is even, in its rings."""
-    dice, image = random.Random(style), ImageOps.fit(image.convert("RGB"), (300, 240))
+    dice, image = random.Random(style), ImageOps.fit(image.convert("RGB"), size)
     for _ in range(dice.randint(2, 5)):
-        image = ImageOps.expand(image, dice.randint(4, 30), _colour(dice))
+        image = ImageOps.expand(image, dice.randint(4, 30), dice.choice([_colour(dice), "ivory"]))
     if not style % 2:
         draw = ImageDraw.Draw(image := ImageOps.fit(image, (400, 400)))
         for radius in (300, *sorted(dice.sample(range(130, 200, 12), 3), reverse=True)):

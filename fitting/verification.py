@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.special import expit
 
 from benchmarks import made
@@ -219,9 +219,14 @@ def of_surrounds(bench: Bench) -> Iterator[Row]:
     """Different photos in one frame or ring, a little askew, and different pages with one mark."""
     dice, photos = random.Random(1), pictures_in(bench.data / "distractors")[13:]
     marks = pictures_in(bench.data / "logos" / "marks")
-    for style in range(18):
+    for style in range(30):
         if style % 3:
-            images = [made.surrounded(Image.open(one), style) for one in dice.sample(photos, 7)]
+            images = [
+                made.surrounded(
+                    Image.open(one), style, (dice.randint(180, 300), dice.randint(200, 260))
+                )
+                for one in dice.sample(photos, 7)
+            ]
         else:
             mark = Image.open(dice.choice(marks)).convert("RGB")
             images = [made.marked_page(mark, dice) for _ in range(6)]
@@ -232,7 +237,8 @@ def of_surrounds(bench: Bench) -> Iterator[Row]:
         others = list(map(stored, askew if style % 3 else images))
         for place, image in enumerate(images[:4]):
             rest = others[:place] + others[place + 1 :]
-            yield from paired(f"{style} {place}", image, [askew[place]], rest)
+            hung = ImageOps.expand(image, dice.choice([0, image.width // 3]), "silver")
+            yield from paired(f"{style} {place}", hung, [askew[place]], rest)
 
 
 def gathered(bench: Bench) -> dict[str, list[Row]]:

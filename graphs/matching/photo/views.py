@@ -51,7 +51,10 @@ def _variant(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> 
     query = PhotoQuery.from_pixels(
         pixels, partial(find_regions, pixels), False, bool(margin), margin
     )
-    return Variant(query, inverse(to_original(np.subtract(box, 0.5).tolist(), size)))
+    inward = inverse(to_original(np.subtract(box, 0.5).tolist(), size))
+    if part.shape != rgb.shape:  # a corner's match must predict the rest of the query too
+        query.plate = Plate.of(rgb).moved(inward)
+    return Variant(query, inward)
 
 
 def zoomed_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
