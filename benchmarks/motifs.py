@@ -18,7 +18,7 @@ from retrieval import Collection, Motif
 from retrieval.parts import part_of
 
 FEWEST_PICTURES, PURE = 5, 0.9  # of a motif that counts as a brand's
-SIZES = (100, 1000, 10_000)
+SIZES = (400, 1600)  # pages: from about 200, each is first compared with only a pool of the rest
 
 Labelled = tuple[str, tuple[float, ...]]  # a path and a box
 

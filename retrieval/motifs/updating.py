@@ -13,7 +13,8 @@ from index.store.motifs import Part
 from index.store.store import Store
 from index.vectors.searcher import Searcher
 from retrieval.motifs.joining import joined
-from retrieval.motifs.seeking import Seeker, Sighting
+from retrieval.motifs.panes import Panes
+from retrieval.motifs.seeking import Found, first_finds, further_finds
 
 SAME_PART = 0.5  # overlap from which two boxes in a picture are one part
 SCENE_COLOURS = 0.6  # likeness of two palettes
@@ -26,7 +27,7 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
 
     The links must be current, and the caller must hold the store for writing.
     """
-    seeker, motifs = Seeker(searcher, _scenes(store, searcher)), store.motifs
+    panes, scenes, motifs = Panes(searcher), _scenes(store, searcher), store.motifs
 
     def part_at(picture: int, box: Floats) -> int:
         overlaps = {one.id: box_overlap(box, np.array(one.box)) for one in motifs.parts(picture)}
@@ -35,25 +36,26 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
             best if best and overlaps[best] >= SAME_PART else motifs.add_part(picture, box.tolist())
         )
 
-    def put_first(found: tuple[int, list[Sighting]]) -> None:
-        for one in found[1]:
-            motifs.link(part_at(one.picture, one.box), part_at(one.other, one.other_box), one.odds)
-        motifs.set_explored(found[0])
+    def put_first(found: tuple[int, list[tuple[Floats, Found]]]) -> None:
+        picture, parts = found
+        for box, find in parts:
+            motifs.link(part_at(picture, box), part_at(find.picture, find.box), find.odds)
+        motifs.set_explored(picture)
 
-    def further(part: Part) -> tuple[Part, list[Sighting]]:
-        known = set(motifs.linked_pictures(part.id))
-        if len(known) >= WELL_KNOWN:
+    def further(part: Part) -> tuple[Part, list[Found]]:
+        if len(known := set(motifs.linked_pictures(part.id))) >= WELL_KNOWN:
             return part, []
-        return part, seeker.further_sightings(part.picture, np.array(part.box, np.float32), known)
+        return part, further_finds(panes, part.picture, np.array(part.box, np.float32), known)
 
-    def put_further(found: tuple[Part, list[Sighting]]) -> None:
-        for one in found[1]:
-            motifs.link(found[0].id, part_at(one.other, one.other_box), one.odds)
-        motifs.set_searched(found[0].id)
+    def put_further(found: tuple[Part, list[Found]]) -> None:
+        part, finds = found
+        for find in finds:
+            motifs.link(part.id, part_at(find.picture, find.box), find.odds)
+        motifs.set_searched(part.id)
 
     with threads() as pool:
         pictures = motifs.unexplored()
-        first = in_order(pool, lambda one: (one, seeker.first_sightings(one)), pictures)
+        first = in_order(pool, lambda one: (one, first_finds(panes, one, scenes)), pictures)
         store_each(store, first, put_first, counting(progress, "Matching parts", len(pictures)))
         for _ in range(MOST_ROUNDS):
             if not (parts := motifs.unsearched()):

@@ -10,6 +10,8 @@ from PIL import Image
 from benchmarks import made
 from index.store.motifs import Part
 from retrieval import Collection
+from retrieval.collection import searcher_of
+from retrieval.motifs import panes
 from retrieval.motifs.joining import joined
 from tests.tools import badge, clutter, lines, overlap
 
@@ -115,6 +117,22 @@ def test_the_command_prints_and_writes_them(pages, cli, tmp_path):
     assert len(cli("motifs", "--paths").stdout.splitlines()) == 6
     assert "2 motifs" in cli("network", "--out", tmp_path / "all.graphml").stderr
     assert nx.read_graphml(tmp_path / "all.graphml").degree("#motif=1") == 4
+
+
+def test_a_large_collection_notices_a_motif_in_a_pool_and_finds_it_everywhere(empty, monkeypatch):
+    monkeypatch.setattr(panes, "POOL", 4)
+    monkeypatch.setattr(panes, "BLOCK", 2)
+    for name in ("d", "e", "plain", "text", "a", "<both>"):
+        empty.add(draw(name, STAMPED[name]), name)
+    assert panes.Panes(searcher_of([empty])).pool(1)[0].count <= 4
+    assert ["<both>", "d", "e"] in [stems(one.finds) for one in empty.motifs()]
+
+
+def test_one_weak_link_does_not_join_two_motifs():
+    parts = [Part(number, number, 0, 0, 50, 50) for number in range(5)]
+    links = [(0, 1, 5.0), (2, 3, 5.0), (1, 2, 2.5), (3, 4, 2.0)]
+    rows = joined(parts, links, dict.fromkeys(range(5), (512, 512)))
+    assert sorted(row[:2] for row in rows) == [(1, 2), (1, 3), (1, 4), (2, 0), (2, 1)]
 
 
 def test_detail_is_suggested_for_large_pictures_without_it(empty, tmp_path):

@@ -53,6 +53,13 @@ def test_a_marks_transform_and_points_are_in_the_querys_own_pixels(empty, marked
     assert np.median(np.abs(points[:, :2] * 130 / 400 + (300, 150) - points[:, 2:])) < 5
 
 
+def test_a_mark_that_shares_its_letters_with_another_is_not_taken_for_an_overlay(empty, marked):
+    other = clutter(20).resize((400, 400))
+    other.paste(badge().crop((60, 220, 340, 360)), (60, 220))
+    empty.add(other, "same letters")
+    assert set(names(empty.search(badge(), confident=True, mode="scene"))) >= set(marked)
+
+
 def test_match_finds_a_marks_negative():
     (picture := ground(0)).paste(ImageOps.invert(badge()).resize((130, 130)), (300, 150))
     assert match(badge(), picture, mode="scene").confident
