@@ -90,7 +90,7 @@ class Motifs(Tables):
         with self._db.transaction() as db:
             db.execute(
                 "INSERT INTO part_links VALUES (?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET odds = max(odds, excluded.odds)",
+                "ON CONFLICT (a, b) DO UPDATE SET odds = max(odds, excluded.odds)",
                 [*sorted((one, other)), odds],
             )
             db.execute("REPLACE INTO settings VALUES ('unjoined', 1)")
