@@ -40,6 +40,7 @@ class Options(Scope):
     words: str | None = option(
         None, "What the pictures show, in any language. It needs the model siglip2.", metavar="TEXT"
     )
+    without: Any = option(None, "Words for what is not wanted. May be repeated.", metavar="TEXT...")
     like: Any = option(
         None,
         "One more example: a picture or PATH#box=X0,Y0,X1,Y1. May be repeated.",
@@ -69,8 +70,9 @@ class Options(Scope):
         Scope.__post_init__(self)
         if not isinstance(self.top, Integral) or not 1 <= self.top <= MOST_HITS:
             raise InputError(f"top must be a whole number from 1 to {MOST_HITS}, not {self.top}.")
-        if self.words is not None:
-            self._check_words()
+        for name, texts in (("words", [self.words]), ("without", listed(self.without))):
+            for text in texts if getattr(self, name) is not None else ():
+                self._check_words(name, text)
         if self.page is not None and (not isinstance(self.page, Integral) or self.page < 1):
             raise InputError(f"page must be a whole number from 1, not {self.page}.")
         for name, choices in (("mode", get_args(Mode)), ("method", get_args(Method))):
@@ -101,11 +103,11 @@ class Options(Scope):
         if listed(self.like) and (self.box is not None or self.page is not None):
             raise InputError(f"box and page are the query's. A part of an example is {FORM}.")
 
-    def _check_words(self) -> None:
-        if not isinstance(self.words, str) or not 0 < len(self.words.strip()) <= LONGEST_WORDS:
-            raise InputError(f"words must be text of 1 to {LONGEST_WORDS:,} characters.")
-        if re.search("[\ud800-\udfff]", self.words):
-            raise InputError("words must be valid text. Is the terminal set to UTF-8?")
+    def _check_words(self, name: str, text: object) -> None:
+        if not isinstance(text, str) or not 0 < len(text.strip()) <= LONGEST_WORDS:
+            raise InputError(f"{name} must be text of 1 to {LONGEST_WORDS:,} characters.")
+        if re.search("[\ud800-\udfff]", text):
+            raise InputError(f"{name} must be valid text. Is the terminal set to UTF-8?")
         if self.method != "best":
             raise InputError(f"The method {self.method} takes no words.")
 
@@ -149,7 +151,7 @@ def as_typed(name: str) -> tuple[Any, Any]:
     if "example" in declared.metadata:
         default: Any = declared.default
         return str | None, default and ",".join(map(str, default))
-    typed = {"PATH": list[str] | None, "DATE": str | None}
+    typed = {"PATH": list[str] | None, "TEXT...": list[str] | None, "DATE": str | None}
     return typed.get(declared.metadata.get("metavar", ""), declared.type), declared.default
 
 

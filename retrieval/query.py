@@ -23,6 +23,7 @@ from index.paths import canonical
 from index.store.store import StoredPicture
 from retrieval.options import Options, Strokes, listed
 from retrieval.parts import Found, Part, part_of
+from retrieval.phrases import normalised, phrases_of
 from retrieval.readings import (
     Copy,
     Drawing,
@@ -45,6 +46,10 @@ LEAST_SPAN = 1e-15  # the smallest extent of a drawing's strokes, in their own u
 BLANK = "it is blank, or only a dot. Draw an outline"
 UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 PAGES_NOTE = "It has {:,} pages, and page {} was used. --page chooses another."
+NEGATED_NOTE = (
+    "Pictures that show {} are ranked lower. Put words in double quotes to keep them whole."
+)
+MOST_UNWANTED = 20
 SMALL_DRAWING = 0.6  # of the frame: a smaller drawing is cropped and decoded again
 UNDECODED = 128  # the grey that a JPEG has past the point where its file was cut off
 LEAST_ROWS = 16  # grey rows are cut off only if both they and the decoded rows are more
@@ -81,6 +86,8 @@ class Query:
                 notes.append(about + PAGES_NOTE.format(picture.pages, picture.page))
             if isinstance(example, Drawing) and example.unclear:
                 notes.append(about + UNCLEAR_NOTE)
+        if negated := phrases_of(self.options.words or "").negated:
+            notes.append(NEGATED_NOTE.format(" or ".join(f'"{text}"' for text in negated)))
         return notes
 
 
@@ -98,9 +105,21 @@ def prepare(source: QuerySource, options: Options, stored: Lookup = lambda *_: N
         for unlike in listed(options.unlike)
         for one in _example(unlike, plain, stored)
     ]
-    words = [] if options.words is None else [Words(options.words)]
+    words = _words(options, bool(own or likes))
     label = own[0].label if own else options.words or likes[0].label
     return Query(label, [*words, *own, *likes, *unlikes], options)
+
+
+def _words(options: Options, has_picture: bool) -> list[Words]:
+    """What is wanted, and then each thing that is not."""
+    phrases = phrases_of(options.words or "")
+    unwanted = [*phrases.unwanted, *map(normalised, listed(options.without))]
+    if not (phrases.wanted or has_picture):
+        raise InputError("The words say only what is not wanted. Add what is.")
+    if len(unwanted) > MOST_UNWANTED:
+        raise InputError(f"Give at most {MOST_UNWANTED} things that are not wanted.")
+    wanted = [Words(phrases.wanted)] if phrases.wanted else []
+    return wanted + [Words(text, against=True) for text in unwanted]
 
 
 def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Example]:

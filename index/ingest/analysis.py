@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.packing import pack, unpack
 from index.capture import Capture
@@ -13,9 +12,9 @@ from index.decoding.documents import File
 from index.decoding.jpeg import thumbnail_of
 from index.decoding.pixels import Picture, decode
 from index.decoding.reading import read_picture, seconds_for
+from index.ingest.embedding import embedding_of
 from index.isolation import isolated
-from index.learned.models import load_encoder
-from index.store.embeddings import Model
+from index.store.embeddings import Embedding, Model
 from index.store.pictures import Record
 from index.store.store import Store
 from index.vectors.families import GRAPH, Derived, Rows
@@ -25,7 +24,7 @@ from index.vectors.families import GRAPH, Derived, Rows
 class Analysis:
     record: Record
     tagged: Rows
-    embedding: Floats | None
+    embedding: Embedding | None
     capture: Capture
     damage: str | None
 
@@ -39,7 +38,7 @@ class Analysis:
 def analyse(picture: Picture, model: Model | None) -> Analysis:
     packed = pack(extract(picture.rgb))
     graph = unpack(packed)  # so that the entries are just those that a rebuild would derive
-    embedding = load_encoder(model).embed(picture.rgb) if model else None
+    embedding = embedding_of(picture.rgb, model) if model else None
     thumbnail = thumbnail_of(picture.rgb)
     record = Record.of(picture.page, picture.size, packed, graph, thumbnail)
     return Analysis(

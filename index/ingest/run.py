@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
+from typing import TYPE_CHECKING
 
 from index.decoding.formats import READERS_VERSION
 from index.ingest.changes import Changes, find_changes
@@ -18,6 +19,9 @@ from index.store.embeddings import Model
 from index.store.pictures import Fault
 from index.store.store import Store
 from index.vectors.inventory import is_synchronised
+
+if TYPE_CHECKING:
+    from index.vectors.families import Rows
 
 SAMPLE = 200  # pictures checked in each run. If one is damaged, all are checked.
 
@@ -54,17 +58,20 @@ def index_folders(
         if changes.fresh or cluster:
             from index.ingest.pipeline import ingest
 
-            ready = ingest(store, changes.fresh, model, workers, cluster, report, progress)
+            # Graphs come first, so that photos and drawings can be searched long before words.
+            at_once = model if cluster else None
+            ready = ingest(store, changes.fresh, at_once, workers, cluster, report, progress)
         _report_drives(report, changes, rejoin(store))
         if changes.gone or changes.fresh:
             report.gone = store.files.set_gone(changes.gone)
-        _catch_up(
-            store, model, cache(lambda: stack.enter_context(_threads(workers))), report, progress
-        )
-    if ready or not is_synchronised(store):
-        from index.vectors.shards import synchronise
+        pool = cache(lambda: stack.enter_context(_threads(workers)))
+        _catch_up(store, pool, report, progress)
+        _synchronise(store, ready, progress)
+        if model and store.holdings.without_embedding():
+            from index.ingest.embedding import embed_missing
 
-        synchronise(store, ready, progress)
+            report.embedded = embed_missing(store, pool(), model, progress)
+            _synchronise(store, None, progress)
     report.notes += notes
     return report
 
@@ -77,6 +84,13 @@ def _model(
     return choose_model(store, chosen, needed)
 
 
+def _synchronise(store: Store, ready: dict[int, Rows] | None, progress: Progress) -> None:
+    if ready or not is_synchronised(store):
+        from index.vectors.shards import synchronise
+
+        synchronise(store, ready, progress)
+
+
 def _threads(count: int | None) -> AbstractContextManager[Executor]:
     from index.parallel import threads
 
@@ -85,12 +99,11 @@ def _threads(count: int | None) -> AbstractContextManager[Executor]:
 
 def _catch_up(
     store: Store,
-    model: Model | None,
     pool: Callable[[], Executor],
     report: IndexReport,
     progress: Progress,
 ) -> None:
-    """Give stored pictures what they lack: repairs, headers, tiles and embeddings."""
+    """Give stored pictures what they lack: repairs, headers and tiles."""
     suspects = store.layout.suspects()
     if faults := _faults(store, suspects, progress):
         from index.ingest.mending import mend
@@ -106,10 +119,6 @@ def _catch_up(
         from index.ingest.tiling import add_detail
 
         report.detailed = add_detail(store, lacking, pool(), progress)
-    if model and store.holdings.without_embedding():
-        from index.ingest.embedding import embed_missing
-
-        report.embedded = embed_missing(store, pool(), model, progress)
 
 
 def _faults(store: Store, suspects: set[int], progress: Progress) -> dict[int, Fault]:

@@ -37,7 +37,7 @@ class Dinov2:
             "patches": patches_of(pixels, PATCH),
             "positions": self._grid_positions(rows, columns),
         }
-        return self._tower(feed, alone)
+        return self._tower(feed, alone)[0]
 
     def _resampled_positions(self, rows: int, columns: int) -> Floats:
         side = round(len(self._positions) ** 0.5)

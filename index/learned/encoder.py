@@ -26,8 +26,14 @@ class Encoder(Protocol):
 class Reader(Protocol):
     """An encoder that reads words too."""
 
+    def embed_patches(self, rgb: Bytes, alone: bool = False) -> Floats:
+        """The picture's unit embedding, and then that of each patch of a square grid, as rows."""
+
     def embed_words(self, words: str) -> Floats:
         """A unit embedding, whose cosine with a picture's says how well they describe it."""
+
+    def anything(self) -> Floats:
+        """The embedding of words that fit every picture."""
 
 
 @dataclass(frozen=True, slots=True)

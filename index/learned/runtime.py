@@ -15,7 +15,7 @@ from index.errors import InputError
 from index.machine import cores
 from index.paths import stamp_of
 
-GRAPH_VERSION = 2  # part of a cached file's name: raise it when any builder changes
+GRAPH_VERSION = 3  # part of a cached file's name: raise it when any builder changes
 MOST_THREADS = 4  # for one call
 NO_EXTRA = 'The model needs the learned extra: pip install ".[learned]" in the project'
 
@@ -41,13 +41,13 @@ class Tower:
         self._open, self._opening = cache(partial(_open_session, weights, name)), threading.Lock()
 
     def __call__(self, feed: dict[str, Floats], alone: bool) -> Floats:
-        """The network's output at unit length.
+        """The rows of the network's output, at unit length.
 
         A call that is `alone` takes several cores, which would slow calls that run side by side.
         """
         with self._opening:
             session = self._open(min(cores(), MOST_THREADS) if alone else 1)
-        return unit_rows(session.run(None, feed)[0].ravel())
+        return unit_rows(session.run(None, feed)[0][0])
 
 
 def _open_session(weights: Path, tower: str, threads: int) -> Any:

@@ -15,6 +15,7 @@ from index.learned.encoder import HEAD_WIDTH, Architecture, patches_of
 from index.learned.runtime import Tower
 
 TOKENIZER_FILE = "tokenizer.model"
+ANYTHING = "this is a photo of something."
 WIDEST = 1024  # of a token. The published sizes past it, so400m and giant, have wider heads
 
 _PROJECTION = "vision_model.embeddings.patch_embedding.weight"
@@ -37,9 +38,13 @@ class Siglip:
         self._patch = self._shape(_PROJECTION)[-1]
         self._side = self._patch * round(self._shape(_PLACES("vision"))[0] ** 0.5)
         self._tokenizer = cache(partial(_read_tokenizer, weights.with_name(TOKENIZER_FILE)))
+        self._anything = cache(partial(self.embed_words, ANYTHING))
 
     def embed(self, rgb: Bytes, alone: bool = False) -> Floats:
-        """A picture's unit embedding. The picture is squashed to a square, as in training."""
+        return self.embed_patches(rgb, alone)[0]
+
+    def embed_patches(self, rgb: Bytes, alone: bool = False) -> Floats:
+        """The picture is squashed to a square, as in training."""
         square = cv2.resize(rgb, (self._side, self._side), interpolation=cv2.INTER_AREA)
         feed = {"patches": patches_of(square / np.float32(127.5) - 1, self._patch)}
         return self._pictures(feed, alone)
@@ -55,7 +60,10 @@ class Siglip:
         table = self._tensors.get_slice(_VOCABULARY)
         rows = {token: table[token : token + 1] for token in set(tokens)}
         feed = {"tokens": np.concatenate([rows[token] for token in tokens], dtype=np.float32)[None]}
-        return self._words(feed, alone=True)
+        return self._words(feed, alone=True)[0]
+
+    def anything(self) -> Floats:
+        return self._anything()
 
     def _shape(self, name: str) -> list[int]:
         return self._tensors.get_slice(name).get_shape()

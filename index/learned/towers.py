@@ -51,7 +51,10 @@ def dinov2(path: Path, quantised: bool) -> bytes:
 
 
 def siglip_pictures(path: Path, quantised: bool) -> bytes:
-    """From flattened patches to what a learned probe gathers from their tokens."""
+    """From flattened patches to what a learned probe gathers from their tokens, as the first row.
+
+    Each further row is what it would gather from one token alone.
+    """
     builder, count = _start(path, _SIGLIP, quantised, stem := "vision_model.encoder.layers")
     projection = builder.weights("vision_model.embeddings.patch_embedding")
     positions = builder.tensor("vision_model.embeddings.position_embedding.weight")
@@ -68,8 +71,12 @@ def siglip_pictures(path: Path, quantised: bool) -> bytes:
     probe = builder.tensor(f"{head}.probe") @ query[0] + query[1]
     keys, values = (builder.dense(tokens, folded(part)) for part in (key, value))
     gathered = builder.attend(probe, keys, values, probe.size)
-    gathered = builder.exact(gathered, builder.weights(f"{head}.attention.out_proj"))
-    output = builder.perceptron(gathered, f"{head}.layernorm", f"{head}.mlp")
+    outward = builder.weights(f"{head}.attention.out_proj")
+    rows = (
+        builder.perceptron(one, f"{head}.layernorm", f"{head}.mlp")
+        for one in (builder.exact(gathered, outward), builder.dense(values, outward))
+    )
+    output = builder.node("Concat", *rows, axis=1)
     return builder.finish({"patches": len(projection[0])}, output)
 
 

@@ -16,6 +16,11 @@ class Model(NamedTuple):
     identity: str | None  # of its weights; format 1 did not record it, and the next `index` does
 
 
+class Embedding(NamedTuple):
+    vector: Floats
+    tokens: bytes | None = None  # its patches' embeddings, packed, from a model that reads words
+
+
 def embedding_bytes(vector: Floats) -> bytes:
     return vector.astype("<f2").tobytes()
 
@@ -39,10 +44,11 @@ class Embeddings(Tables):
         rows = [{"name": "model", "value": model.source}]
         rows += [{"name": "weights", "value": model.identity}] if model.identity else []
         with self._db.transaction() as db:
-            db.table("settings").delete_where("name IN ('model', 'weights')")
+            db.table("settings").delete_where("name IN ('model', 'weights', 'tokenless')")
             db.table("settings").insert_all(rows)
             if not keep:
                 db.table("embeddings").delete_where()
+                db.table("tokens").delete_where()
                 db.table("shards").delete_where("family = 'model'")
 
     def of(self, pictures: Ids) -> dict[int, Floats]:
@@ -50,7 +56,18 @@ class Embeddings(Tables):
         rows = self._db.rows(sql, listed(pictures))
         return {picture: embedding_vector(data) for picture, data in rows}
 
-    def put(self, picture: int, vector: Floats) -> None:
+    def tokens(self, pictures: Ids) -> dict[int, bytes]:
+        sql = f"SELECT picture, data FROM tokens WHERE picture {AMONG}"
+        return dict(self._db.rows(sql, listed(pictures)))
+
+    def set_tokenless(self) -> None:
+        """Record that the model gives no tokens, so that no picture is taken to lack them."""
         with self._db.transaction() as db:
-            row = {"picture": picture, "vector": embedding_bytes(vector)}
+            db.table("settings").insert({"name": "tokenless", "value": 1}, replace=True)
+
+    def put(self, picture: int, embedding: Embedding) -> None:
+        with self._db.transaction() as db:
+            row = {"picture": picture, "vector": embedding_bytes(embedding.vector)}
             db.table("embeddings").insert_all([row], ignore=True)
+            if embedding.tokens:
+                db.execute("REPLACE INTO tokens VALUES (?, ?)", [picture, embedding.tokens])

@@ -133,8 +133,9 @@ class Holdings(Tables):
         return self._db.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1")
 
     def without_embedding(self) -> list[Holding]:
-        """One file for each picture that has no embedding."""
-        lacking = "id NOT IN (SELECT picture FROM embeddings)"
+        """One file for each picture that has no embedding, or lacks its tokens."""
+        tokenless = self._db.rows("SELECT 1 FROM settings WHERE name = 'tokenless'")
+        lacking = f"id NOT IN (SELECT picture FROM {'embeddings' if tokenless else 'tokens'})"
         return self._where(f"state = 'indexed' AND {lacking} GROUP BY id", [])
 
     def uninspected(self) -> list[Holding]:

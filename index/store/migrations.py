@@ -140,6 +140,7 @@ MIGRATIONS = (
             ) WITHOUT ROWID""",
             "CREATE INDEX verdicts_by_copy ON verdicts (copy)",
             "CREATE TABLE inspections (digest BLOB PRIMARY KEY, damage TEXT) WITHOUT ROWID",
+            "CREATE TABLE tokens (picture INTEGER PRIMARY KEY, data BLOB NOT NULL)",
             "CREATE TABLE explored (picture INTEGER PRIMARY KEY, tiled INTEGER NOT NULL)",
             """CREATE TABLE parts (
                 id INTEGER PRIMARY KEY,

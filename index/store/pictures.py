@@ -23,6 +23,7 @@ _ROWS_OF_A_PICTURE = (
     ("graphs", "id"),
     ("region_rows", "picture"),
     ("embeddings", "picture"),
+    ("tokens", "picture"),
     ("tiles", "picture"),
     ("links", "a"),
     ("links", "b"),

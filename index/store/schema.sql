@@ -68,6 +68,8 @@ CREATE TABLE embeddings (
     vector BLOB NOT NULL
 );
 
+CREATE TABLE tokens (picture INTEGER PRIMARY KEY, data BLOB NOT NULL);
+
 CREATE TABLE detailed (path BLOB PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE tiles (

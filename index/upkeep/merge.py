@@ -5,6 +5,7 @@ import os
 from index.errors import DamageError, InputError
 from index.learned.models import same_model
 from index.progress import Progress, log
+from index.store.embeddings import Embedding
 from index.store.files import FileRow
 from index.store.store import Store
 from index.vectors.shards import synchronise
@@ -105,6 +106,7 @@ def _changed(row: FileRow) -> int:
 def _merge_pictures(store: Store, other: Store, digest: bytes, embedded: bool) -> int:
     known, pages = store.pictures.pages(digest), other.pictures.pages(digest)
     vectors = other.embeddings.of(list(pages.values())) if embedded else {}
+    tokens = other.embeddings.tokens(list(vectors))
     for page, theirs in pages.items():
         try:
             ours = known.get(page) or store.pictures.put(digest, other.pictures.record(theirs))
@@ -114,5 +116,5 @@ def _merge_pictures(store: Store, other: Store, digest: bytes, embedded: bool) -
         if tiles := other.tiles.of(theirs):
             store.tiles.put(ours, tiles)
         if theirs in vectors:
-            store.embeddings.put(ours, vectors[theirs])
+            store.embeddings.put(ours, Embedding(vectors[theirs], tokens.get(theirs)))
     return len(store.pictures.pages(digest)) - len(known)

@@ -15,6 +15,7 @@ from graphs.geometry import inverse
 from graphs.packing import unpack
 from graphs.plate import Plate
 from graphs.scene import SceneGraph
+from graphs.tokens import Tokens
 from graphs.working import to_original
 from index.decoding.jpeg import plate_of
 from index.parallel import in_order
@@ -208,6 +209,14 @@ class Searcher:
             picture + start: vector
             for part, start, ids in split
             for picture, vector in part.embeddings(ids).items()
+        }
+
+    def tokens(self, pictures: Ids) -> dict[int, Tokens]:
+        return {
+            picture + start: Tokens.unpack(data)
+            for part, start, ids in self._split(pictures)
+            for picture, data in part.store.embeddings.tokens(ids).items()
+            if is_sound(data)
         }
 
     def stored(self, pictures: Ids) -> Iterator[tuple[int, StoredPicture]]:

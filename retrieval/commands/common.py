@@ -188,6 +188,11 @@ def open_for_indexing(db: str | None, folders: Sequence[str]) -> Collection:
     return open_collection(db, create=bool(folders))
 
 
+def require_folders_for(model: str | None, folders: Sequence[str] | None) -> None:
+    if model and not folders:
+        raise InputError("--model goes with --in FOLDER. `index --model` adds one to a collection.")
+
+
 def run_index(
     collection: Collection, folders: Sequence[str], **options: Any
 ) -> retrieval.IndexReport:

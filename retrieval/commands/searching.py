@@ -28,6 +28,7 @@ from retrieval.commands.common import (
     print_record,
     print_results,
     prints,
+    require_folders_for,
     run_index,
     search_options,
 )
@@ -61,6 +62,7 @@ def search(
             help="Index this folder first, and search only there. May be repeated.",
         ),
     ] = None,
+    model: ModelOption = None,
     report: Report = None,
     coco: Coco = None,
     crops: Crops = None,
@@ -72,6 +74,7 @@ def search(
 
     With --confident, the status is 1 if there is no hit.
     """
+    require_folders_for(model, inside)
     options["under"] = _scope(inside, options["under"])
     chosen = Options(**options)
     chosen.check_query(has_picture=bool(queries))
@@ -96,9 +99,10 @@ def search(
 
             _require_a_query(sources, chosen)
             with open_for_indexing(folders[0], inside) as collection:
-                if chosen.words and not reads_words(collection):
-                    raise retrieval.InputError(f"{NO_READER} {shlex.join(inside)}")
-                run_index(collection, inside)
+                if (chosen.words or chosen.without) and not (model or reads_words(collection)):
+                    named = ["--db", folders[0]] if folders[0] else []
+                    raise retrieval.InputError(f"{NO_READER} {shlex.join([*named, *inside])}")
+                run_index(collection, inside, model=model)
         collections = [stack.enter_context(open_collection(folder)) for folder in folders]
         kept, found = [], 0
         for i, results in enumerate(

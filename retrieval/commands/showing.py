@@ -8,7 +8,15 @@ import typer
 from typer import Argument, Option
 
 from index.paths import checked_folder
-from retrieval.commands.common import Db, command, open_collection, print_results, run_index
+from retrieval.commands.common import (
+    Db,
+    ModelOption,
+    command,
+    open_collection,
+    print_results,
+    require_folders_for,
+    run_index,
+)
 from retrieval.display.terminal import say
 
 commands = typer.Typer()
@@ -33,15 +41,17 @@ def serve(
             help="Index this folder too, with progress on the page. May be repeated.",
         ),
     ] = None,
+    model: ModelOption = None,
 ) -> None:
     """Open the collection as a web page to search and tidy it in, with a JSON API."""
     from retrieval.web.server import checked_token, run
 
+    require_folders_for(model, inside)
     token = checked_token(host, os.environ.get("CONTOURDB_TOKEN") if token is None else token)
     for folder in inside or ():
         checked_folder(folder)
     with open_collection(db, create=bool(inside)) as collection:
-        run(collection, host, port, token, inside or [])
+        run(collection, host, port, token, inside or [], model)
 
 
 @command(commands, "demo")

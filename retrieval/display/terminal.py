@@ -169,12 +169,8 @@ def print_hits(hits: Iterable[Hit]) -> None:
 
 def announce(results: Results) -> None:
     """Say on stderr how the query was read, and whether any hit was verified."""
-    if results.mode == "words":
-        for note in (f"{results.query}: searched by words, which verify nothing.", *results.notes):
-            say(note)
-        return
-    kind = "a drawing (--mode shape)" if results.mode == "shape" else "a photo (--mode scene)"
-    say(f"{results.query}: searched as {kind}.")
+    kinds = {"shape": "as a drawing (--mode shape)", "scene": "as a photo (--mode scene)"}
+    say(f"{results.query}: searched {kinds.get(results.mode, 'by words')}.")
     for note in results.notes:
         say(note)
     if not any(hit.confident for hit in results):

@@ -17,6 +17,7 @@ from retrieval.readings import Reading
 
 SCANNED = frozenset({"scan"})  # the sources of a picture that no index proposed
 SURE = 30.0  # evidence that leaves no doubt
+UNWANTED = 3.0  # times its evidence that a thing which is not wanted costs
 NOTHING = {"nothing": -SURE}  # the terms of a picture that offers nothing to match
 SCORE_SPREAD = 8.0  # the evidence that scores 0.75
 
@@ -71,8 +72,9 @@ def combine(gathered: list[Gathered]) -> Ranking:
     if len(gathered) == 1:
         return gathered[0].ranking
     wanted = [found for found in gathered if not found.reading.against]
+    against = [found for found in gathered if found.reading.against]
     examples = [found for found in wanted if not found.reading.is_condition] or wanted[:1]
-    unlike = _best_of_each([found for found in gathered if found.reading.against])
+    unlike = _best_of_each([found for found in against if not found.reading.is_condition])
     like = _best_of_each(examples)
     entries = [entry for found in examples for entry in found.ranking.values()]
     outlined = [entry.total for entry in entries if entry.verified and not entry.reading.proves]
@@ -88,6 +90,9 @@ def combine(gathered: list[Gathered]) -> Ranking:
         if not any(found is example for example in examples):
             said = found.about(ranking.keys())
             ranking = {one: _with_condition(entry, said.get(one)) for one, entry in ranking.items()}
+    for found in (found for found in against if found.reading.is_condition):
+        said = found.about(ranking.keys())
+        ranking = {one: _without(entry, said[one]) for one, entry in ranking.items()}
     return ranking
 
 
@@ -113,6 +118,12 @@ def _with_condition(entry: Evidence, met: Evidence | None) -> Evidence:
     return replace(
         entry, verified=entry.verified and entry.total > 0, sources=entry.sources | met.sources
     )
+
+
+def _without(entry: Evidence, shown: Evidence) -> Evidence:
+    """A picture falls as far as it likely shows what is not wanted."""
+    lost = entry.terms.get("without", 0) - UNWANTED * float(np.logaddexp(shown.total, 0))
+    return replace(entry.plus(without=lost), verified=entry.verified and not shown.verified)
 
 
 def score_of(evidence: float) -> float:

@@ -110,15 +110,14 @@ def make_hit(
 def _matches(entry: Evidence, size: tuple[int, int]) -> list[Match]:
     """The best find has the picture's evidence, and the others less by what they lack."""
     finds, reading = entry.finds(), entry.reading
-    if not isinstance(reading, Example):
-        return []
+    outward = reading.outward if isinstance(reading, Example) else np.eye(3, dtype=np.float32)
     matches = []
     for find in finds:
         verified = entry.verified and find.verified
         unverified = entry.terms.get("verified", 0) if not verified else 0
         evidence = entry.total - max(finds[0].score - find.score, 0) - unverified
         scored = replace(find, score=score_of(evidence), verified=verified)
-        matches.append(_match(scored, reading.outward, size))
+        matches.append(_match(scored, outward, size))
     return matches
 
 

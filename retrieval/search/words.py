@@ -1,86 +1,131 @@
-"""Search by words: the cosine of their embedding with each picture's."""
+"""Search by words. Whole pictures' embeddings propose, their patches rank, and the graph boxes."""
 
 import math
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from graphs.arrays import Floats
+from graphs.find import Find
+from graphs.matching.pointing import Pointer
+from graphs.tokens import Tokens
 from index.errors import InputError
 from index.learned.encoder import Reader
 from index.store.pictures import BATCH
+from index.vectors.searcher import Searcher
 from retrieval.options import NO_READER
 from retrieval.readings import Words
 from retrieval.search.candidates import everything, shortlist
-from retrieval.search.context import CHOSEN
 from retrieval.search.evidence import SURE, Evidence, Ranking
 from retrieval.search.matcher import Batch, Matcher, Method
 from retrieval.search.model import shared_encoder
 from retrieval.search.sources import ByEmbedding
 
 BY_WORDS = frozenset({"words"})
-SPARE = 30  # more are read than are wanted, since the index holds each value in one byte
-EVEN_COSINE = 0.095  # at which the words are as likely right as wrong
-STEEPNESS = 400  # evidence for a unit of cosine: words must outweigh how well an outline fits
+PROPOSED = 400  # pictures whose patches are read: more finds smaller things in a large collection
+NAMING = (0.65, 0.78)  # cosines with `Reader.anything`: a scene's words have less, a thing's more
+PATCH_WEIGHT, BEST_PATCHES = 3.0, 4  # of the mean of so many, against the whole picture
+# Of a fit, for the words of a scene and of a thing:
+EVEN = (0.095, 0.04)  # as likely right as wrong
+VERIFIED = (0.165, 0.056)  # right nine times in ten
+STEEPNESS = 400  # evidence for a unit of fit: words must outweigh how well an outline fits
 MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
-UNEMBEDDED = "Words cannot find the pictures that have no embedding yet: `index` makes them."
+UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `index` makes the other embeddings."
 
 
 @dataclass(frozen=True, eq=False)
 class Text:
     embedding: Floats
+    contrast: Floats  # ... less that of anything at all, with which patches are compared
+    naming: float  # how far the words name a thing and do not describe a scene, 0 to 1
 
 
 class TextMatch(NamedTuple):
     total: float
+    verified: bool = False
+    points: bool = False  # the patches may say where
+
+
+def text_of(words: str, searcher: Searcher) -> Text:
+    encoder = shared_encoder(searcher.models) if all(searcher.models) else None
+    if not isinstance(encoder, Reader):
+        raise InputError(NO_READER)
+    embedding, anything = encoder.embed_words(words), encoder.anything()
+    naming = float(np.interp(embedding @ anything, NAMING, (0, 1)))
+    return Text(embedding, embedding - anything, naming)
 
 
 class WordsMatcher(Matcher[Words, Text, TextMatch]):
     def prepared(self) -> Text:
-        models = self.context.searcher.models
-        encoder = shared_encoder(models) if all(models) else None
-        if not isinstance(encoder, Reader):
-            raise InputError(NO_READER)
-        return Text(encoder.embed_words(self.reading.text.strip()))
+        return text_of(self.reading.text, self.context.searcher)
 
     def compare_all(
         self, views: dict[int, list[Text]]
     ) -> Iterator[tuple[int, dict[Text, TextMatch]]]:
-        pictures = iter(views)
+        pictures, searcher, text = iter(views), self.context.searcher, self.view
         while some := list(islice(pictures, BATCH)):
-            for picture, vector in self.context.searcher.embeddings(some).items():
-                yield picture, {text: _matched(text, vector) for text in views[picture]}
+            self.context.check()
+            tokens = searcher.tokens(some) if text.naming else {}
+            for picture, vector in searcher.embeddings(some).items():
+                yield picture, {text: _matched(text, vector, tokens.get(picture))}
 
     def weigh(self) -> Ranking:
-        return {one: self._evidence(one, matches) for one, matches in self.matches.items()}
+        return {one: self._evidence(one, found[self.view]) for one, found in self.matches.items()}
 
     def judge(self, pictures: Set[int]) -> Ranking:
         """A picture that has no embedding yet is taken to have nothing in common with the words."""
         matches = dict(self.compare_all({picture: [self.view] for picture in pictures}))
         unrelated = {self.view: TextMatch(-MOST_EVIDENCE)}
-        return {one: self._evidence(one, matches.get(one, unrelated)) for one in pictures}
+        return {
+            one: self._evidence(one, matches.get(one, unrelated)[self.view]) for one in pictures
+        }
 
     def notes(self) -> list[str]:
+        seen, every = self.context.searcher.embedded, self.context.searcher.indexed
+        return [UNEMBEDDED.format(seen, every)] if seen < every and not self.reading.against else []
+
+    def _evidence(self, picture: int, match: TextMatch) -> Evidence:
+        finds = partial(self._finds, picture) if match.points else list
+        terms = {"words": match.total}
+        return Evidence(self.reading, picture, terms, match.verified, finds, BY_WORDS)
+
+    def _finds(self, picture: int) -> list[Find]:
         searcher = self.context.searcher
-        return [UNEMBEDDED] if searcher.embedded < searcher.indexed else []
+        return [
+            replace(find, score=STEEPNESS * find.score)
+            for tokens in searcher.tokens([picture]).values()
+            for _, graph in searcher.graphs([picture])
+            for find in Pointer(tokens, self.view.contrast, graph).finds()
+        ]
 
-    def _evidence(self, picture: int, matches: dict[Text, TextMatch]) -> Evidence:
-        terms = {"words": max(matches.values()).total}
-        return Evidence(self.reading, picture, terms, sources=BY_WORDS)
 
-
-def _matched(text: Text, vector: Floats) -> TextMatch:
-    evidence = STEEPNESS * (float(vector @ text.embedding) - EVEN_COSINE)
-    return TextMatch(MOST_EVIDENCE * math.tanh(evidence / MOST_EVIDENCE))
+def _matched(text: Text, vector: Floats, tokens: Tokens | None) -> TextMatch:
+    fit, share = float(vector @ text.embedding), 0.0
+    if tokens:
+        weight = PATCH_WEIGHT * text.naming
+        share = weight / (1 + weight)
+        fit += share * (
+            float(np.sort(tokens.fit(text.contrast), None)[-BEST_PATCHES:].mean()) - fit
+        )
+    along = share * (1 + PATCH_WEIGHT) / PATCH_WEIGHT
+    even, least = (low + along * (high - low) for low, high in (EVEN, VERIFIED))
+    evidence = MOST_EVIDENCE * math.tanh(STEEPNESS * (fit - even) / MOST_EVIDENCE)
+    return TextMatch(evidence, fit > least, tokens is not None)
 
 
 def nearest(matcher: WordsMatcher) -> Iterator[Batch[Text]]:
+    """Words that are not wanted propose nothing: they judge what the rest of the query finds."""
     context, text = matcher.context, matcher.view
+    if matcher.reading.against:
+        return
     if context.options.thorough:
         yield Batch({text: everything(context.searcher, {})})
         return
-    count = max(context.wanted + SPARE, CHOSEN)
+    count = context.wanted + PROPOSED
     (ranking,) = context.ask(ByEmbedding(text.embedding, count))
     yield Batch({text: shortlist((ranking, count))})
 

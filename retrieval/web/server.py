@@ -76,7 +76,12 @@ def checked_token(host: str, token: str | None) -> str | None:
 
 
 def run(
-    collection: Collection, host: str, port: int, token: str | None, folders: list[str]
+    collection: Collection,
+    host: str,
+    port: int,
+    token: str | None,
+    folders: list[str],
+    model: str | None,
 ) -> None:
     """Serve until interrupted, and meanwhile index these folders."""
     try:
@@ -93,7 +98,10 @@ def run(
     tasks = app.state.service.tasks
     if folders:
         tasks.start(
-            "indexing", lambda progress: report_notes(collection.index(*folders, progress=progress))
+            "indexing",
+            lambda progress: report_notes(
+                collection.index(*folders, model=model, progress=progress)
+            ),
         )
     shown = (
         socket.gethostname()

@@ -12,7 +12,7 @@ const INVITATIONS = {
   drawing: ["Draw what you are looking for", "Sketch its outline: a mug, a swan, a logo. The pictures that show it appear here after each stroke."],
   photo: ["Search with a photo", "Drop one anywhere on this page. Then drag a box on it to look for just that part."],
 };
-const WAYS = { shape: "outline", scene: "photo", words: "words, which verify nothing," };
+const WAYS = { shape: "outline", scene: "photo", words: "words" };
 
 export let found = null;
 let asked = 0;
@@ -60,9 +60,8 @@ async function search(signal) {
   }
 }
 
-function verdict({ hits, mode }, more) {
+function verdict({ hits }, more) {
   const verified = hits.filter((hit) => hit.confident).length;
-  if (mode === "words") return "";
   if (!verified) return "No verified match. These are the nearest pictures.";
   return `${counted(verified, "picture")} verified${more && hits.at(-1).confident ? " so far: show more for the rest" : ""}.`;
 }
