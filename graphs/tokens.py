@@ -13,8 +13,10 @@ from graphs.arrays import Bytes, Floats
 from graphs.checksum import with_checksum
 
 RANK = 24  # directions
-# Bits a value, and the step that loses least of a normal variable, in standard deviations.
-_MEAN, _DIRECTIONS, _SHARES = (8, None), (2, 1.0), (4, 0.34)
+BEST_PATCHES = 2
+PATCH_WEIGHT = 3.0  # of their fit to a thing, against that of the whole picture
+# Bits a value, and a step in standard deviations. None clips nothing: a small thing is an outlier.
+_MEAN, _DIRECTIONS, _SHARES = (8, None), (2, 1.0), (4, None)
 _HEADER = np.dtype([("patches", "<u2"), ("width", "<u2"), ("scales", "<f2", 1 + 2 * RANK)])
 
 
@@ -29,6 +31,10 @@ class Tokens:
         side = round(self.shares.shape[1] ** 0.5)
         products = self.mean @ embedding + self.directions @ embedding @ self.shares
         return np.reshape(products, (side, side))
+
+    def best_fit(self, embedding: Floats) -> float:
+        """The mean of its best few patches."""
+        return float(np.sort(self.fit(embedding), axis=None)[-BEST_PATCHES:].mean())
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:

@@ -10,14 +10,18 @@ import numpy as np
 from graphs.arrays import Floats, best_first, unit_rows
 from graphs.find import Find
 from graphs.fitted import FOLDER
+from graphs.geometry import onto_unit_square
 from graphs.matching.fusion import Standings, Weights, fuse
+from graphs.matching.pointing import Pointer
+from graphs.tokens import PATCH_WEIGHT
 from index.errors import InputError
 from index.learned.encoder import Encoder
 from index.learned.models import load_encoder, same_model
 from index.learned.spaces import probe_of
 from index.parallel import Inline
 from index.store import embeddings
-from retrieval.readings import Reading
+from index.vectors.searcher import Searcher
+from retrieval.readings import Photo, Reading
 from retrieval.search.context import Context
 from retrieval.search.evidence import Evidence, Ranking
 from retrieval.search.expansion import expand, like_embeddings
@@ -53,6 +57,16 @@ def shared_encoder(models: list[embeddings.Model | None]) -> Encoder | None:
     return load_encoder(known[0], download=False)
 
 
+def pointed_at(embedding: Floats, picture: int, searcher: Searcher) -> list[Find]:
+    """Where a picture's patches fit an embedding. A transform starts from the unit square."""
+    return [
+        find
+        for tokens in searcher.tokens([picture]).values()
+        for _, graph in searcher.graphs([picture])
+        for find in Pointer(tokens, embedding, graph).finds()
+    ]
+
+
 def model_for(reading: Reading, context: Context) -> tuple[Model | None, list[str]]:
     """None where the model has no say, with a note if it should have had one."""
     searcher = context.searcher
@@ -84,6 +98,7 @@ class Model:
     ) -> None:
         self._reading, self._context, self._typical = reading, context, list(typical)
         self._embeddings = dict(typical)  # those that have been read so far
+        self._is_part = isinstance(reading, Photo) and reading.boxed
         self._centre = np.sum(list(typical.values()), axis=0) / max(len(typical), FEW)
         self._weights = context.settings.fusion or fusion_weights(name, reading.mode)
         self.probe = probe_of(name, embedding, self._centre, reading.mode == "shape")
@@ -104,7 +119,26 @@ class Model:
             else:
                 finds = partial(locate, picture)
                 fused[picture] = Evidence(self._reading, picture, named, False, finds, BY_MODEL)
+            if isinstance(self._reading, Photo) and not (entry := fused[picture]).verified:
+                fused[picture] = replace(
+                    entry, finds=partial(self._of_its_kind, self._reading, entry)
+                )
         return fused
+
+    def _of_its_kind(self, photo: Photo, entry: Evidence) -> list[Find]:
+        """The patches box another thing of a part's kind, and stand in where the graph has none."""
+        if not photo.boxed and (guesses := entry.finds()):
+            return guesses
+        frame = np.array([0, 0, *photo.picture.rgb.shape[1::-1]], np.float32) - 0.5
+        finds = pointed_at(self.probe, entry.picture, self._context.searcher)
+        return [find.after(onto_unit_square(frame)) for find in finds] or entry.finds()
+
+    def _in_patches(self, pictures: list[int]) -> Floats:
+        """How much better than usual each picture's best patches fit a part."""
+        tokens = self._context.searcher.tokens(pictures) if self._is_part else {}
+        fits = {picture: some.best_fit(self.probe) for picture, some in tokens.items()}
+        usual = float(np.median(list(fits.values()))) if fits else 0
+        return np.array([fits.get(picture, usual) - usual for picture in pictures], np.float32)
 
     def standings(self, ranking: Ranking) -> tuple[list[int], Standings]:
         """Of the graph's pictures, the model's, and for a drawing those like the best of both."""
@@ -132,7 +166,7 @@ class Model:
         return Standings(
             np.array([matched.get(one, -np.inf) - runner_up for one in pictures], np.float32),
             np.array([one in ranking and ranking[one].verified for one in pictures]),
-            vectors @ self.probe,
+            vectors @ self.probe + PATCH_WEIGHT * self._in_patches(pictures),
             vectors,
             np.isin(pictures, self._typical),
         )

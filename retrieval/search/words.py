@@ -11,8 +11,7 @@ import numpy as np
 
 from graphs.arrays import Floats
 from graphs.find import Find
-from graphs.matching.pointing import Pointer
-from graphs.tokens import Tokens
+from graphs.tokens import PATCH_WEIGHT, Tokens
 from index.errors import InputError
 from index.learned.encoder import Reader
 from index.store.pictures import BATCH
@@ -22,16 +21,15 @@ from retrieval.readings import Words
 from retrieval.search.candidates import everything, shortlist
 from retrieval.search.evidence import SURE, Evidence, Ranking
 from retrieval.search.matcher import Batch, Matcher, Method
-from retrieval.search.model import shared_encoder
+from retrieval.search.model import pointed_at, shared_encoder
 from retrieval.search.sources import ByEmbedding
 
 BY_WORDS = frozenset({"words"})
 PROPOSED = 400  # pictures whose patches are read: more finds smaller things in a large collection
 NAMING = (0.65, 0.78)  # cosines with `Reader.anything`: a scene's words have less, a thing's more
-PATCH_WEIGHT, BEST_PATCHES = 3.0, 4  # of the mean of so many, against the whole picture
 # Of a fit, for the words of a scene and of a thing:
-EVEN = (0.095, 0.04)  # as likely right as wrong
-VERIFIED = (0.165, 0.056)  # right nine times in ten
+EVEN = (0.095, 0.044)  # as likely right as wrong
+VERIFIED = (0.165, 0.0605)  # right nine times in ten
 STEEPNESS = 400  # evidence for a unit of fit: words must outweigh how well an outline fits
 MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
 UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `index` makes the other embeddings."
@@ -94,25 +92,17 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
         return Evidence(self.reading, picture, terms, match.verified, finds, BY_WORDS)
 
     def _finds(self, picture: int) -> list[Find]:
-        searcher = self.context.searcher
-        return [
-            replace(find, score=STEEPNESS * find.score)
-            for tokens in searcher.tokens([picture]).values()
-            for _, graph in searcher.graphs([picture])
-            for find in Pointer(tokens, self.view.contrast, graph).finds()
-        ]
+        finds = pointed_at(self.view.contrast, picture, self.context.searcher)
+        return [replace(find, score=STEEPNESS * find.score) for find in finds]
 
 
 def _matched(text: Text, vector: Floats, tokens: Tokens | None) -> TextMatch:
-    fit, share = float(vector @ text.embedding), 0.0
+    fit, even, least = float(vector @ text.embedding), EVEN[0], VERIFIED[0]
     if tokens:
         weight = PATCH_WEIGHT * text.naming
-        share = weight / (1 + weight)
-        fit += share * (
-            float(np.sort(tokens.fit(text.contrast), None)[-BEST_PATCHES:].mean()) - fit
-        )
-    along = share * (1 + PATCH_WEIGHT) / PATCH_WEIGHT
-    even, least = (low + along * (high - low) for low, high in (EVEN, VERIFIED))
+        fit = (fit + weight * tokens.best_fit(text.contrast)) / (1 + weight)
+        even += (EVEN[1] - even) * text.naming * (1 + PATCH_WEIGHT) / (1 + weight)
+        least += (VERIFIED[1] - least) * text.naming  # one of a sentence's things is not enough
     evidence = MOST_EVIDENCE * math.tanh(STEEPNESS * (fit - even) / MOST_EVIDENCE)
     return TextMatch(evidence, fit > least, tokens is not None)
 

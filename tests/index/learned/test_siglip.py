@@ -1,11 +1,13 @@
 import io
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from playwright.sync_api import expect
 from scipy.special import softmax
 
@@ -143,7 +145,10 @@ def test_the_picture_tower_agrees_with_a_plain_forward_pass(tiny):
     sources = zip((HELD[f"{head}.probe"], tokens, tokens), weights, biases, strict=True)
     gathered = attention(*(source @ weight.T + bias for source, weight, bias in sources))
     exact = with_perceptron(dense(gathered, f"{head}.attention.out_proj"), head, "layernorm")[0]
-    assert Siglip(tiny / "model.safetensors").embed(rgb) @ unit_rows(exact) > 0.995
+    model, values = Siglip(tiny / "model.safetensors"), tokens @ weights[2].T + biases[2]
+    assert model.embed(rgb) @ unit_rows(exact) > 0.995
+    alone = with_perceptron(dense(values, f"{head}.attention.out_proj"), head, "layernorm")
+    assert (model.embed_patches(rgb)[1:] * unit_rows(alone)).sum(axis=1).min() > 0.99
 
 
 def test_the_text_tower_agrees_with_a_plain_forward_pass(tiny):
@@ -172,16 +177,17 @@ def means(tiny, monkeypatch):
         shared = unit_rows(theirs)
         meaning = unit_rows(ours - shared * (ours @ shared))
         monkeypatch.setattr(encoder, "embed_words", lambda _: meaning)
+        monkeypatch.setattr(encoder, "anything", lambda: shared)
 
     return teach
 
 
-def test_words_alone_find_pictures_and_verify_nothing(small, folder, tiny, means, cli, tmp_path):
+def test_words_for_a_scene_find_pictures_and_box_nothing(small, folder, tiny, means, cli, tmp_path):
     small.index(model=tiny)
     means([folder / "4.jpg"], folder.iterdir())
     results = small.search(words="hills")
     assert (names(results)[0], results.mode, len(results)) == ("4.jpg", "words", 6)
-    assert not any(hit.confident or hit.matches for hit in results)
+    assert not any(hit.matches for hit in results)
     run = cli("search", "--words", "<b>hills", "--json", "--report", tmp_path / "hits.html")
     assert [hit["path"] for hit in lines(run)] == [hit.path for hit in results]
     assert "<b>hills" not in (tmp_path / "hits.html").read_text()
@@ -189,6 +195,103 @@ def test_words_alone_find_pictures_and_verify_nothing(small, folder, tiny, means
     found = client.post("/api/search/words?words=hills").json()
     assert [hit["path"] for hit in found["hits"]] == [hit.path for hit in results]
     assert "hills" in client.get(f"/api/searches/{found['search']}/hits/1").text
+
+
+BASIS = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDTH, WIDTH)))[0].astype(np.float32)
+AXES = dict(zip(["anything", "red", "green", "blue"], BASIS, strict=False))
+
+
+@pytest.fixture
+def colours(empty, tiny, tmp_path, monkeypatch):
+    """Pictures of coloured things, and a model whose patches and words mean their colours."""
+    encoder = models.load_encoder(models.identified(str(tiny)))
+
+    def patches(rgb, alone=False):
+        pure = (np.asarray(Image.fromarray(rgb).resize((14, 14), Image.Resampling.BOX)) / 255) ** 4
+        rows = np.zeros((196, WIDTH), np.float32)
+        rows[:, 1:4], rows[:, 9] = 0.4 * pure.reshape(-1, 3), 1
+        return unit_rows(np.vstack([rows.mean(axis=0), rows]) @ BASIS)
+
+    monkeypatch.setattr(encoder, "embed_patches", patches)
+    monkeypatch.setattr(encoder, "anything", lambda: AXES["anything"])
+    monkeypatch.setattr(
+        encoder, "embed_words", lambda text: 0.8 * AXES["anything"] + 0.6 * AXES.get(text, 0)
+    )
+    (folder := tmp_path / "things").mkdir()
+    for name, things in THINGS.items():
+        draw = ImageDraw.Draw(image := Image.new("RGB", (560, 420), "#444"))
+        for colour, box in things:
+            draw.rectangle(box, colour)
+        image.save(folder / name)
+    empty.index(folder, model=tiny)
+    return empty
+
+
+THINGS = {
+    "one.png": [("red", (320, 60, 480, 210))],
+    "two.png": [("red", (40, 30, 200, 150)), ("red", (360, 270, 520, 390))],
+    "both.png": [("red", (40, 30, 280, 240)), ("blue", (360, 240, 520, 390))],
+    "blue.png": [("blue", (80, 90, 240, 300))],
+    "none.png": [],
+}
+
+
+def test_words_for_a_thing_box_each_one_and_verify_only_those(colours):
+    hits = colours.search(words="red", confident=True)
+    assert sorted(names(hits)) == ["both.png", "one.png", "two.png"]
+    for name, hit in zip(names(hits), hits, strict=True):
+        true = [box for colour, box in THINGS[name] if colour == "red"]
+        assert min(map(overlap, sorted(one.box for one in hit.finds), true, strict=True)) > 0.5
+        assert hit.matches[0].contours
+    assert colours.search(words="green", confident=True) == []
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{"words": "red, not blue"}, {"words": "red -blue"}, {"words": "red", "without": ["blue"]}],
+)
+def test_what_is_not_wanted_falls_and_is_not_verified(colours, asked):
+    hits = colours.search(**asked)
+    verified = [name for name, hit in zip(names(hits), hits, strict=True) if hit.confident]
+    assert sorted(verified) == sorted(names(hits)[:2]) == ["one.png", "two.png"]
+    assert any('"blue"' in note for note in hits.notes) == ("not" in asked["words"])
+    with pytest.raises(InputError, match="only what is not wanted"):
+        colours.search(words="-blue")
+
+
+def test_a_boxed_part_boxes_other_things_of_its_kind(colours):
+    other = ImageOps.colorize(clutter(0).convert("L"), "#00a", "#00f")
+    hits = colours.search(other, box=(90, 100, 330, 290), mode="scene")
+    assert (names(hits)[0], any(hit.confident for hit in hits)) == ("blue.png", False)
+    boxes = {name: hit.matches[0].box for name, hit in zip(names(hits), hits, strict=True)}
+    assert min(overlap(boxes[name], THINGS[name][-1][1]) for name in ("blue.png", "both.png")) > 0.5
+
+
+def test_embeddings_without_tokens_are_searched_and_then_given_them(colours):
+    with closing(sqlite3.connect(colours.path / "contourdb.sqlite")) as db, db:
+        db.execute("DELETE FROM tokens")
+    assert (names(hits := colours.search(words="red", top=1)), hits[0].matches) == (
+        ["both.png"],
+        [],
+    )
+    assert (colours.index().embedded, colours.index().embedded) == (5, 0)
+    assert colours.search(words="red")[0].matches
+
+
+def test_one_command_leads_from_a_folder_to_words(folder, tiny, cli, tmp_path):
+    asked = "search", "--words", "a swan", "--in", folder, "--db", tmp_path / "other db"
+    assert f"--model siglip2 --db '{tmp_path}/other db' {folder}" in cli(*asked).stderr
+    assert len(lines(cli(*asked, "--model", tiny, "--json"))) == 6
+
+
+def test_every_graph_can_be_searched_before_the_first_embedding(empty, folder, demo, tiny):
+    seen = []
+
+    def look(stage, *_):
+        if stage == "Embedding" and not seen:
+            seen.append(names(empty.search(demo.scene(5), 1, confident=True)))
+
+    assert (empty.index(folder, model=tiny, progress=look).embedded, seen) == (6, [["5.jpg"]])
 
 
 def test_words_choose_the_things_and_a_drawing_orders_them_by_pose(
@@ -236,9 +339,8 @@ def test_words_leave_an_unclear_picture_both_its_readings(empty, tiny, tmp_path)
 
 def test_words_and_a_thorough_drawing_try_every_picture(small, demo, tiny, monkeypatch):
     small.index(model=tiny)
-    for module in (pipeline, words):
-        monkeypatch.setattr(module, "CHOSEN", 1)
-    monkeypatch.setattr(words, "SPARE", 0)
+    monkeypatch.setattr(pipeline, "CHOSEN", 1)
+    monkeypatch.setattr(words, "PROPOSED", 0)
     for thorough, tried in ((False, 2), (True, 6)):
         options = Options(1, words="a swan", thorough=thorough)
         context = Context(searcher_of([small]), Inline(), options)
@@ -272,7 +374,7 @@ def test_searches_work_while_the_model_is_added(small, demo, tiny, monkeypatch):
         small.index(model=tiny, progress=interrupt)
     assert names(small.search(demo.scene(5), 1)) == ["5.jpg"]
     results = small.search(words="hills")
-    assert (len(results), "no embedding yet" in results.notes[0]) == (2, True)
+    assert (len(results), "seen 2 of the 6" in results.notes[0]) == (2, True)
     assert (small.index().embedded, small.search(words="hills").notes) == (4, [])
 
 

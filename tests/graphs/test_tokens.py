@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphs.arrays import unit_rows
+from graphs.tokens import Tokens, pack_tokens
+from tests.tools import seeds
+
+
+@given(seeds, st.integers(2, 12))
+def test_packed_patches_keep_their_fit_in_under_8_kb(random, kinds):
+    looks = unit_rows(random.normal(size=(kinds, 768)).astype(np.float32))
+    patches = looks[np.arange(196) % kinds]
+    packed = pack_tokens(patches)
+    fit = Tokens.unpack(packed).fit(looks[0])
+    assert (len(packed) < 8000, fit.shape) == (True, (14, 14))
+    assert np.corrcoef(fit.ravel(), patches @ looks[0])[0, 1] > 0.95
+
+
+def test_a_blank_pictures_patches_all_fit_alike():
+    patches = np.tile(unit_rows(np.arange(128, dtype=np.float32)), (16, 1))
+    assert Tokens.unpack(pack_tokens(patches)).fit(patches[0]) == pytest.approx(1, abs=0.01)
