@@ -20,7 +20,7 @@ from retrieval.search.words import text_of
 ETHZ_NAMES = {"applelogo": "apple logo"}  # the rest are their drawings' names
 UNITS, DECAY, RATE, STEPS, BATCH = 16, 0.01, 0.02, 600, 8
 SHARPNESS = 20.0  # of the wanted odds, in a box's overlap
-FOLDS = 4
+FOLDS, BEST = 4, 10
 
 
 class Case(NamedTuple):
@@ -28,6 +28,7 @@ class Case(NamedTuple):
     words: str
     pointer: Pointer
     true: Floats  # (n, 4): in working pixels
+    among_best: bool  # its picture is one of the best ten hits
 
     def overlaps(self, boxes: Floats) -> Floats:
         return np.asarray(box_overlap(boxes[:, None], self.true).max(axis=1))
@@ -44,14 +45,15 @@ def cases(bench: Bench, name: str) -> Iterator[Case]:
         rows = {row["path"]: row for row in collection.list()}
         for words, answers in asked:
             text = text_of(words, searcher)
+            hits = collection.search(words=words, top=2 * BEST, under=manifest.folders)
+            best = [hit.path for hit in hits if hit.path not in answers.ignored][:BEST]
             for path, boxes in answers.items():
                 row = rows[path]
                 ((_, graph),) = searcher.graphs([row["id"]])
                 pointer = Pointer(searcher.tokens([row["id"]])[row["id"]], text.contrast, graph)
                 inward = inverse(from_working((row["width"], row["height"])))
-                yield Case(
-                    name, words, pointer, np.array([box_under(one, inward) for one in boxes])
-                )
+                true = np.array([box_under(one, inward) for one in boxes])
+                yield Case(name, words, pointer, true, path in best)
 
 
 def fit(some: list[Case]) -> Perceptron:
@@ -96,7 +98,9 @@ def main() -> None:
     bench, names = arguments(__doc__), ("things", "ethz")
     every = [case for name in names for case in cases(bench, name)]
     right, of = np.array(held_out(every)), np.array([case.manifest for case in every])
-    table(["Manifest", "First box right"], ([name, right[of == name].mean()] for name in names))
+    best = np.array([case.among_best for case in every])
+    rows = ([name, right[of == name].mean(), right[best & (of == name)].mean()] for name in names)
+    table(["Manifest", "First box right", "... among the best ten"], rows)
     save("pointing", fit(every))
 
 

@@ -13,8 +13,7 @@ from graphs.arrays import Bytes, Floats
 from graphs.checksum import with_checksum
 
 RANK = 24  # directions
-BEST_PATCHES = 2
-PATCH_WEIGHT = 3.0  # of their fit to a thing, against that of the whole picture
+BEST_PATCHES = 4
 # Bits a value, and a step in standard deviations. None clips nothing: a small thing is an outlier.
 _MEAN, _DIRECTIONS, _SHARES = (8, None), (2, 1.0), (4, None)
 _HEADER = np.dtype([("patches", "<u2"), ("width", "<u2"), ("scales", "<f2", 1 + 2 * RANK)])

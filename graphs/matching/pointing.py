@@ -16,11 +16,14 @@ from graphs.scene import SceneGraph
 from graphs.tokens import Tokens
 
 SMOOTHING = 0.7  # patches
-USUAL = 0.15  # the quantile of the patches' fits that counts as none
+USUAL = 0.3  # the quantile of the patches' fits that counts as none
 KINSHIP = 0.15  # of two patches' cosine: less makes only the likest share their fit
-SNAP, LEAST_BOUNDARY = 0.4, 0.2  # patches by which a side moves to boundaries of this probability
+SNAP, LEAST_BOUNDARY = 0.4, 0.35  # patches by which a box may grow to boundaries this probable
+FEW_SEGMENTS = 4  # fewer outline nothing
 CONSIDERED = 150  # best boxes
 OTHER_PEAK, MOST_FINDS = 0.85, 5  # share of the best one's height that a further peak must have
+
+_FACING = np.array([[1, 1, 1, 1, 1], [1, 1, 1, 1, -1]], np.float32)[..., None]  # for `_seams`
 
 
 class Pointer:
@@ -35,15 +38,25 @@ class Pointer:
         self.smooth = cv2.GaussianBlur(height, (0, 0), SMOOTHING)
         self.cell = np.array(graph.size, np.float32) / side
         self._boundary = boundary_probability(graph)
-        column, row = (graph.segments.midpoints / self.cell).astype(int).clip(0, side - 1).T
-        lengths = graph.segments.lengths * self._boundary**2
-        edges = np.bincount(row * side + column, lengths, side * side).reshape(side, side)
-        edges = np.sqrt(edges / (edges.max() + 1e-6))
-        looks = unit_rows(tokens.shares.T @ tokens.directions)
+        segments, looks = graph.segments, unit_rows(tokens.shares.T @ tokens.directions)
+        column, row = (segments.midpoints / self.cell).astype(int).clip(0, side - 1).T
+        weights = self._boundary**2 / np.maximum(segments.lengths, 1) / self.cell.mean()
+        level, upright = (
+            np.bincount(row * side + column, weights * run**2, side * side).reshape(side, side)
+            for run in segments.vectors.T
+        )
+        edges = np.sqrt((level + upright) / ((level + upright).max() + 1e-6))
         kin = np.exp((looks @ looks.T - 1) / KINSHIP)
         shared = (kin @ height.ravel() / kin.sum(axis=1)).reshape(side, side)
-        maps = np.array([height, height**3, shared**2, edges, edges * self.smooth**2], np.float32)
-        self._sums = np.pad(maps.cumsum(axis=1).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
+        alike = (looks @ unit_rows(self.smooth.ravel() ** 4 @ looks)).clip(0).reshape(side, side)
+        maps = np.array([height, height**3, shared**2, alike, edges, edges * self.smooth**2])
+        sums = maps.cumsum(axis=1, dtype=np.float32).cumsum(axis=2)
+        self._sums = np.pad(sums, ((0, 0), (1, 0), (1, 0)))
+        looks = looks.reshape(side, side, -1)
+        self._seams = (
+            _seams(looks, upright, height),
+            _seams(looks.swapaxes(0, 1), level.T, height.T),
+        )
 
     def boxes_about(self, peak: int) -> Longs:
         """(n, 4): every box of whole patches that holds this one."""
@@ -52,13 +65,23 @@ class Pointer:
         return sides.reshape(4, -1).T
 
     def measures(self, boxes: Longs) -> Floats:
-        """(n, measures): how much of each map is in a box, on its rim and just past it."""
+        """(n, measures): each map in a box, on its rim and past it, and the seams on its sides."""
         grow = np.array([-1, -1, 1, 1])
         (core, cores), (within, areas), (wider, widers) = (
             self._mass((boxes + step * grow).clip(0, self.side)) for step in (-1, 0, 1)
         )
         total, sides = self._sums[:, -1, -1:] + 1e-6, (boxes[:, 2:] - boxes[:, :2]).T
+        x0, y0, x1, y1 = boxes.T
+        pairs = (self._seams[0], y0, y1, (x0, x1)), (self._seams[1], x0, x1, (y0, y1))
+        along = np.array(
+            [
+                facing * (seams[:, end, line] - seams[:, start, line]) / (end - start)
+                for seams, start, end, lines in pairs
+                for line, facing in zip(lines, _FACING, strict=True)
+            ]
+        )
         rows = [
+            *(over(along, axis=0) for over in (np.mean, np.min, np.max)),
             within / total,
             within / areas,
             (within - core) / np.maximum(areas - cores, 1),
@@ -90,14 +113,28 @@ class Pointer:
         return mass, (x1 - x0) * (y1 - y0)
 
     def _find(self, patches: Longs, score: float) -> Find:
-        """Each side moves to the outermost boundary that is near it."""
+        """The box shrinks to the boundaries in it, and grows a little to take in any beside it."""
         box = (patches * np.tile(self.cell, 2) - 0.5).astype(np.float32)
         reach, ends = SNAP * np.concatenate([-self.cell, self.cell]), self._graph.segments.ends
         ours = (self._boundary >= LEAST_BOUNDARY) & inside(ends, box + reach).all(axis=1)
-        if ours.any():
-            box = box + (bounds(ends[ours]) - box).clip(-np.abs(reach), np.abs(reach))
+        if ours.sum() >= FEW_SEGMENTS:
+            box = bounds(ends[ours])
         pairs = np.zeros((0, 2, 2), np.float32)
         return Find(score, True, box, inverse(onto_unit_square(box)), pairs, ends[ours], 1)
+
+
+def _seams(looks: Floats, boundary: Floats, height: Floats) -> Floats:
+    """(5, side + 1, side + 1): running sums down each line between two columns of patches.
+
+    They are of how unlike the patches on its two sides are, of the boundary along it, of the fit
+    that it cuts through, of that where the patches are alike, and of the fit's rise across it.
+    """
+    sides, beside = ((0, 0), (1, 1)), np.s_[:, 1:]
+    unlike = np.pad(1 - (looks[beside] * looks[:, :-1]).sum(axis=2), sides, constant_values=0.5)
+    along = np.pad(np.sqrt(np.maximum(boundary[beside], boundary[:, :-1])), sides)
+    cut = np.pad(np.minimum(height[beside], height[:, :-1]), sides)
+    maps = [unlike, along, cut**2, cut * np.exp(-4 * unlike), np.diff(np.pad(height, sides))]
+    return np.pad(np.cumsum(maps, axis=1, dtype=np.float32), ((0, 0), (1, 0), (0, 0)))
 
 
 def _likeliest(boxes: Longs, odds: Floats) -> Longs:

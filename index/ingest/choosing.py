@@ -46,3 +46,4 @@ def _try_out(encoder: Encoder) -> None:
     encoder.embed(np.zeros((8, 8, 3), np.uint8))
     if isinstance(encoder, Reader):
         encoder.embed_words("")
+        encoder.common()

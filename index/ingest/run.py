@@ -53,8 +53,8 @@ def index_folders(
             # The workers start up while the imports below run.
             prestart("index.decoding.pixels", min(workers or cores(), len(changes.fresh)))
         if not chosen and store.embeddings.model():
-            needed = bool(changes.fresh or store.holdings.without_embedding())
-            model, notes = _model(store, None, needed)
+            needed = changes.fresh or store.layout.suspects() or store.holdings.without_embedding()
+            model, notes = _model(store, None, bool(needed))
         if changes.fresh or cluster:
             from index.ingest.pipeline import ingest
 

@@ -32,8 +32,8 @@ class Reader(Protocol):
     def embed_words(self, words: str) -> Floats:
         """A unit embedding, whose cosine with a picture's says how well they describe it."""
 
-    def anything(self) -> Floats:
-        """The embedding of words that fit every picture."""
+    def common(self) -> Floats:
+        """(2, width): the mean embedding of the names of common things, and of common scenes."""
 
 
 @dataclass(frozen=True, slots=True)

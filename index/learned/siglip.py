@@ -12,10 +12,18 @@ import numpy as np
 from graphs.arrays import Bytes, Floats
 from index.errors import InputError
 from index.learned.encoder import HEAD_WIDTH, Architecture, patches_of
-from index.learned.runtime import Tower
+from index.learned.runtime import GRAPH_VERSION, Tower, cached
 
 TOKENIZER_FILE = "tokenizer.model"
-ANYTHING = "this is a photo of something."
+# None is a word of any benchmark. Raise `GRAPH_VERSION` with a change: their means are cached.
+THINGS = (
+    "basket candle crown hammer lantern tractor shark sword ladder drum tree hat rabbit "
+    "lighthouse pineapple window woman ring lamp boot coin tower lizard lemon"
+)
+SCENES = (
+    "landscape street office wedding winter fog interior desert market festival forest dawn "
+    "countryside downtown bedroom coast storm meadow evening classroom valley crowd park holiday"
+)
 WIDEST = 1024  # of a token. The published sizes past it, so400m and giant, have wider heads
 
 _PROJECTION = "vision_model.embeddings.patch_embedding.weight"
@@ -38,7 +46,6 @@ class Siglip:
         self._patch = self._shape(_PROJECTION)[-1]
         self._side = self._patch * round(self._shape(_PLACES("vision"))[0] ** 0.5)
         self._tokenizer = cache(partial(_read_tokenizer, weights.with_name(TOKENIZER_FILE)))
-        self._anything = cache(partial(self.embed_words, ANYTHING))
 
     def embed(self, rgb: Bytes, alone: bool = False) -> Floats:
         return self.embed_patches(rgb, alone)[0]
@@ -62,8 +69,13 @@ class Siglip:
         feed = {"tokens": np.concatenate([rows[token] for token in tokens], dtype=np.float32)[None]}
         return self._words(feed, alone=True)[0]
 
-    def anything(self) -> Floats:
-        return self._anything()
+    def common(self) -> Floats:
+        def means() -> bytes:
+            rows = [list(map(self.embed_words, names.split())) for names in (THINGS, SCENES)]
+            return bytes(np.mean(rows, axis=1, dtype=np.float32))
+
+        path = cached(self._weights, f"common-{GRAPH_VERSION}.float32", means)
+        return np.fromfile(path, np.float32).reshape(2, -1)
 
     def _shape(self, name: str) -> list[int]:
         return self._tensors.get_slice(name).get_shape()

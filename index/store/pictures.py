@@ -128,10 +128,14 @@ class Pictures(Tables):
         sql = "SELECT id, digest, page, data FROM contents LEFT JOIN graphs USING (id) WHERE live"
         for start in range(0, len(ids), BATCH):
             batch = ids[start : start + BATCH]
-            tiles = self._db.rows(
-                f"SELECT picture, data FROM tiles WHERE picture {AMONG}", listed(batch)
-            )
-            unsound = {picture for picture, data in tiles if not is_sound(data)}
+            unsound = {
+                picture
+                for table in ("tiles", "tokens")
+                for picture, data in self._db.rows(
+                    f"SELECT picture, data FROM {table} WHERE picture {AMONG}", listed(batch)
+                )
+                if not is_sound(data)
+            }
             for picture, digest, page, data in self._db.rows(
                 f"{sql} AND id {AMONG}", listed(batch)
             ):

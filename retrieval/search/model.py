@@ -13,7 +13,6 @@ from graphs.fitted import FOLDER
 from graphs.geometry import onto_unit_square
 from graphs.matching.fusion import Standings, Weights, fuse
 from graphs.matching.pointing import Pointer
-from graphs.tokens import PATCH_WEIGHT
 from index.errors import InputError
 from index.learned.encoder import Encoder
 from index.learned.models import load_encoder, same_model
@@ -33,6 +32,7 @@ PROPOSED = {"scene": 100, "shape": 300}  # pictures that the model proposes, at 
 FEW = 20  # pictures: the mean of so few says more of each than of the collection
 RUNNER_UP = 30  # the rank of a good picture that is likely to be a wrong one
 DOUBTED = 0.5  # of the third best's evidence, under which a drawing's hit is not verified
+PATCH_WEIGHT = 3.0  # of the best patches' fit to a part, against that of the whole picture
 BY_MODEL = frozenset({"model"})
 
 

@@ -1,17 +1,17 @@
 """Search by words. Whole pictures' embeddings propose, their patches rank, and the graph boxes."""
 
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 
-from graphs.arrays import Floats
+from graphs.arrays import Floats, unit_rows
 from graphs.find import Find
-from graphs.tokens import PATCH_WEIGHT, Tokens
+from graphs.tokens import Tokens
 from index.errors import InputError
 from index.learned.encoder import Reader
 from index.store.pictures import BATCH
@@ -26,10 +26,12 @@ from retrieval.search.sources import ByEmbedding
 
 BY_WORDS = frozenset({"words"})
 PROPOSED = 400  # pictures whose patches are read: more finds smaller things in a large collection
-NAMING = (0.65, 0.78)  # cosines with `Reader.anything`: a scene's words have less, a thing's more
-# Of a fit, for the words of a scene and of a thing:
-EVEN = (0.095, 0.044)  # as likely right as wrong
-VERIFIED = (0.165, 0.0605)  # right nine times in ten
+PATCH_WEIGHT = 1.5  # of their fit to a name, against that of the whole picture
+NAMING = (0.72, 0.85)  # cosines with the common thing: a sentence has less, and a name more
+LEAST_THING = 0.45  # of the way from the common scene to the common thing, for words to be boxed
+# Of a fit, for a sentence and for a name:
+EVEN = (0.11, 0.06)  # as likely right as wrong
+VERIFIED = (0.14, 0.0755)  # right nine times in ten
 STEEPNESS = 400  # evidence for a unit of fit: words must outweigh how well an outline fits
 MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
 UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `index` makes the other embeddings."
@@ -37,24 +39,25 @@ UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `index` makes the other
 
 @dataclass(frozen=True, eq=False)
 class Text:
-    embedding: Floats
-    contrast: Floats  # ... less that of anything at all, with which patches are compared
-    naming: float  # how far the words name a thing and do not describe a scene, 0 to 1
+    contrast: Floats  # its embedding less a common thing's, which some patches fit as well as any
+    naming: float  # how far the words are a name and not a sentence, 0 to 1
+    is_thing: bool  # they name something in a picture, and not the whole scene
 
 
 class TextMatch(NamedTuple):
     total: float
     verified: bool = False
-    points: bool = False  # the patches may say where
 
 
 def text_of(words: str, searcher: Searcher) -> Text:
     encoder = shared_encoder(searcher.models) if all(searcher.models) else None
     if not isinstance(encoder, Reader):
         raise InputError(NO_READER)
-    embedding, anything = encoder.embed_words(words), encoder.anything()
-    naming = float(np.interp(embedding @ anything, NAMING, (0, 1)))
-    return Text(embedding, embedding - anything, naming)
+    embedding, (thing, scene) = encoder.embed_words(words), encoder.common()
+    naming = float(np.interp(embedding @ unit_rows(thing), NAMING, (0, 1)))
+    way = thing - scene
+    is_thing = naming > 0 and (embedding - scene) @ way >= LEAST_THING * (way @ way)
+    return Text(embedding - thing, naming, bool(is_thing))
 
 
 class WordsMatcher(Matcher[Words, Text, TextMatch]):
@@ -64,30 +67,30 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
     def compare_all(
         self, views: dict[int, list[Text]]
     ) -> Iterator[tuple[int, dict[Text, TextMatch]]]:
-        pictures, searcher, text = iter(views), self.context.searcher, self.view
-        while some := list(islice(pictures, BATCH)):
-            self.context.check()
-            tokens = searcher.tokens(some) if text.naming else {}
-            for picture, vector in searcher.embeddings(some).items():
-                yield picture, {text: _matched(text, vector, tokens.get(picture))}
+        return ((picture, {self.view: match}) for picture, match in self._matches(views))
 
     def weigh(self) -> Ranking:
         return {one: self._evidence(one, found[self.view]) for one, found in self.matches.items()}
 
     def judge(self, pictures: Set[int]) -> Ranking:
         """A picture that has no embedding yet is taken to have nothing in common with the words."""
-        matches = dict(self.compare_all({picture: [self.view] for picture in pictures}))
-        unrelated = {self.view: TextMatch(-MOST_EVIDENCE)}
-        return {
-            one: self._evidence(one, matches.get(one, unrelated)[self.view]) for one in pictures
-        }
+        matches = dict.fromkeys(pictures, TextMatch(-MOST_EVIDENCE)) | dict(self._matches(pictures))
+        return {picture: self._evidence(picture, match) for picture, match in matches.items()}
 
     def notes(self) -> list[str]:
         seen, every = self.context.searcher.embedded, self.context.searcher.indexed
         return [UNEMBEDDED.format(seen, every)] if seen < every and not self.reading.against else []
 
+    def _matches(self, pictures: Iterable[int]) -> Iterator[tuple[int, TextMatch]]:
+        searcher, text = self.context.searcher, self.view
+        for some in batched(pictures, BATCH, strict=False):
+            self.context.check()
+            tokens = searcher.tokens(some) if text.naming else {}
+            for picture, vector in searcher.embeddings(some).items():
+                yield picture, _matched(text, vector, tokens.get(picture))
+
     def _evidence(self, picture: int, match: TextMatch) -> Evidence:
-        finds = partial(self._finds, picture) if match.points else list
+        finds = partial(self._finds, picture) if self.view.is_thing else list
         terms = {"words": match.total}
         return Evidence(self.reading, picture, terms, match.verified, finds, BY_WORDS)
 
@@ -97,14 +100,14 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
 
 
 def _matched(text: Text, vector: Floats, tokens: Tokens | None) -> TextMatch:
-    fit, even, least = float(vector @ text.embedding), EVEN[0], VERIFIED[0]
+    fit, even, least = float(vector @ text.contrast), EVEN[0], VERIFIED[0]
     if tokens:
         weight = PATCH_WEIGHT * text.naming
         fit = (fit + weight * tokens.best_fit(text.contrast)) / (1 + weight)
         even += (EVEN[1] - even) * text.naming * (1 + PATCH_WEIGHT) / (1 + weight)
         least += (VERIFIED[1] - least) * text.naming  # one of a sentence's things is not enough
     evidence = MOST_EVIDENCE * math.tanh(STEEPNESS * (fit - even) / MOST_EVIDENCE)
-    return TextMatch(evidence, fit > least, tokens is not None)
+    return TextMatch(evidence, fit > least)
 
 
 def nearest(matcher: WordsMatcher) -> Iterator[Batch[Text]]:
@@ -116,7 +119,7 @@ def nearest(matcher: WordsMatcher) -> Iterator[Batch[Text]]:
         yield Batch({text: everything(context.searcher, {})})
         return
     count = context.wanted + PROPOSED
-    (ranking,) = context.ask(ByEmbedding(text.embedding, count))
+    (ranking,) = context.ask(ByEmbedding(text.contrast, count))
     yield Batch({text: shortlist((ranking, count))})
 
 

@@ -177,7 +177,7 @@ def means(tiny, monkeypatch):
         shared = unit_rows(theirs)
         meaning = unit_rows(ours - shared * (ours @ shared))
         monkeypatch.setattr(encoder, "embed_words", lambda _: meaning)
-        monkeypatch.setattr(encoder, "anything", lambda: shared)
+        monkeypatch.setattr(encoder, "common", lambda: 1e-3 * np.array([shared, -shared]))
 
     return teach
 
@@ -198,7 +198,7 @@ def test_words_for_a_scene_find_pictures_and_box_nothing(small, folder, tiny, me
 
 
 BASIS = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDTH, WIDTH)))[0].astype(np.float32)
-AXES = dict(zip(["anything", "red", "green", "blue"], BASIS, strict=False))
+AXES = dict(zip(["anything", "red", "green", "blue", "dusk"], BASIS, strict=False))
 
 
 @pytest.fixture
@@ -213,9 +213,10 @@ def colours(empty, tiny, tmp_path, monkeypatch):
         return unit_rows(np.vstack([rows.mean(axis=0), rows]) @ BASIS)
 
     monkeypatch.setattr(encoder, "embed_patches", patches)
-    monkeypatch.setattr(encoder, "anything", lambda: AXES["anything"])
+    common = 0.9 * AXES["anything"] + np.outer([0, 0.4], AXES["dusk"]).astype(np.float32)
+    monkeypatch.setattr(encoder, "common", lambda: common)
     monkeypatch.setattr(
-        encoder, "embed_words", lambda text: 0.8 * AXES["anything"] + 0.6 * AXES.get(text, 0)
+        encoder, "embed_words", lambda text: common[0] + 0.6 * sum(map(AXES.get, text.split()))
     )
     (folder := tmp_path / "things").mkdir()
     for name, things in THINGS.items():
@@ -244,6 +245,18 @@ def test_words_for_a_thing_box_each_one_and_verify_only_those(colours):
         assert min(map(overlap, sorted(one.box for one in hit.finds), true, strict=True)) > 0.5
         assert hit.matches[0].contours
     assert colours.search(words="green", confident=True) == []
+
+
+def test_the_name_of_a_scene_is_found_and_not_boxed(colours):
+    hits = colours.search(words="blue dusk", confident=True)
+    assert (sorted(names(hits)), hits[0].matches) == (["blue.png", "both.png"], [])
+
+
+def test_damaged_tokens_are_reported_and_made_again(colours):
+    with closing(sqlite3.connect(colours.path / "contourdb.sqlite")) as db, db:
+        db.execute("UPDATE tokens SET data = substr(data, 2) WHERE picture = 1")
+    assert len(colours.check()) == 1
+    assert (colours.index().embedded, colours.check()) == (1, [])
 
 
 @pytest.mark.parametrize(
