@@ -86,13 +86,13 @@ class Companions:
         return [os.path.join(folder, one) for one in sorted(others)]
 
 
-def _folded(name: bytes) -> str:
+def folded(name: bytes) -> str:
     return unicodedata.normalize("NFC", os.fsdecode(name)).casefold()
 
 
 def _names(picture: bytes) -> set[str]:
     """The names by which other files refer to a picture: whole, without suffix, cut by Takeout."""
-    name = _folded(picture)
+    name = folded(picture)
     return {name, os.path.splitext(name)[0], name[:TAKEOUT_NAME]}
 
 
@@ -106,12 +106,12 @@ def _companions_by_name(folder: bytes) -> dict[str, list[bytes]]:
     names, others, found = set[str](), [], defaultdict[str, list[bytes]](list)
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if os.path.splitext(_folded(entry.name))[1] in PICTURE_SUFFIXES:
+            if os.path.splitext(folded(entry.name))[1] in PICTURE_SUFFIXES:
                 names |= _names(entry.name)
             elif not entry.is_dir():
                 others.append(entry.name)
     for other in others:
-        name = _TAKEOUT_NUMBER.sub(r"\3\1\2.json", _folded(other))
+        name = _TAKEOUT_NUMBER.sub(r"\3\1\2.json", folded(other))
         starts = [name[: gap.start()] for gap in re.finditer(r"[\W_]", name)]
         longest = max(map(len, names.intersection(starts)), default=0)
         for start in starts:  # a longer one may be that of a picture with an unusual suffix

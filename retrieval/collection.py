@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from index.errors import InputError, PictureError
 from index.kinds import KINDS, Kinds, checked_kinds
+from index.moments import place_name
 from index.paths import as_path, canonical, checked_folder, is_inside, is_online
 from index.progress import Progress, quiet
+from index.store.selection import LISTED
 from index.store.store import Store, StoredPicture
 from retrieval.display.terminal import report_notes
 from retrieval.links import walking
@@ -77,6 +79,7 @@ class Collection:
         prune: bool = False,
         model: PathLike | None = None,
         detail: bool | None = None,
+        video: bool | None = None,
         cluster: str | None = None,
         progress: Progress = quiet,
     ) -> IndexReport:
@@ -92,7 +95,9 @@ class Collection:
                 "This collection knows no folders yet. Name one: contourdb index FOLDER"
             )
         with self._store.writing(progress):
-            report = index_folders(self._store, roots, model, detail, workers, cluster, progress)
+            report = index_folders(
+                self._store, roots, model, detail, video, workers, cluster, progress
+            )
             if prune:
                 from index.upkeep import edit
 
@@ -277,7 +282,7 @@ class Collection:
         states, model, detailed = (
             store.files.counts(),
             store.embeddings.model(),
-            store.tiles.folders(),
+            store.detailed.all(),
         )
         return {
             "path": str(self.path),
@@ -288,6 +293,7 @@ class Collection:
             "archives": states.get("archives", 0),
             "model": model.source if model else None,
             "embeddings": len(store.embeddings),
+            "frames": sum(map(len, store.videos.frames().values())),
             "tiles": len(store.tiles),
             "links": len(store.links),
             "unerased": store.layout.erasure.exists(),
@@ -297,6 +303,7 @@ class Collection:
                     "path": os.fsdecode(root),
                     "offline": not is_online(root),
                     "detail": any(is_inside(root, one) for one in detailed),
+                    "video": not any(is_inside(root, one) for one in store.videoless.all()),
                 }
                 for root in store.roots.all()
             ],
@@ -309,13 +316,13 @@ class Collection:
         store, scope = self._store, Scope(**filters)
         if failed:
             if scope.condition(store) != (where := scope.by_path(store)):
-                raise InputError("A file that could not be read has no date or place to go by.")
+                raise InputError("A file that could not be read has only its path to go by.")
             rows = store.files.unread(where, start, count)
             return Listing({"path": os.fsdecode(row.path), "reason": row.reason} for row in rows)
         Scope(exclude=scope.exclude).check_paths([store])
-        chosen = store.holdings.chosen(scope.condition(store), start, count)
+        chosen = store.holdings.chosen(scope.condition(store) & LISTED, start, count)
         notes = [*Scope(under=scope.under).mistaken_paths([store]), *scope.notes([store])]
-        return Listing((held.row() for held in chosen), notes)
+        return Listing((held.listed() for held in chosen), notes)
 
     def remove(self, *paths: PathLike) -> int:
         """Forget files, folders or keys, and delete their graphs. The files are not touched."""
@@ -395,8 +402,8 @@ def picture_at(collection: Collection, path: PathLike, page: int | None = None) 
     part = page_of(path, lambda name: store.named(name, None))
     if stored := store.named(part.whole, page := part.page or page):
         return stored
-    which = f"Page {page} of " if page else ""
-    raise InputError(f"{which}{os.fspath(part.whole)} is not in the collection.")
+    which = f", {place_name(page)}," if page else ""
+    raise InputError(f"{os.fspath(part.whole)}{which} is not in the collection.")
 
 
 def searcher_of(collections: Sequence[Collection], scope: Scope = ALL_PICTURES) -> Searcher:

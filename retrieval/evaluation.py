@@ -25,6 +25,7 @@ from retrieval.scope import PathLike
 
 TOP = 300
 FIRST = 10
+SLACK = 0.5  # seconds by which a span may miss a still
 FALSE_BOXES_PER_PICTURE = 0.3
 
 Overlap = Callable[[Floats, Floats], Floats]  # a box against true boxes: 0.5 or more is correct
@@ -92,6 +93,9 @@ def measure(hits: Sequence[Hit], answers: Answers, pictures: int) -> Figures:
         figures["normalised_rank"] = normalised_rank(ranks, len(answers), pictures)
     if any(map(len, answers.values())):
         figures["found"] = found_rate(hits, answers, pictures)
+    if (second := answers.second) is not None:
+        spans = hits[0].spans or [] if ranks[:1] == [0] else []
+        figures["in_span"] = float(any(a - SLACK <= second <= b + SLACK for a, b in spans))
     boxed = [hit for hit in hits[:FIRST] if len(answers.get(hit.path, ()))]
     right = sum(
         box_overlap(np.array(match.box, np.float32), answers[hit.path]).max() >= 0.5

@@ -19,12 +19,17 @@ class Answers(dict[str, Floats]):
     """What is known of one query: each right answer's real path, and its (n, 4) true boxes."""
 
     def __init__(
-        self, right: Mapping[str, Any], ignored: Iterable[str] = (), words: str | None = None
+        self,
+        right: Mapping[str, Any],
+        ignored: Iterable[str] = (),
+        words: str | None = None,
+        second: float | None = None,
     ) -> None:
         boxes = ((path, np.array(some, np.float32)) for path, some in right.items())
         super().__init__((path, some.reshape(len(some), 4)) for path, some in boxes)
         self.ignored = frozenset(ignored) - self.keys()  # pictures that count neither way
         self.words = words  # what the query shows
+        self.second = second  # at which the right video shows it
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +72,7 @@ def _query(entry: Any, resolved: Callable[[str], str]) -> tuple[str | None, Answ
         {resolved(name): boxes for name, boxes in named.items()},
         map(resolved, _list(entry.get("ignore", []), "ignore")),
         entry.get("words"),
+        float(entry["second"]) if "second" in entry else None,
     )
     if "query" not in entry and answers.words is not None:
         return None, answers

@@ -1,4 +1,4 @@
-"""Naming a part of a picture file: `PATH#page=N`, `PATH#box=X0,Y0,X1,Y1`, or both joined by `&`."""
+"""Naming a part of a file: `PATH#page=N`, `PATH#t=SECONDS` or `PATH#box=X0,Y0,X1,Y1`."""
 
 import os
 import re
@@ -8,11 +8,13 @@ from typing import Any, Protocol, runtime_checkable
 from urllib.parse import parse_qsl
 
 from index.errors import InputError
+from index.moments import page_at, stored_page, time_at
 from index.store.holdings import Holding
 from retrieval.values import are_numbers, parse_numbers
 
-FORM = "PATH#box=X0,Y0,X1,Y1, PATH#page=N, or both joined by &"
-_NAMED = re.compile(r"(.+)#((?:box|page)=[^#/]*)", re.DOTALL)
+FORM = "PATH#box=X0,Y0,X1,Y1, PATH#page=N or PATH#t=SECONDS, and & joins a box to either"
+_NAMED = re.compile(r"(.+)#((?:box|page|t)=[^#/]*)", re.DOTALL)
+_TIME = re.compile(r"(?:\d{1,6}:){0,2}\d{1,6}(?:\.\d*)?|\.\d+", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,8 @@ class Part:
     @property
     def suffix(self) -> str:
         """What follows the path in the part's name."""
-        terms = [f"page={self.page}"] if self.page else []
+        time = time_at(self.page)
+        terms = [f"page={self.page}" if time is None else f"t={time:.10g}"] if self.page else []
         if self.box is not None:
             terms.append("box=" + ",".join(f"{value:.10g}" for value in self.box))
         return "#" + "&".join(terms) if terms else ""
@@ -39,6 +42,9 @@ class Found(Protocol):
 
     @property
     def page(self) -> int | None: ...
+
+    @property
+    def time(self) -> float | None: ...
 
 
 def name_of(held: Holding) -> str:
@@ -58,7 +64,7 @@ def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -
     if isinstance(source, Part):
         return source
     if isinstance(source, Found):
-        return Part(source.path, page=source.page)
+        return Part(source.path, page=stored_page(source.page, source.time))
     if not isinstance(source, str | os.PathLike):
         return Part(source)
     name = os.fsdecode(source)
@@ -67,7 +73,7 @@ def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -
         return Part(source)
     pairs = parse_qsl(found[2], keep_blank_values=True)
     terms = dict(pairs)
-    if len(terms) < len(pairs) or terms.keys() - {"box", "page"}:
+    if len(terms) < len(pairs) or terms.keys() - {"box"} not in (set(), {"page"}, {"t"}):
         raise InputError(f"{name} names no part of a picture. A part is {FORM}.")
     box = parse_numbers(terms["box"], "box", "10,20,300,400") if "box" in terms else None
     if box is not None and not are_numbers(box, 4):
@@ -75,4 +81,13 @@ def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -
     if "page" in terms and not re.fullmatch("0*[1-9][0-9]{0,8}", terms["page"]):
         raise InputError(f"{name}: a page is a whole number from 1.")
     page = int(terms["page"]) if "page" in terms else None
+    page = page_at(_seconds(terms["t"], name)) if "t" in terms else page
     return Part(found[1], None if box is None else (box[0], box[1], box[2], box[3]), page)
+
+
+def _seconds(text: str, name: str) -> float:
+    if not _TIME.fullmatch(text):
+        raise InputError(
+            f"{name}: a time is seconds, such as 75.5, or as a player shows it: 1:15.5."
+        )
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))

@@ -28,6 +28,7 @@ from retrieval.readings import (
     Copy,
     Drawing,
     Example,
+    Footage,
     PaperContours,
     PaperRegions,
     Photo,
@@ -46,6 +47,7 @@ LEAST_SPAN = 1e-15  # the smallest extent of a drawing's strokes, in their own u
 BLANK = "it is blank, or only a dot. Draw an outline"
 UNCLEAR_NOTE = "It may be a photo, so it was searched as one too."
 PAGES_NOTE = "It has {:,} pages, and page {} was used. --page chooses another."
+FIRST_FRAME_NOTE = "Its first frame was used. #t=SECONDS after its name chooses another."
 NEGATED_NOTE = (
     "Pictures that show {} are ranked lower. Put words in double quotes to keep them whole."
 )
@@ -65,7 +67,9 @@ class Query:
     @property
     def examples(self) -> list[Example]:
         """The likeliest reading of each picture: the query's own, the likes, then the unlikes."""
-        pictures = (one for one in self.readings if isinstance(one, Example))
+        pictures = [one for one in self.readings if isinstance(one, Example)]
+        firsts = {one.label: one for one in reversed(pictures) if isinstance(one, Footage)}
+        pictures = [one for one in pictures if firsts.get(one.label, one) is one]
         return [one for one in pictures if not (isinstance(one, Photo) and one.fallback)]
 
     @property
@@ -84,6 +88,8 @@ class Query:
             about = f"{display_name(example.label)}: " if self.examples[1:] else ""
             if (picture := example.picture).pages > 1:
                 notes.append(about + PAGES_NOTE.format(picture.pages, picture.page))
+            if picture.capture.duration and not isinstance(example, Footage):
+                notes.append(about + FIRST_FRAME_NOTE)
             if isinstance(example, Drawing) and example.unclear:
                 notes.append(about + UNCLEAR_NOTE)
         if negated := phrases_of(self.options.words or "").negated:
@@ -128,11 +134,11 @@ def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Exam
     if part.box is not None and options.box is not None:
         raise InputError("Give the box once: either in the picture's name, or as an option.")
     box = options.box if part.box is None else part.box
-    options, whole = replace(options, box=box, page=part.page or options.page), part.whole
+    options, whole, page = replace(options, box=box), part.whole, part.page or options.page
     if isinstance(whole, str | os.PathLike) and not os.path.lexists(os.path.expanduser(whole)):
-        whole = stored(os.fsdecode(whole), options.page) or whole
+        whole = stored(os.fsdecode(whole), page) or whole
     if isinstance(whole, StoredPicture) and whole.held.status() == "present":
-        options, whole = replace(options, page=whole.held.page), os.fsdecode(whole.held.path)
+        page, whole = whole.held.page, os.fsdecode(whole.held.path)
     file: bytes | None
     if isinstance(whole, StoredPicture):
         label, file = os.fsdecode(whole.held.path), whole.held.path
@@ -140,19 +146,21 @@ def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Exam
         label = "<strokes>" if isinstance(whole, Strokes | list | tuple) else label_of(whole)
         file = canonical(whole) if isinstance(whole, str | os.PathLike) else None
     try:
-        readings = _readings(whole, options)
+        readings = _readings(whole, page, options)
     except PictureError as error:
         raise PictureError(f"Cannot search with {display_name(label)}: {error}.") from error
     return [replace(one, label=label + part.suffix, file=file) for one in readings]
 
 
-def _readings(whole: Source | StoredPicture | Strokes | Lines, options: Options) -> list[Example]:
+def _readings(
+    whole: Source | StoredPicture | Strokes | Lines, page: int | None, options: Options
+) -> list[Example]:
     if isinstance(whole, StoredPicture):
         return [_stored(whole, options)]
     if isinstance(whole, Strokes | list | tuple):
         picture = render_strokes(whole.lines if isinstance(whole, Strokes) else whole)
         return [_outlined(picture, find_strokes(picture.rgb), options)]
-    return _read(whole, options)  # type: ignore[arg-type]
+    return _read(whole, page, options)  # type: ignore[arg-type]
 
 
 def _photo(picture: Picture, options: Options) -> Photo:
@@ -180,10 +188,16 @@ def _stored(stored: StoredPicture, options: Options) -> Photo:
     return replace(_photo(shown, options), graph=graph, embedding=embedding)
 
 
-def _read(source: Source, options: Options) -> list[Example]:
+def _read(source: Source, page: int | None, options: Options) -> list[Example]:
     """A picture's readings. One taken for a drawing is searched as a photo too, in case it is."""
     box = None if options.box is None else _as_box(options.box)
-    picture = _decoded_part(source, read_picture(source, box, options.page))
+    picture = read_picture(source, box, page)
+    is_plain = not (box or page) and options.mode != "shape" and options.method == "best"
+    if is_plain and picture.capture.duration and isinstance(source, str | os.PathLike | bytes):
+        from retrieval.footage import frames_of
+
+        return [Footage(frame) for frame in frames_of(source, picture.capture.duration)]
+    picture = _decoded_part(source, picture)
     photo = _photo(picture, options)
     if options.mode == "scene" or options.method == "regions":
         return [photo]

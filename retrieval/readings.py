@@ -71,6 +71,10 @@ class Photo(Example):
         return embed(self.picture.rgb) if self.embedding is None else self.embedding
 
 
+class Footage(Photo):
+    """One of the frames of a whole video."""
+
+
 class Copy(Photo):
     """A clear drawing as a photo, which finds only the pictures that hold that very drawing."""
 

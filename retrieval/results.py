@@ -71,6 +71,14 @@ class Hit(_HasOrigin):
     longitude: float | None
     camera: str | None
     data: Any = field(hash=False)  # what `add` was given
+    taken_from: str | None  # where that date was read, such as "exif", "sidecar" or "name"
+    title: str | None
+    caption: str | None
+    keywords: list[str]
+    rating: int | None  # stars, or -1 for a rejected picture
+    duration: float | None  # of a video, in seconds
+    time: float | None  # of its best frame
+    spans: list[list[float]] | None  # the start and stop of each stretch that matches
 
     @property
     def finds(self) -> list[Match]:

@@ -1,6 +1,7 @@
 """Narrowing a search, a list or the groups to some of a collection's pictures."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,14 +12,17 @@ from index.errors import InputError
 from index.paths import canonical, spellings
 from index.store.selection import (
     EVERYTHING,
+    LISTED,
     WITH_DATE,
     WITH_PLACE,
     Condition,
     inside_of,
     named,
+    rated,
     starting_with,
     taken_from,
     taken_near,
+    with_text,
 )
 from retrieval.values import TIME_FORMS, Time, are_numbers, counted, parse_time
 
@@ -70,6 +74,10 @@ class Scope:
         metavar="LAT,LON,KM",
         example="48.858,2.294,5",
     )
+    text: str | None = option(
+        None, "Only pictures whose title, caption or keywords hold this text.", metavar="TEXT"
+    )
+    rating: int | None = option(None, "Only pictures with at least N stars.", metavar="N")
 
     def __post_init__(self) -> None:
         after, before = self._time("after"), self._time("before")
@@ -88,6 +96,10 @@ class Scope:
             )
         if not isinstance(self.name, str | None):
             raise InputError(f"name must be text, not {self.name}.")
+        if not isinstance(self.text, str | None) or re.search("[\ud800-\udfff]", self.text or ""):
+            raise InputError("text must be valid text. Is the terminal set to UTF-8?")
+        if self.rating is not None and self.rating not in range(6):
+            raise InputError(f"rating must be a whole number from 0 to 5, not {self.rating}.")
         if len(_listed(self.under)) + len(_listed(self.exclude)) > MOST_PATHS:
             raise InputError(f"Give at most {MOST_PATHS:,} paths to be under or to leave out.")
 
@@ -124,6 +136,10 @@ class Scope:
             where &= taken_from(after)
         if before := self._time("before"):
             where &= ~taken_from(before)
+        if text := (self.text or "").strip():
+            where &= with_text(text)
+        if self.rating is not None:
+            where &= rated(int(self.rating))
         return where if self.near is None else where & taken_near(*map(float, self.near))
 
     def notes(self, stores: Sequence[Store]) -> list[str]:
@@ -131,7 +147,9 @@ class Scope:
         timed = self.after is not None or self.before is not None
         asked = [("date", WITH_DATE)] * timed + [("place", WITH_PLACE)] * (self.near is not None)
         counts = {
-            what: sum(store.holdings.count(~known & self.by_path(store)) for store in stores)
+            what: sum(
+                store.holdings.count(~known & self.by_path(store) & LISTED) for store in stores
+            )
             for what, known in asked
         }
         return [

@@ -59,7 +59,3 @@ def are_numbers(values: Any, count: int) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-class Phrases(list[str]):
-    """Strings that are printed as a list in JSON, and joined by commas in a table."""

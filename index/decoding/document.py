@@ -8,6 +8,8 @@ from typing import BinaryIO
 from PIL import Image
 
 from graphs.arrays import Floats
+from index.capture import Capture
+from index.decoding.exif import capture_of
 from index.decoding.parts.inventory import Inventory, cut_in, inventory
 from index.decoding.parts.part import CutError
 from index.decoding.raster import Needed, Raster
@@ -17,6 +19,7 @@ CUT = "it is cut short or partly overwritten"
 
 class Document:
     pages = 1  # the number of pages that are searched
+    is_video = False  # its pages are then its times, as `index.moments` numbers them
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name = file, name  # `name` is that of the file's format
@@ -40,6 +43,13 @@ class Document:
     def exif(self) -> Image.Exif:
         """The file's EXIF tags, read without decoding its pixels."""
         return Image.Exif()
+
+    def capture(self) -> Capture:
+        """All that its headers say."""
+        from index.decoding.written import written_in
+
+        written, tags = written_in(self.content)
+        return capture_of(self.exif, written, tags)
 
     def damage(self) -> str | None:
         """A description of the file's damage, or None if it is whole."""

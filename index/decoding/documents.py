@@ -15,7 +15,8 @@ from index.paths import stamp_of
 
 File = str | bytes  # a path, or the content
 
-_OWN_READERS = {"JPEGXL": "jxl", "PDF": "pdf", "PSD": "psd", "RAW": "raw", "SVG": "svg"}
+_OWN_READERS = {name: name.lower() for name in ("PDF", "PSD", "RAW", "SVG", "VIDEO")}
+_OWN_READERS |= {"JPEGXL": "jxl"}
 # Finding a TIFF's pages reads all its directories, which must not be done again for each page.
 _last_tiff: dict[object, list[int]] = {}
 

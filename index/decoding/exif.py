@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -10,22 +11,28 @@ from typing import Any, BinaryIO
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from index.capture import Capture
-
-FIRST_YEAR = 1826  # of photography
-LEAST_LAST_YEAR = 2030  # so that a machine whose own clock is not set still reads dates
-UNSET_CLOCK = datetime(1970, 1, 1)
+from index.capture import NO_CAPTURE, Capture, dated, layered, made_with, placed
 
 Tags = Mapping[int, Any]
 
-_TIME = re.compile(r"(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d)\D(\d\d)(?:\D(\d\d))?)?", re.ASCII)
+_TIME = re.compile(
+    r"(\d{4})(?:\D(\d\d)(?:\D(\d\d)(?:\D(\d\d)\D(\d\d)(?:\D(\d\d)(?:\.(\d+))?)?"
+    r"(Z|[+-](?:0\d|1[0-4]):?[0-5]\d)?)?)?)?(?!\d)",
+    re.ASCII,
+)
+_EDITOR = re.compile("adobe|photoshop|lightroom|gimp|editor", re.IGNORECASE)
 _ORIGINAL = Base.DateTimeOriginal, Base.SubsecTimeOriginal, Base.OffsetTimeOriginal
 _DIGITISED = Base.DateTimeDigitized, Base.SubsecTimeDigitized, Base.OffsetTimeDigitized
 _SAVED = Base.DateTime, Base.SubsecTime, Base.OffsetTime
 
 
-def capture_of(read: Callable[[], Image.Exif]) -> Capture:
-    """The date, place and camera in EXIF tags. Where some are broken, the others still count."""
+def capture_of(
+    read: Callable[[], Image.Exif], written: Capture = NO_CAPTURE, more: Tags | None = None
+) -> Capture:
+    """What EXIF says, and else what is `written`. Where some tags are broken, the others count.
+
+    When a file was saved comes last, and only from a camera: an editor sets it to its own day.
+    """
     tags: dict[int, Any] = {}
     position: Tags = {}
     with suppress(Exception):  # Pillow raises nearly every type on it
@@ -34,67 +41,60 @@ def capture_of(read: Callable[[], Image.Exif]) -> Capture:
         tags |= {tag: exif[tag] for tag in wanted if tag in exif}
         tags |= exif.get_ifd(IFD.Exif)
         position = exif.get_ifd(IFD.GPSInfo)
-    latitude, longitude = _place(position)
-    return Capture(_taken(tags), latitude, longitude, _camera(tags))
+    tags |= more or {}
+    camera = made_with(*(_text(tags.get(tag)) for tag in (Base.Make, Base.Model)))
+    original, digitised, saved = (_time(tags, *kind) for kind in (_ORIGINAL, _DIGITISED, _SAVED))
+    is_editors = _EDITOR.search(software := _text(tags.get(Base.Software)))
+    saved = NO_CAPTURE if is_editors or (software and not camera.camera) else saved
+    return layered([camera, _place(position), original, written, digitised, saved])
+
+
+def text_of(content: bytes) -> str:
+    """Cameras and IPTC write UTF-8 without saying so, and older ones wrote Windows' Latin."""
+    content = content.partition(b"\0")[0]
+    try:
+        return content.decode().strip()
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace").strip()
+
+
+def time_of(text: str) -> datetime | None:
+    """A time as EXIF, XMP or a container writes it. A year or a month means its start."""
+    if found := _TIME.match(text):
+        year, month, day, *clock, fraction, zone = found.groups()
+        day = f"{year}-{month or '01'}-{day or '01'}"
+        with suppress(ValueError):
+            hours = ":".join(part or "00" for part in clock)
+            return datetime.fromisoformat(f"{day}T{hours}.{fraction or 0}{zone or ''}")
+    return None
 
 
 def _text(value: object) -> str:
-    text = value.decode("latin-1") if isinstance(value, bytes) else value
-    return text.partition("\0")[0].strip() if isinstance(text, str) else ""
+    """Pillow gives a tag's bytes as Latin-1."""
+    value = value.encode("latin-1", "replace") if isinstance(value, str) else value
+    return text_of(value) if isinstance(value, bytes) else ""
 
 
-def _taken(tags: Tags) -> datetime | None:
-    """When the picture was taken, or else digitised, or else saved.
-
-    The last is ignored if a Software tag is present: an editor sets it to when it saved the file.
-    """
-    kinds = [_ORIGINAL, _DIGITISED]
-    if Base.Software not in tags:
-        kinds.append(_SAVED)
-    times = (_time(*(_text(tags.get(tag)) for tag in kind)) for kind in kinds)
-    return next(filter(None, times), None)
+def _time(tags: Tags, *kind: int) -> Capture:
+    text, fraction, zone = (_text(tags.get(tag)) for tag in kind)
+    return dated(time_of(f"{text}.{fraction if fraction.isdecimal() else 0}{zone}"), "exif")
 
 
-def _time(text: str, fraction: str, zone: str) -> datetime | None:
-    if not (found := _TIME.match(text)):
-        return None
-    try:
-        time = datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*found.groups("00")))
-    except ValueError:
-        return None
-    last = max(datetime.now().year + 1, LEAST_LAST_YEAR)
-    if time == UNSET_CLOCK or not FIRST_YEAR <= time.year <= last:
-        return None
-    if re.fullmatch(r"\d+", fraction, re.ASCII):
-        time = time.replace(microsecond=int(fraction[:6].ljust(6, "0")))
-    if re.fullmatch(r"[+-](0\d|1[0-4]):[0-5]\d", zone, re.ASCII):
-        time = datetime.fromisoformat(time.isoformat() + zone)
-    return time
-
-
-def _place(position: Tags) -> tuple[float, float] | tuple[None, None]:
-    """The latitude and longitude, unless the receiver had no fix: it says so or writes zeros."""
+def _place(position: Tags) -> Capture:
     north = _degrees(position.get(GPS.GPSLatitude), position.get(GPS.GPSLatitudeRef), "NS")
     east = _degrees(position.get(GPS.GPSLongitude), position.get(GPS.GPSLongitudeRef), "EW")
-    fixed = _text(position.get(GPS.GPSStatus)) != "V" and (north, east) != (0, 0)
-    return (north, east) if fixed and abs(north) <= 90 and abs(east) <= 180 else (None, None)
+    return NO_CAPTURE if _text(position.get(GPS.GPSStatus)) == "V" else placed(north, east)
 
 
 def _degrees(parts: Any, side: object, sides: str) -> float:
     """Signed degrees from degrees, minutes and seconds; NaN where they are missing or wrong."""
     with suppress(TypeError, ValueError, KeyError, ZeroDivisionError):
         sign = {sides[0]: 1, sides[1]: -1}[_text(side).upper()[:1]]
-        numbers = [float(part) for part in (parts if isinstance(parts, tuple) else [parts])]
-        if min(numbers) >= 0 and max(numbers[1:], default=0) <= 60:
-            return round(sign * sum(part / 60**i for i, part in enumerate(numbers)), 7)
+        whole, *rest = map(float, parts if isinstance(parts, tuple) else [parts])
+        rest = [0 if math.isnan(part) else part for part in rest]  # an empty one is 0/0
+        if whole >= 0 and all(0 <= part <= 60 for part in rest):
+            return sign * sum(part / 60**i for i, part in enumerate([whole, *rest]))
     return math.nan
-
-
-def _camera(tags: Tags) -> str | None:
-    """The camera's maker and model, without the maker if the model already starts with it."""
-    maker, model = (_text(tags.get(tag))[:100] for tag in (Base.Make, Base.Model))
-    named = model and model.lower().startswith(maker.lower().partition(" ")[0])
-    return (model if named else f"{maker} {model}".strip()) or None
 
 
 def exif_in(block: bytes | None) -> Image.Exif:
@@ -106,6 +106,11 @@ def exif_in(block: bytes | None) -> Image.Exif:
 def exif_of_tiff(file: BinaryIO) -> Image.Exif:
     """The EXIF of a TIFF, or of a RAW file laid out as one. Inner directories are read lazily."""
     file.seek(0)
-    exif = Image.Exif()
-    exif.load_from_fp(file)
+    exif, head = Image.Exif(), file.read(16)
+    file.seek(0)
+    if b"+" in head[2:4]:  # Pillow reads only an ordinary TIFF's header here
+        exif.bigtiff, exif.endian = True, "<" if head.startswith(b"II") else ">"
+        exif.load_from_fp(file, struct.unpack(f"{exif.endian}Q", head[8:])[0])
+    else:
+        exif.load_from_fp(file)
     return exif

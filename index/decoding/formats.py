@@ -9,7 +9,7 @@ PIXEL_LIMIT = 256_000_000
 PAGE_LIMIT = 20_000
 HEAD_BYTES = 1024
 # Raise it when files that failed or were passed over may now be read: `index` then tries them.
-READERS_VERSION = 3
+READERS_VERSION = 4
 PAGED = ("TIFF", "PDF")
 
 RAW_SUFFIXES = frozenset(
@@ -24,7 +24,7 @@ PICTURE_SUFFIXES = RAW_SUFFIXES | frozenset(
 )
 VIDEO_SUFFIXES = frozenset(
     ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .vob .webm .wmv "
-    ".360 .asf .braw .dv .insv .lrv .m2v .r3d .tod".split()
+    ".360 .asf .braw .dv .insv .lrv .m2v .r3d .tod .ts .3g2".split()
 )
 ARCHIVE_SUFFIXES = frozenset(
     ".zip .cbz .tar .tgz .tbz2 .txz .gz .bz2 .xz .zst .7z .rar .cbr".split()
@@ -52,6 +52,8 @@ _FORMAT = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
+_TRANSPORT = re.compile(rb"(?:G.{187}){3}|(?:....G.{187}){3}", re.DOTALL)
+_CONTAINER = re.compile(rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI ", re.DOTALL)
 
 
 def suffix_of(path: bytes | str) -> str:
@@ -62,9 +64,19 @@ def format_of(head: bytes, suffix: str = "") -> str | None:
     """The format that a file's first HEAD_BYTES announce. The suffix settles what they do not."""
     found = _FORMAT.match(head)
     name = found.lastgroup if found else None
+    if not name and _is_video(head, suffix):
+        return "VIDEO"
     if suffix in RAW_SUFFIXES and name in (None, "TIFF"):
         return "RAW"
     return "PDF" if suffix == ".pdf" and not name and b"%PDF-" in head else name
+
+
+def _is_video(head: bytes, suffix: str) -> bool:
+    """Sound comes in video's containers, and TypeScript under a transport stream's names."""
+    if suffix in (".ts", ".mts"):
+        return _TRANSPORT.match(head) is not None
+    is_unnamed = not suffix or suffix in PICTURE_SUFFIXES
+    return suffix in VIDEO_SUFFIXES or (is_unnamed and _CONTAINER.match(head) is not None)
 
 
 def check_size(size: tuple[int, int]) -> None:

@@ -23,6 +23,11 @@ def thumbnail_of(rgb: Bytes) -> bytes:
     return jpeg(rgb, THUMBNAIL_SIDE, THUMBNAIL_QUALITY)
 
 
+def pixels_of(thumbnail: bytes | None) -> Bytes | None:
+    """RGB, or None if it is missing or damaged."""
+    return cv2.imdecode(np.frombuffer(thumbnail or b"\0", np.uint8), cv2.IMREAD_COLOR_RGB)
+
+
 def plate_of(thumbnail: bytes | None, size: tuple[int, int]) -> Plate | None:
     """A thumbnail decoded to grey, or None if it is missing or damaged.
 

@@ -17,6 +17,7 @@ from index.decoding.exif import capture_of
 from index.decoding.formats import check_size
 from index.decoding.raster import Raster, Size, mode_of, of_image, of_samples
 from index.errors import PictureError
+from index.moments import page_at
 
 Box = tuple[float, float, float, float]
 
@@ -29,22 +30,21 @@ class Picture:
     rgb: Bytes  # (h, w, 3) at the working size
     size: tuple[int, int]  # of the whole original, after its orientation
     box: Box  # the part of the original that `rgb` shows
-    page: int | None = None  # from 1, in a file with several
+    page: int | None = None  # from 1, in a file with several; in a video, see `index.moments`
     pages: int = 1
-    capture: Capture = NO_CAPTURE
-    damage: str | None = None  # the file's damage, reported only with its first page
+    capture: Capture = NO_CAPTURE  # this and the file's damage come only with its first page
+    damage: str | None = None
 
 
 def decode(source: File, box: Box | None, page: int | None, zoom: float | None) -> Picture:
     with opened(source) as document:
         pages, page = document.pages, page or 1
-        _check_page(page, pages)
+        _check_page(page, pages, document.is_video)
         raster = document.raster(page - 1, partial(_needed, box, zoom))
         shown = _normalised(raster, box, zoom)
-        damage = document.damage() if page == 1 else None
-        return Picture(
-            *shown, page if pages > 1 else None, pages, capture_of(document.exif), damage
-        )
+        header = (document.capture(), document.damage()) if page == 1 else ()
+        named = min(page, page_at(0)) if document.is_video else page if pages > 1 else None
+        return Picture(*shown, named, pages, *header)
 
 
 def convert(
@@ -63,7 +63,7 @@ def convert(
 def read_header(source: File) -> tuple[Capture, str | None]:
     """A file's capture details, and its damage if it has any. No pixel is decoded."""
     with opened(source) as document:
-        return capture_of(document.exif), document.damage()
+        return document.capture(), document.damage()
 
 
 def page_count(source: File) -> int:
@@ -71,7 +71,9 @@ def page_count(source: File) -> int:
         return document.pages
 
 
-def _check_page(page: int, pages: int) -> None:
+def _check_page(page: int, pages: int, is_video: bool = False) -> None:
+    if page < 0 and not is_video:
+        raise PictureError("it is not a video, so it has no times")
     if page > pages:
         raise PictureError(f"it has no page {page}, only {pages:,}")
 

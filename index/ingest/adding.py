@@ -6,6 +6,7 @@ import re
 from datetime import datetime
 from typing import Any
 
+from index.capture import Capture, layered
 from index.decoding.reading import Source, read_named
 from index.errors import InputError
 from index.ingest.analysis import analyse
@@ -24,8 +25,11 @@ LONGEST_TAIL = 64  # pictures that each new process replays before they are writ
 
 def add_picture(store: Store, key: str, source: Source, taken: datetime | None, data: Any) -> None:
     name, text, picture = _checked(key), _as_json(data), read_named(source)
+    if picture.capture.duration is not None:
+        raise InputError("A video cannot be added by key. Index its folder.")
     digest = digest_of(repr(picture.size).encode(), picture.rgb.tobytes())
-    capture = picture.capture._replace(taken=taken or picture.capture.taken, data=text)
+    given = Capture(taken, data=text, taken_from="given" if taken else None)
+    capture = layered([given, picture.capture])
     with store.writing():
         model = choose_model(store, None)[0]
         analysis = None

@@ -16,17 +16,17 @@ def choose_detail(store: Store, roots: list[bytes], detail: bool) -> None:
     """Turn --detail on or off for these roots. Off deletes the tiles that no other folder wants."""
     with store.transaction():
         if detail:
-            store.tiles.add_folders(roots)
+            store.detailed.add(roots)
             return
         for root in roots:
-            store.tiles.remove_folders(root)
-        for root, outer in product(roots, store.tiles.folders()):
+            store.detailed.remove_under(root)
+        for root, outer in product(roots, store.detailed.all()):
             if is_inside(root, outer):
                 raise InputError(
                     f"{os.fsdecode(root)} is in {os.fsdecode(outer)}, which has --detail. "
                     "Turn it off there."
                 )
-        wanted = store.holdings.pictures(Condition.any_of(map(inside_of, store.tiles.folders())))
+        wanted = store.holdings.pictures(Condition.any_of(map(inside_of, store.detailed.all())))
         store.tiles.drop(list({picture for _, picture in store.tiles.owners()}.difference(wanted)))
 
 
@@ -44,7 +44,7 @@ def without_detail(store: Store) -> list[Holding]:
     """One unchanged file for each large picture that should have tiles and has none."""
     lacking = {
         held.picture: held
-        for folder in store.tiles.folders()
+        for folder in store.detailed.all()
         for held in store.holdings.without_tiles(folder)
         if zoom_of(held) and held.presence() == "present"
     }

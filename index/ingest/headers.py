@@ -1,4 +1,4 @@
-"""Reading date, place, camera and damage for files that an earlier release stored without them."""
+"""Reading the headers of the files that an earlier release stored without them."""
 
 import os
 from concurrent.futures import Executor
@@ -18,9 +18,9 @@ from index.store.store import Store
 
 def read_headers(store: Store, pool: Executor, progress: Progress) -> None:
     """Store the missing headers, decoding no pixels. An unreachable file waits for a later run."""
-    there = {
-        held.digest: held for held in store.holdings.uninspected() if held.presence() == "present"
-    }
+    present = [held for held in store.holdings.uninspected() if held.presence() == "present"]
+    store.undescribed.add(os.path.dirname(held.path) for held in present)
+    there = {held.digest: held for held in present}
     read = filter(None, in_order(pool, _read, there.values()))
     report = counting(progress, "Reading headers", len(there))
 

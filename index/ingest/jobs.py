@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from index.capture import Capture
 from index.decoding.documents import File
 from index.decoding.formats import (
     ARCHIVE_SUFFIXES,
@@ -12,24 +13,22 @@ from index.decoding.formats import (
     PAGED,
     PICTURE_SUFFIXES,
     RAW_SUFFIXES,
-    VIDEO_SUFFIXES,
     format_of,
     suffix_of,
 )
-from index.decoding.pixels import page_count
+from index.decoding.pixels import page_count, read_header
 from index.decoding.reading import seconds_for
 from index.errors import PictureError, TransientError
 from index.ingest.analysis import Analysis, analyse_page
+from index.ingest.videos import Stretch, analyse_stretch
 from index.isolation import isolated
-from index.paths import Stamp, digest_of, file_digest, stamp_of
+from index.moments import page_at, stretch_starts, time_at
+from index.paths import Stamp, digest_of, file_digest, is_inside, stamp_of
 from index.store.embeddings import Model
 from index.store.files import ARCHIVE_REASON, VIDEO_REASON, FileRow
 from index.store.store import Store
 
 LARGE_FILE = 16_000_000  # bytes: a larger file is read from its path and not held in memory
-
-_PASSED_OVER = dict.fromkeys(VIDEO_SUFFIXES, VIDEO_REASON)
-_PASSED_OVER |= dict.fromkeys(ARCHIVE_SUFFIXES, ARCHIVE_REASON)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +40,8 @@ class Job:
     pages: tuple[int | None, ...] = ()  # the pages to analyse; in a job for one page, that page
     stale: bool = False  # the store has pages of this content that the file lacks
     last: bool = True  # whether this is its file's last job
-    analysis: Analysis | None = None
+    analysis: Analysis | Stretch | None = None
+    header: tuple[Capture, str | None] | None = None  # a video's; its pages start its stretches
 
     def failed(self, error: Exception) -> Job:
         """This job as a failure. If the fault is not the file's, the next run tries it again."""
@@ -67,7 +67,7 @@ class Job:
         )
 
 
-def plan(store: Store, found: tuple[bytes, Stamp]) -> Job:
+def plan(store: Store, videoless: list[bytes], found: tuple[bytes, Stamp]) -> Job:
     """The job for one file: whether it is a picture, and which of its pages need analysis."""
     (path, stamp), suffix = found, suffix_of(found[0])
     job = Job(FileRow(path, "indexed", stamp))
@@ -75,16 +75,21 @@ def plan(store: Store, found: tuple[bytes, Stamp]) -> Job:
         with open(path, "rb") as file:
             name = format_of(file.read(HEAD_BYTES), suffix)
             if not name and suffix not in PICTURE_SUFFIXES:
-                return Job(FileRow(path, "other", stamp, None, _PASSED_OVER.get(suffix)))
+                reason = ARCHIVE_REASON if suffix in ARCHIVE_SUFFIXES else None
+                return Job(FileRow(path, "other", stamp, None, reason))
+            if name == "VIDEO" and any(is_inside(path, folder) for folder in videoless):
+                return Job(FileRow(path, "other", stamp, None, VIDEO_REASON))
             file.seek(0)
-            # A RAW or a PDF may be known by its name alone.
-            if name and name not in ("RAW", "PDF") and stamp[0] <= LARGE_FILE:
+            # A RAW, a PDF or a video may be known by its name alone.
+            if name and name not in ("RAW", "PDF", "VIDEO") and stamp[0] <= LARGE_FILE:
                 source: File = (content := file.read())
                 digest = digest_of(content)
             else:
                 source = os.fsdecode(path)
                 digest = file_digest(file)
         job = Job(job.row._replace(digest=digest))
+        if name == "VIDEO":
+            return _with_stretches(job, os.fsdecode(path), store.videos.stretches(digest))
         return _with_pages(job, source, name in PAGED, set(store.pictures.pages(digest)))
     except (OSError, PictureError) as error:
         return job.failed(error)
@@ -101,11 +106,22 @@ def _with_pages(job: Job, source: File, paged: bool, stored: set[int | None]) ->
     return replace(job, source=source if wanted else None, pages=wanted, stale=stale)
 
 
+def _with_stretches(job: Job, path: str, stored: list[int]) -> Job:
+    header = isolated(partial(read_header, path), seconds_for(path))
+    wanted = sorted(set(stretch_starts(header[0].duration or 0)).difference(stored))
+    pages = tuple(map(page_at, wanted))
+    return replace(job, source=path if pages else None, pages=pages, header=header)
+
+
 def analyse_job(model: Model | None, in_worker: bool, job: Job) -> Job:
     if job.source is None:
         return job
     try:
-        analysis = analyse_page(job.source, job.pages[0], model, in_worker)
+        analysis = (
+            analyse_page(job.source, job.pages[0], model, in_worker)
+            if (start := time_at(job.pages[0])) is None
+            else analyse_stretch(job.source, round(start), model)
+        )
         if isinstance(job.source, str) and not _is_unchanged(job.row):
             raise TransientError("it changed while it was being read")
     except PictureError as error:

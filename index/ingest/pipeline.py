@@ -6,10 +6,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from index.capture import Capture
+from index.errors import PictureError
+from index.ingest.analysis import Analysis
 from index.ingest.batches import store_each
 from index.ingest.jobs import Job, analyse_job, plan
 from index.ingest.report import IndexReport
+from index.ingest.videos import Stretch
 from index.machine import cores
+from index.moments import place_name
 from index.parallel import in_order, threads
 from index.paths import Stamp
 from index.progress import Progress
@@ -42,7 +47,8 @@ def ingest(
 
             analysers, slots = stack.enter_context(cluster_executor(cluster))
         writer = _Writer(store, report, progress, len(fresh))
-        files = in_order(pool, partial(plan, store), fresh.items(), 2 * (workers or cores()))
+        planned = partial(plan, store, store.videoless.all())
+        files = in_order(pool, planned, fresh.items(), 2 * (workers or cores()))
         writer.write(
             in_order(
                 # Content goes to the analysers. What is only a path, or needs no work, stays here.
@@ -63,6 +69,22 @@ def _first_copies(jobs: Iterable[Job]) -> Iterator[Job]:
         recent[job.row.digest] = None
         if len(recent) > 8 * NEW_SHARD:
             del recent[next(iter(recent))]
+
+
+def _stored(store: Store, digest: bytes, analysis: Analysis | Stretch) -> dict[int, Analysis]:
+    """Returns the pictures that are new."""
+    if isinstance(analysis, Stretch):
+        return analysis.put(store, digest)
+    if store.pictures.has(digest, analysis.record.page):
+        return {}
+    if analysis.record.page in (None, 1):
+        _put_header(store, digest, analysis.capture, analysis.damage)
+    return {analysis.put(store, digest): analysis}
+
+
+def _put_header(store: Store, digest: bytes, capture: Capture, damage: str | None) -> None:
+    store.captures.put(digest, capture)
+    store.inspections.put(digest, damage)
 
 
 class _Writer:
@@ -92,13 +114,15 @@ class _Writer:
         store, digest = self._store, job.row.digest
         if job.stale:
             store.pictures.drop(list(store.pictures.pages(digest).values()))
-        if job.analysis and digest and not store.pictures.has(digest, job.analysis.record.page):
-            picture = job.analysis.put(store, digest)
-            store.captures.put(digest, job.analysis.capture)
-            if job.analysis.record.page in (None, 1):
-                store.inspections.put(digest, job.analysis.damage)
-            self.ready[picture] = GRAPH.with_picture(job.analysis.tagged, picture)
-            self._analysed = True
+        if job.analysis and digest:
+            for picture, analysis in _stored(store, digest, job.analysis).items():
+                self.ready[picture] = GRAPH.with_picture(analysis.tagged, picture)
+                self._analysed = True
+        if job.last and job.header and digest:
+            if store.pictures.pages(digest):
+                _put_header(store, digest, *job.header)
+            elif job.row.state == "indexed":
+                job = job.failed(PictureError("none of its frames can be decoded"))
         if job.row.state in ("failed", "raw"):
             self._failures.append(job)
         if job.last:
@@ -120,7 +144,7 @@ class _Writer:
         stamp = row.stamp if all(one.row.stamp for one in failures) else None
         if not stored:
             return failures[0].row._replace(stamp=stamp)
-        reasons = [f"page {(one.pages or [1])[0]}: {one.row.reason}" for one in failures]
+        reasons = [f"{place_name((one.pages or [1])[0])}: {one.row.reason}" for one in failures]
         if (more := len(reasons) - MOST_PAGES_NAMED) > 0:
             reasons[-more:] = [f"and {more:,} more"]
         return row._replace(state="indexed", stamp=stamp, reason="; ".join(reasons))

@@ -12,7 +12,7 @@ class IndexReport:
     unchanged: int = 0
     gone: int = 0
     raw: int = 0  # camera RAW files among the failed
-    videos: int = 0  # newly passed over
+    videos: int = 0  # newly passed over, in folders that have --no-video
     archives: int = 0  # ... such as ZIP and tar files
     mended: int = 0  # pictures whose stored graph or thumbnail was made again
     embedded: int = 0  # pictures stored earlier that were given an embedding

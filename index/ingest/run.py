@@ -6,14 +6,17 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING
 
 from index.decoding.formats import READERS_VERSION
+from index.errors import InputError
 from index.ingest.changes import Changes, find_changes
 from index.ingest.detail import choose_detail, without_detail
 from index.ingest.report import IndexReport
 from index.ingest.volumes import rejoin
 from index.machine import cores
+from index.paths import is_inside
 from index.progress import Progress, quiet
 from index.store.embeddings import Model
 from index.store.pictures import Fault
@@ -31,6 +34,7 @@ def index_folders(
     roots: list[bytes],
     chosen: str | os.PathLike[str] | None,
     detail: bool | None,
+    video: bool | None,
     workers: int | None,
     cluster: str | None,
     progress: Progress,
@@ -39,10 +43,13 @@ def index_folders(
     model, notes = _model(store, chosen, True) if chosen else (None, [])
     if detail is not None:
         choose_detail(store, roots, detail)
+    if video is not None:
+        _choose_video(store, roots, video)
     store.roots.add(roots)
     progress("Scanning", 0, 0)
     store.files.retry_after_older_readers(READERS_VERSION)
     changes = find_changes(store, roots)
+    store.undescribed.add(map(os.path.dirname, [*changes.fresh, *changes.gone]))
     report, ready = IndexReport(unchanged=changes.unchanged), None
     report.failed = {os.fsdecode(path): reason for path, reason in changes.unreadable.items()}
     with ExitStack() as stack:
@@ -76,6 +83,21 @@ def index_folders(
     return report
 
 
+def _choose_video(store: Store, roots: list[bytes], video: bool) -> None:
+    with store.transaction():
+        for root in roots:
+            before = set(store.videoless.remove_under(root))
+            store.videoless.add([] if video else [root])
+            if before != (set() if video else {root}):
+                store.files.retry_videos(root)
+        for root, outer in product(roots if video else [], store.videoless.all()):
+            if is_inside(root, outer):
+                raise InputError(
+                    f"{os.fsdecode(root)} is in {os.fsdecode(outer)}, which has --no-video. "
+                    "Give --video there."
+                )
+
+
 def _model(
     store: Store, chosen: str | os.PathLike[str] | None, needed: bool
 ) -> tuple[Model | None, list[str]]:
@@ -103,7 +125,7 @@ def _catch_up(
     report: IndexReport,
     progress: Progress,
 ) -> None:
-    """Give stored pictures what they lack: repairs, headers and tiles."""
+    """Give stored pictures what they lack: repairs, headers, sidecars and tiles."""
     suspects = store.layout.suspects()
     if faults := _faults(store, suspects, progress):
         from index.ingest.mending import mend
@@ -115,7 +137,11 @@ def _catch_up(
         from index.ingest.headers import read_headers
 
         read_headers(store, pool(), progress)
-    if store.tiles.folders() and (lacking := without_detail(store)):
+    if store.undescribed.all():
+        from index.ingest.describing import describe
+
+        describe(store, pool(), progress)
+    if store.detailed.all() and (lacking := without_detail(store)):
         from index.ingest.tiling import add_detail
 
         report.detailed = add_detail(store, lacking, pool(), progress)

@@ -5,22 +5,32 @@ from datetime import datetime
 from index.capture import Capture, clock_and_zone
 from index.store.database import Tables
 
+_FIELDS = ", ".join(Capture._fields)
+
 
 class Captures(Tables):
-    """Capture details by owner: a digest or a key. A file without any has a row of nulls."""
+    """Captures by owner: a digest, a key, or the path of a file whose surroundings add to it."""
 
     def of(self, owner: bytes | None) -> Capture | None:
-        sql = "SELECT taken, latitude, longitude, camera, data FROM captures WHERE owner = ?"
+        sql = f"SELECT {_FIELDS} FROM captures WHERE owner = ?"
         for taken, *rest in self._db.rows(sql, [owner]):
             return Capture(taken and datetime.fromisoformat(taken), *rest)
         return None
 
-    def put(self, owner: bytes, capture: Capture) -> None:
+    def basis(self, path: bytes) -> bytes | None:
+        return self._db.value("SELECT basis FROM captures WHERE owner = ?", [path])
+
+    def put(self, owner: bytes, capture: Capture, basis: bytes | None = None) -> None:
         taken = capture.taken
-        time = (taken.isoformat(), *clock_and_zone(taken)) if taken else (None,) * 3
+        time = (*clock_and_zone(taken), taken.isoformat()) if taken else (None,) * 3
+        values = [owner, basis, *time, *capture[1:]]
+        sql = f"REPLACE INTO captures (owner, basis, clock, zone, {_FIELDS}) VALUES"
         with self._db.transaction() as db:
-            sql = "INSERT OR REPLACE INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            db.execute(sql, [owner, *time, *capture[1:]])
+            db.execute(f"{sql} ({', '.join('?' * len(values))})", values)
+
+    def remove(self, owner: bytes) -> None:
+        with self._db.transaction() as db:
+            db.execute("DELETE FROM captures WHERE owner = ?", [owner])
 
 
 class Inspections(Tables):

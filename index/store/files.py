@@ -7,12 +7,14 @@ from typing import Any, Literal, NamedTuple
 from index.filesystems import Place
 from index.paths import Stamp, moved
 from index.store.clauses import AT_OR_UNDER, at_or_under, within
-from index.store.database import Tables
+from index.store.database import Database, Tables
 from index.store.selection import Condition
 
 State = Literal["indexed", "added", "gone", "failed", "raw", "other"]
-VIDEO_REASON = "videos are not read"
+VIDEO_REASON = "videos are left out"
+FOLDER_SETS = "detailed", "videoless", "undescribed"  # tables of folders that move with their files
 ARCHIVE_REASON = "archives are not opened"
+_IS_VIDEO = "state = 'indexed' AND digest IN (SELECT digest FROM tracks)"
 
 
 class FileRow(NamedTuple):
@@ -28,19 +30,35 @@ def _file_row(row: Sequence[Any]) -> FileRow:
     return FileRow(path, state, None if size is None else (size, modified, changed), digest, reason)
 
 
-class Roots(Tables):
+class Folders(Tables):
+    """A table that is a set of folders."""
+
+    def __init__(self, db: Database, table: str) -> None:
+        super().__init__(db)
+        self._table = table
+
     def all(self) -> list[bytes]:
-        return self._db.column("SELECT path FROM roots")
+        return self._db.column(f"SELECT path FROM {self._table}")
 
-    def add(self, roots: Iterable[bytes]) -> None:
-        if fresh := sorted(set(roots) - set(self.all())):
+    def add(self, folders: Iterable[bytes]) -> None:
+        if fresh := sorted(set(folders) - set(self.all())):
             with self._db.transaction() as db:
-                db.table("roots").insert_all({"path": root} for root in fresh)
+                db.table(self._table).insert_all({"path": folder} for folder in fresh)
 
+    def remove(self, folders: Iterable[bytes]) -> None:
+        if rows := list(zip(folders)):
+            with self._db.transaction() as db:
+                db.conn.executemany(f"DELETE FROM {self._table} WHERE path = ?", rows)
+
+    def remove_under(self, folder: bytes) -> list[bytes]:
+        return self._db.take_paths(self._table, folder)
+
+
+class Roots(Folders):
     def remove_under(self, folder: bytes) -> list[bytes]:
         with self._db.transaction():
             self._db.take_paths("places", folder)
-            return self._db.take_paths("roots", folder)
+            return super().remove_under(folder)
 
 
 class Places(Tables):
@@ -64,6 +82,11 @@ class Files(Tables):
     def under(self, folder: bytes | None) -> list[FileRow]:
         condition, bounds = within(folder)
         return list(map(_file_row, self._db.rows(f"SELECT * FROM files WHERE {condition}", bounds)))
+
+    def directly_in(self, folder: bytes) -> list[FileRow]:
+        low, high, _ = at_or_under(folder)
+        sql = "SELECT * FROM files WHERE path >= ? AND path < ? AND NOT instr(substr(path, ?), ?)"
+        return list(map(_file_row, self._db.rows(sql, [low, high, len(low) + 1, low[-1:]])))
 
     def stamps_under(self, folder: bytes) -> dict[bytes, tuple[Any, ...]]:
         """For each file that has not gone, its stamp's parts and then its state."""
@@ -97,8 +120,17 @@ class Files(Tables):
     def counts(self) -> dict[str, int]:
         """The number of files in each state, counting "videos" and "archives" as states."""
         state = "CASE reason WHEN ? THEN 'videos' WHEN ? THEN 'archives' ELSE state END"
-        sql = f"SELECT {state}, count(*) FROM files GROUP BY 1"
+        sql = f"SELECT iif({_IS_VIDEO}, 'videos', {state}), count(*) FROM files GROUP BY 1"
         return dict(self._db.rows(sql, [VIDEO_REASON, ARCHIVE_REASON]))
+
+    def retry_videos(self, folder: bytes) -> None:
+        """Have the next scan look again at a folder's videos."""
+        with self._db.transaction() as db:
+            db.execute(
+                "UPDATE files SET size = NULL, modified = NULL, changed = NULL "
+                f"WHERE {AT_OR_UNDER} AND (reason = ? OR state = 'failed' OR {_IS_VIDEO})",
+                [*at_or_under(folder), VIDEO_REASON],
+            )
 
     def digests_under(self, folder: bytes) -> set[bytes]:
         sql = f"SELECT digest FROM files WHERE {AT_OR_UNDER} AND state = 'indexed'"
@@ -134,7 +166,7 @@ class Files(Tables):
             db.execute(
                 """UPDATE files SET size = NULL, modified = NULL, changed = NULL
                 WHERE state IN ('failed', 'raw', 'other') OR reason NOT NULL OR digest IN (
-                    SELECT digest FROM contents WHERE page NOT NULL GROUP BY digest
+                    SELECT digest FROM contents WHERE page > 0 GROUP BY digest
                     HAVING max(page) > count(*) OR 2 * sum(width * (page = 1)) <= max(width)
                 )"""
             )
@@ -149,12 +181,17 @@ class Files(Tables):
     def move(self, old: bytes, new: bytes) -> int:
         """Give a folder's files new paths. Returns how many there are."""
         rows = self.under(old)
-        with self._db.transaction():
+        sql = "SELECT * FROM captures WHERE owner >= ? AND owner < ? AND basis NOT NULL"
+        captures = self._db.rows(sql, at_or_under(old)[:2])
+        with self._db.transaction() as db:
             self.remove(row.path for row in rows)
             for row in rows:
                 # What was indexed at the new place is newer knowledge than a gone file's row.
                 if row.state != "gone" or not self.at(moved(row.path, old, new)):
                     self.put(row._replace(path=moved(row.path, old, new)))
+            for path, *rest in captures:
+                sql = f"REPLACE INTO captures VALUES (?{', ?' * len(rest)})"
+                db.execute(sql, [moved(path, old, new), *rest])
         return len(rows)
 
     def scrub(self) -> None:
@@ -163,7 +200,7 @@ class Files(Tables):
             triggers = self._db.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
             for name, _ in triggers:
                 db.execute(f"DROP TRIGGER {name}")
-            for table in ("files", "roots", "places", "detailed", "captures"):
+            for table in ("files", "roots", "places", *FOLDER_SETS, "captures"):
                 db.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
                 db.execute(f"DELETE FROM {table}")
                 db.execute(f"INSERT INTO {table} SELECT * FROM kept")
@@ -206,6 +243,7 @@ class Files(Tables):
                 sql = "DELETE FROM files WHERE path = ? AND state NOT IN ('indexed', 'gone')"
                 db.execute(sql, [path])
                 sql = "UPDATE files SET state = 'gone' WHERE path = ? AND state = 'indexed'"
+                db.execute("DELETE FROM captures WHERE owner = ?", [path])
                 gone += db.execute(sql, [path]).rowcount
             db.execute(
                 "DELETE FROM files WHERE state = 'gone' AND EXISTS "

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from index.capture import Capture
+from index.capture import Capture, Phrases
+from index.moments import LIVE_SECONDS, shown_place, time_at
 from index.paths import file_digest, is_online, stamp_of
 from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
 from index.store.database import Tables
-from index.store.selection import EVERYTHING, Condition
+from index.store.selection import EVERYTHING, LISTED, Condition
 
 Presence = Literal[
     "present",  # it is the file that was indexed
@@ -35,11 +36,28 @@ class Holding(NamedTuple):
     size: int | None = None  # these three are the file's stamp
     modified: int | None = None
     changed: int | None = None
+    start: float | None = None  # the seconds of a video for which this frame stands
+    stop: float | None = None
     taken: str | None = None  # the rest are its capture's
     latitude: float | None = None
     longitude: float | None = None
     camera: str | None = None
     data: str | None = None
+    taken_from: str | None = None
+    title: str | None = None
+    caption: str | None = None
+    keywords: str | None = None
+    rating: int | None = None
+    duration: float | None = None
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        return None if self.start is None or self.stop is None else (self.start, self.stop)
+
+    def is_at(self, page: int | None) -> bool:
+        """Whether it is that page, or the frame that stands for that time."""
+        time, span = time_at(page), self.span
+        return span[0] <= time < span[1] if span and time is not None else page == self.page
 
     def presence(self) -> Presence:
         if self.state == "added":
@@ -73,14 +91,19 @@ class Holding(NamedTuple):
 
     def captured(self) -> dict[str, Any]:
         shown = {name: getattr(self, name) for name in Capture._fields}
-        return shown | {"data": self.data and json.loads(self.data)}
+        keywords = Phrases(json.loads(self.keywords) if self.keywords else ())
+        return shown | {"data": self.data and json.loads(self.data), "keywords": keywords}
+
+    def listed(self) -> dict[str, Any]:
+        """As `row`, where a frame stands for its whole video."""
+        return self.row() | {"time": None}
 
     def row(self) -> dict[str, Any]:
         """The fields that users are shown."""
         return {
             "id": self.picture,
             "path": os.fsdecode(self.path),
-            "page": self.page,
+            **shown_place(self.page),
             "width": self.width,
             "height": self.height,
             **self.captured(),
@@ -92,7 +115,7 @@ _COLUMNS = ", ".join(("id", *Holding._fields[1:]))
 
 class Holdings(Tables):
     def __len__(self) -> int:
-        return self.count(EVERYTHING)
+        return self.count(LISTED)
 
     def count(self, where: Condition) -> int:
         sql = f"SELECT count(*) FROM holdings WHERE {where.sql}"
@@ -113,10 +136,18 @@ class Holdings(Tables):
         return list(map(Holding._make, self._db.rows(sql, [*listed(pictures), *where.parameters])))
 
     def at(self, path: bytes) -> list[Holding]:
-        return self._where("path = ? ORDER BY page", [path])
+        return self._where("path = ? ORDER BY abs(page)", [path])
+
+    def stills_beside(self, video: Holding) -> list[Holding]:
+        """If it is the video of a Live Photo, that photo: it is short, and has the same stem."""
+        if video.duration is None or video.duration > LIVE_SECONDS:
+            return []
+        stem = os.path.splitext(video.path)[0]
+        beside = self._where("path > ? AND path < ? AND start IS NULL", [stem + b".", stem + b"/"])
+        return [held for held in beside if os.path.splitext(held.path)[0] == stem]
 
     def chosen(self, where: Condition, start: int = 0, count: int = -1) -> list[Holding]:
-        order = "ORDER BY path, page LIMIT ? OFFSET ?"
+        order = "ORDER BY path, abs(page) LIMIT ? OFFSET ?"
         return self._where(f"{where.sql} {order}", [*where.parameters, count, start])
 
     def order(self, where: Condition) -> list[tuple[int, bytes]]:

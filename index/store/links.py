@@ -20,6 +20,7 @@ _BOTH_LIVE = (
     "CROSS JOIN contents one ON a = one.id CROSS JOIN contents other ON b = other.id "
     "WHERE one.live AND other.live"
 )
+_NO_FRAME = "one.start IS NULL AND other.start IS NULL"
 
 
 class Link(NamedTuple):
@@ -83,8 +84,8 @@ class Links(Tables):
         return list(map(Link._make, self._db.rows(sql, [loosest])))
 
     def twins(self) -> list[Pair]:
-        """Pictures that look like one frame, and whose files may be duplicates."""
-        return self._db.rows(f"SELECT a, b FROM twins {_BOTH_LIVE}")
+        """Pictures that look like one frame, and whose files may be duplicates. No video is."""
+        return self._db.rows(f"SELECT a, b FROM twins {_BOTH_LIVE} AND {_NO_FRAME}")
 
     def put(self, links: Iterable[Link], twins: Iterable[Pair] = ()) -> None:
         """Store links and twins. Where a pair already has a link, the stronger one stands."""

@@ -115,7 +115,7 @@ MIGRATIONS = (
         ),
     ),
     Migration(
-        changes=("settings", "links", "contents"),
+        changes=("settings", "links", "files", "contents", "captures", "holdings", "pictures"),
         drops=("facts", "verdicts"),
         statements=(
             f"INSERT INTO settings VALUES ('boundaries', '{FORMAT_2_BOUNDARIES}')",
@@ -141,6 +141,46 @@ MIGRATIONS = (
             "CREATE INDEX verdicts_by_copy ON verdicts (copy)",
             "CREATE TABLE inspections (digest BLOB PRIMARY KEY, damage TEXT) WITHOUT ROWID",
             "CREATE TABLE tokens (picture INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+            "ALTER TABLE captures ADD taken_from TEXT",
+            "ALTER TABLE captures ADD title TEXT",
+            "ALTER TABLE captures ADD caption TEXT",
+            "ALTER TABLE captures ADD keywords TEXT",
+            "ALTER TABLE captures ADD rating INTEGER",
+            "ALTER TABLE captures ADD duration REAL",
+            "ALTER TABLE captures ADD basis BLOB",
+            "ALTER TABLE contents ADD start REAL",
+            "ALTER TABLE contents ADD stop REAL",
+            "UPDATE captures SET taken_from = 'exif' WHERE taken NOT NULL AND owner IN "
+            "(SELECT digest FROM contents)",
+            "CREATE TABLE videoless (path BLOB PRIMARY KEY) WITHOUT ROWID",
+            "CREATE TABLE undescribed (path BLOB PRIMARY KEY) WITHOUT ROWID",
+            """CREATE TABLE tracks (
+                digest BLOB NOT NULL,
+                start INTEGER NOT NULL,
+                data BLOB NOT NULL,
+                PRIMARY KEY (digest, start)
+            )""",
+            "DROP VIEW pictures",
+            "DROP VIEW holdings",
+            """CREATE VIEW holdings AS
+            SELECT contents.id, path, page, width, height, contents.digest, state,
+                size, modified, changed, start, stop,
+                taken, latitude, longitude, camera, data, taken_from, title,
+                caption, keywords, rating, duration, clock, zone,
+                start IS NULL OR contents.id = (
+                    SELECT min(id) FROM contents other WHERE other.digest = files.digest
+                ) AS listed
+            FROM files JOIN contents USING (digest)
+            LEFT JOIN captures
+                ON owner = coalesce((SELECT owner FROM captures WHERE owner = path), files.digest)
+            WHERE state IN ('indexed', 'added')""",
+            """CREATE VIEW pictures AS
+            SELECT id, CAST(path AS TEXT) AS path, iif(page > 0, page, NULL) AS page,
+                width, height,
+                lower(hex(digest)) AS digest, taken, latitude, longitude, camera, data,
+                taken_from, title, caption, keywords, rating, duration,
+                iif(page < 0, (-1 - page) / 1000.0, NULL) AS time, start, stop
+            FROM holdings""",
             "CREATE TABLE explored (picture INTEGER PRIMARY KEY, tiled INTEGER NOT NULL)",
             """CREATE TABLE parts (
                 id INTEGER PRIMARY KEY,

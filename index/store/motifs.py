@@ -49,7 +49,7 @@ class Motifs(Tables):
         """The live pictures that have not been looked at, or not since they got tiles."""
         return self._db.column(
             "SELECT id FROM contents LEFT JOIN explored ON picture = id "
-            f"WHERE live AND (tiled IS NULL OR NOT tiled AND {_IS_TILED})"
+            f"WHERE live AND start IS NULL AND (tiled IS NULL OR NOT tiled AND {_IS_TILED})"
         )
 
     def set_explored(self, picture: int) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self
 
 from graphs.checksum import is_sound
@@ -54,6 +54,7 @@ class Record:
     packed: bytes
     regions: list[tuple[int, ...]]  # its rows of region_rows
     thumbnail: bytes | None
+    span: tuple[float, float] | None = None  # the seconds of a video for which it stands
 
     @classmethod
     def of(
@@ -162,10 +163,12 @@ class Pictures(Tables):
         raise CollectionError(f"The collection has no picture {picture}.")
 
     def record(self, picture: int) -> Record:
-        sql = "SELECT digest, page, width, height, data FROM contents LEFT JOIN graphs USING (id)"
-        ((digest, page, width, height, data),) = self._db.rows(f"{sql} WHERE id = ?", [picture])
+        sql = "SELECT digest, page, width, height, start, stop, data FROM contents LEFT JOIN graphs"
+        (row,) = self._db.rows(f"{sql} USING (id) WHERE id = ?", [picture])
+        digest, page, width, height, start, stop, data = row
         graph = self.unpack(picture, data)
-        return Record.of(page, (width, height), data, graph, self.thumbnail(digest, page))
+        record = Record.of(page, (width, height), data, graph, self.thumbnail(digest, page))
+        return replace(record, span=stop and (start, stop))
 
     def thumbnail(self, digest: bytes, page: int | None) -> bytes | None:
         try:
@@ -182,8 +185,9 @@ class Pictures(Tables):
         self._db.require_current_boundaries()
         self._put_thumbnail(digest, record)
         with self._db.transaction() as db:
-            sql = "INSERT INTO contents (digest, page, width, height, live) VALUES (?, ?, ?, ?, ?)"
-            picture = db.execute(sql, [digest, record.page, *record.size, live]).lastrowid or 0
+            sql = "INSERT INTO contents (digest, page, width, height, live, start, stop)"
+            values = [digest, record.page, *record.size, live, *(record.span or (None, None))]
+            picture = db.execute(f"{sql} VALUES (?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
             db.execute("INSERT INTO graphs VALUES (?, ?)", [picture, record.packed])
             sql = f"INSERT INTO region_rows VALUES ({picture}, ?, ?, ?, ?, ?, ?, ?)"
             db.conn.executemany(sql, record.regions)
@@ -204,8 +208,8 @@ class Pictures(Tables):
         A new graph takes a new id, since the shards may lack the old one.
         """
         if fault == "graph":
+            self.put(held.digest, replace(record, span=held.span), live=True)
             self.drop([held.picture])
-            self.put(held.digest, record, live=True)
         else:
             self._put_thumbnail(held.digest, record)
 
@@ -241,6 +245,10 @@ class Pictures(Tables):
                 db.table(table).delete_where(f"{column} IN ({digests_of})", ids)
             db.execute(f"INSERT INTO trash SELECT digest, page FROM contents WHERE id {AMONG}", ids)
             db.execute(f"UPDATE contents SET digest = NULL, live = 0 WHERE id {AMONG}", ids)
+            db.execute(
+                "DELETE FROM tracks WHERE digest IN (SELECT digest FROM trash) AND NOT EXISTS "
+                "(SELECT 1 FROM contents WHERE contents.digest = tracks.digest)"
+            )
 
     def has_trash(self) -> bool:
         return bool(self._db.value("SELECT 1 FROM trash LIMIT 1"))

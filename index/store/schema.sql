@@ -30,13 +30,15 @@ CREATE TABLE contents (
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,
     live INTEGER NOT NULL DEFAULT 0,
-    linked INTEGER NOT NULL DEFAULT 0
+    linked INTEGER NOT NULL DEFAULT 0,
+    start REAL,
+    stop REAL
 );
 CREATE INDEX contents_by_digest ON contents (digest);
 CREATE INDEX contents_hidden ON contents (id) WHERE NOT live;
 CREATE INDEX contents_unlinked ON contents (linked) WHERE live AND linked != 1;
 
--- The owner is a file's digest, or a key.
+-- The owner is a file's digest, a key, or the path of a file whose sidecars or name add to it.
 CREATE TABLE captures (
     owner BLOB PRIMARY KEY,
     taken TEXT,
@@ -45,7 +47,14 @@ CREATE TABLE captures (
     latitude REAL,
     longitude REAL,
     camera TEXT,
-    data TEXT
+    data TEXT,
+    taken_from TEXT,
+    title TEXT,
+    caption TEXT,
+    keywords TEXT,
+    rating INTEGER,
+    duration REAL,
+    basis BLOB
 ) WITHOUT ROWID;
 
 CREATE TABLE graphs (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
@@ -71,6 +80,17 @@ CREATE TABLE embeddings (
 CREATE TABLE tokens (picture INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
 CREATE TABLE detailed (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE videoless (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE undescribed (path BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE tracks (
+    digest BLOB NOT NULL,
+    start INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (digest, start)
+);
 
 CREATE TABLE tiles (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -198,14 +218,21 @@ END;
 
 CREATE VIEW holdings AS
 SELECT contents.id, path, page, width, height, contents.digest, state, size, modified, changed,
-    taken, latitude, longitude, camera, data, clock, zone
+    start, stop, taken, latitude, longitude, camera, data, taken_from, title, caption, keywords,
+    rating, duration, clock, zone,
+    start IS NULL OR contents.id = (
+        SELECT min(id) FROM contents other WHERE other.digest = files.digest
+    ) AS listed
 FROM files JOIN contents USING (digest)
-LEFT JOIN captures ON owner = iif(state = 'added', path, files.digest)
+LEFT JOIN captures
+    ON owner = coalesce((SELECT owner FROM captures WHERE owner = path), files.digest)
 WHERE state IN ('indexed', 'added');
 
 CREATE VIEW pictures AS
-SELECT id, CAST(path AS TEXT) AS path, page, width, height, lower(hex(digest)) AS digest,
-    taken, latitude, longitude, camera, data
+SELECT id, CAST(path AS TEXT) AS path, iif(page > 0, page, NULL) AS page, width, height,
+    lower(hex(digest)) AS digest, taken, latitude, longitude, camera, data, taken_from, title,
+    caption, keywords, rating, duration, iif(page < 0, (-1 - page) / 1000.0, NULL) AS time,
+    start, stop
 FROM holdings;
 
 CREATE VIEW regions AS

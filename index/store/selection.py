@@ -1,5 +1,6 @@
 """Which files and keys a search or a list is held to, as a condition on the view `holdings`."""
 
+import json
 import math
 import os
 import sqlite3
@@ -40,6 +41,7 @@ class Condition:
 
 
 EVERYTHING = Condition()
+LISTED = Condition("listed")  # every picture and page, and one frame of each video
 WITH_DATE, WITH_PLACE = Condition("clock NOT NULL"), Condition("latitude NOT NULL")
 
 
@@ -73,6 +75,23 @@ def named(text: str) -> Condition:
     return Condition("has_name(path, ?)", (os.fsencode(pattern if wild else f"*{pattern}*"),))
 
 
+def with_text(text: str) -> Condition:
+    """Matches pictures whose title, caption or one of whose keywords contains the text."""
+    written = "title, caption, keywords"
+    return Condition(f"(coalesce({written}) NOT NULL AND has_text({written}, ?))", (_folded(text),))
+
+
+def rated(stars: int) -> Condition:
+    """Matches pictures with at least so many stars. One that has no rating has none."""
+    return Condition("coalesce(rating, 0) >= ?", (stars,))
+
+
+def _has_text(title: str | None, caption: str | None, keywords: str | None, text: str) -> bool:
+    return any(
+        text in _folded(one) for one in (title, caption, *json.loads(keywords or "[]")) if one
+    )
+
+
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
@@ -96,4 +115,5 @@ def distance_km(*degrees: float | None) -> float | None:
 
 def add_functions(connection: sqlite3.Connection) -> None:
     connection.create_function("distance_km", 4, distance_km, deterministic=True)
+    connection.create_function("has_text", 4, _has_text, deterministic=True)
     connection.create_function("has_name", 2, _has_name, deterministic=True)

@@ -10,7 +10,7 @@ from index.paths import canonical, spellings
 from index.store.captures import Captures, Inspections
 from index.store.database import Database
 from index.store.embeddings import Embeddings
-from index.store.files import Files, Places, Roots
+from index.store.files import FOLDER_SETS, Files, Folders, Places, Roots
 from index.store.holdings import Holding, Holdings
 from index.store.links import Links
 from index.store.motifs import Motifs
@@ -18,6 +18,7 @@ from index.store.pictures import Pictures
 from index.store.shards import Shards
 from index.store.tiles import Tiles
 from index.store.verdicts import Verdicts
+from index.store.videos import Videos
 
 if TYPE_CHECKING:
     from graphs.scene import SceneGraph
@@ -26,11 +27,13 @@ if TYPE_CHECKING:
 class Store(Database):
     def __init__(self, folder: Path, create: bool) -> None:
         super().__init__(folder, create)
-        self.roots, self.files, self.holdings = Roots(self), Files(self), Holdings(self)
+        self.roots, self.files, self.holdings = Roots(self, "roots"), Files(self), Holdings(self)
         self.pictures, self.embeddings, self.places = Pictures(self), Embeddings(self), Places(self)
         self.links, self.verdicts, self.shards = Links(self), Verdicts(self), Shards(self)
         self.tiles, self.captures, self.inspections = Tiles(self), Captures(self), Inspections(self)
-        self.motifs = Motifs(self)
+        self.motifs, self.folder_sets = Motifs(self), [Folders(self, one) for one in FOLDER_SETS]
+        self.videos = Videos(self)
+        self.detailed, self.videoless, self.undescribed = self.folder_sets
 
     def stored_path(self, path: str | os.PathLike[str]) -> bytes:
         """A key, or a path as it is stored: as it was reached under its root, or else resolved."""
@@ -48,7 +51,7 @@ class Store(Database):
     def named(self, path: str | os.PathLike[str], page: int | None) -> StoredPicture | None:
         """The picture with this path or key: that page of it, or else its first."""
         pages = self.holdings.at(self.stored_path(path))
-        chosen = (held for held in pages if page in (None, held.page or 1))
+        chosen = (held for held in pages if page in (None, 1) or held.is_at(page))
         return next((StoredPicture(self, held) for held in chosen), None)
 
 

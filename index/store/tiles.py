@@ -1,6 +1,6 @@
-"""The close analyses of large pictures, and the folders that get them."""
+"""The close analyses of large pictures."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from index.store.clauses import AMONG, Ids, listed
@@ -20,17 +20,6 @@ class Tile(NamedTuple):
 class Tiles(Tables):
     def __len__(self) -> int:
         return int(self._db.value("SELECT count(*) FROM tiles"))
-
-    def folders(self) -> list[bytes]:
-        return self._db.column("SELECT path FROM detailed")
-
-    def add_folders(self, folders: Iterable[bytes]) -> None:
-        if fresh := set(folders) - set(self.folders()):
-            with self._db.transaction() as db:
-                db.table("detailed").insert_all({"path": folder} for folder in fresh)
-
-    def remove_folders(self, under: bytes) -> list[bytes]:
-        return self._db.take_paths("detailed", under)
 
     def owners(self) -> list[tuple[int, int]]:
         """Each tile's id, and its picture."""

@@ -42,7 +42,8 @@ def _forget(store: Store, path: bytes, asked: list[bytes]) -> list[FileRow]:
     rows = [row for row in store.files.under(path) if os.path.isabs(path) or row.path == path]
     store.files.remove(row.path for row in rows)
     roots = store.roots.remove_under(path)
-    store.tiles.remove_folders(path)
+    for folders in store.folder_sets:
+        folders.remove_under(path)
     if (
         not rows
         and not roots
@@ -74,9 +75,9 @@ def relocate(store: Store, old: bytes, new: bytes) -> int:
     with store.transaction():
         _check_same_pictures(store, old, new)
         roots = store.roots.remove_under(old)
-        detailed = [new] if any(is_inside(old, folder) for folder in store.tiles.folders()) else []
-        detailed += [moved(folder, old, new) for folder in store.tiles.remove_folders(old)]
-        store.tiles.add_folders(detailed)
+        for folders in store.folder_sets:
+            inherited = [new] if any(is_inside(old, folder) for folder in folders.all()) else []
+            folders.add(inherited + [moved(one, old, new) for one in folders.remove_under(old)])
         count = store.files.move(old, new)
         if not count and not roots:
             raise InputError(

@@ -22,7 +22,8 @@ def merge(store: Store, other: Store, progress: Progress) -> int:
     with store.writing(progress):
         embedded = _adopt_model(store, other)
         store.roots.add(other.roots.all())
-        store.tiles.add_folders(other.tiles.folders())
+        for ours, theirs in zip(store.folder_sets, other.folder_sets, strict=True):
+            ours.add(theirs.all())
         _warn_of_clashes(store, files)
         for start in range(0, len(files), FILES_A_COMMIT):
             batch = files[start : start + FILES_A_COMMIT]
@@ -91,9 +92,9 @@ def _merge_file(store: Store, other: Store, row: FileRow, embedded: bool) -> int
         row = row._replace(stamp=None) if lacking else row
     if not (ours and row.state == "gone" and ours.state == "indexed"):
         store.files.put(row)
-    owner = row.path if row.state == "added" else row.digest
-    if owner and (capture := other.captures.of(owner)):
-        store.captures.put(owner, capture)
+    for owner in (row.path, row.digest):
+        if owner and (capture := other.captures.of(owner)):
+            store.captures.put(owner, capture, other.captures.basis(owner))
     for damage in other.inspections.of(row.digest) if row.digest else ():
         store.inspections.put(row.digest or b"", damage)
     return added
@@ -117,4 +118,6 @@ def _merge_pictures(store: Store, other: Store, digest: bytes, embedded: bool) -
             store.tiles.put(ours, tiles)
         if theirs in vectors:
             store.embeddings.put(ours, Embedding(vectors[theirs], tokens.get(theirs)))
+    for start, track in other.videos.tracks(digest).items():
+        store.videos.put_track(digest, start, track)
     return len(store.pictures.pages(digest)) - len(known)

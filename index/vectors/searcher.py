@@ -84,6 +84,10 @@ class Searcher:
         return any(part.where != EVERYTHING for part in self._parts)
 
     @property
+    def has_videos(self) -> bool:
+        return any(part.store.videos.any() for part in self._parts)
+
+    @property
     def embedded(self) -> int:
         return sum(index.ntotal for part in self._parts for index in part.indexes["embeddings"])
 
@@ -100,7 +104,7 @@ class Searcher:
             held.picture + start
             for part, start in zip(self._parts, self._starts.tolist(), strict=False)
             for held in (part.store.holdings.at(path) if path else [])
-            if held.page == page
+            if held.is_at(page)
         }
 
     def named(self, name: str, page: int | None) -> StoredPicture | None:

@@ -12,10 +12,10 @@ import typer
 from typer import Option
 
 import retrieval
+from index.capture import Capture
 from index.errors import InputError
 from retrieval.display.progress import progress_bar
 from retrieval.display.terminal import (
-    CAPTURE_COLUMNS,
     HIT_COLUMNS,
     announce,
     hit_rows,
@@ -38,7 +38,17 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 # A table leaves these columns out when no row has a value for them.
-OPTIONAL_COLUMNS = (*CAPTURE_COLUMNS, "data", "via", "motif", "unique", "a_page", "b_page")
+OPTIONAL_COLUMNS = (
+    *Capture._fields,
+    "via",
+    "motif",
+    "unique",
+    "time",
+    "a_page",
+    "b_page",
+    "a_spans",
+    "b_spans",
+)
 
 DB_HELP = "The collection's folder. Default: $CONTOURDB_DB, else one in your data folder."
 Db = Annotated[str | None, Option("--db", metavar="DIR", help=DB_HELP)]

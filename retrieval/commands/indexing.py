@@ -42,6 +42,10 @@ def index(
             help="Also analyse large pictures closely, to find small things. It is remembered.",
         ),
     ] = None,
+    video: Annotated[
+        bool | None,
+        Option("--video/--no-video", help="Read videos, as by default, or not. It is remembered."),
+    ] = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Analyse pictures on this Dask scheduler's workers."),
@@ -57,6 +61,7 @@ def index(
             prune=prune,
             model=model,
             detail=detail,
+            video=video,
             cluster=cluster,
         )
     if json:

@@ -44,7 +44,18 @@ KindName = StrEnum("KindName", KINDS)  # type: ignore[misc]
 KindOption = Annotated[
     list[KindName] | None, Option("--kind", help="Only this kind. May be repeated.")
 ]
-PAIR_COLUMNS = ("kind", "score", "a_shown", "b_shown", "a_page", "b_page", "a", "b")
+PAIR_COLUMNS = (
+    "kind",
+    "score",
+    "a_shown",
+    "b_shown",
+    "a_page",
+    "b_page",
+    "a",
+    "b",
+    "a_spans",
+    "b_spans",
+)
 RELATED_COLUMNS = (
     "hops",
     "kind",

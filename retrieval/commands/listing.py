@@ -28,8 +28,9 @@ def info(db: Db = None, json: Json = False) -> None:
         record = collection.info()
     if not json:
         for number, root in enumerate(record.pop("roots"), 1):
+            root["no video"] = not root["video"]
             record[f"folder {number}"] = root["path"] + "".join(
-                f" ({flag})" for flag in ("offline", "detail") if root[flag]
+                f" ({flag})" for flag in ("offline", "detail", "no video") if root[flag]
             )
     print_record(record, json)
 

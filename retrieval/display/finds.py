@@ -10,11 +10,13 @@ from PIL import Image
 
 from index.decoding.reading import read_picture
 from index.errors import InputError, PictureError
+from index.moments import shown_place, stored_page
 from index.parallel import in_order, threads
 from retrieval.display.export import png_file, write_file
 from retrieval.display.svg import CREATOR_TAG
 from retrieval.display.terminal import say
 from retrieval.motifs.listing import Motif, Motifs
+from retrieval.parts import Part
 from retrieval.results import Hit, Results
 from retrieval.scope import Listing, PathLike
 from retrieval.values import counted
@@ -78,7 +80,9 @@ def _of_hit(hit: Hit) -> _Boxed:
         (one.box, {"score": one.score, "confident": one.confident, "example": hit.example})
         for one in hit.finds
     ]
-    return _Boxed(hit.path, hit.page, hit.width, hit.height, hit.status, finds)
+    return _Boxed(
+        hit.path, stored_page(hit.page, hit.time), hit.width, hit.height, hit.status, finds
+    )
 
 
 def _of_motif(motif: Motif) -> list[_Boxed]:
@@ -99,7 +103,7 @@ def as_coco(searches: Found) -> dict[str, Any]:
             {"id": category.number, "name": category.name, "supercategory": category.kind}
         )
         for one in category.pictures:
-            image = {"id": len(images) + 1, "file_name": one.path, "page": one.page}
+            image = {"id": len(images) + 1, "file_name": one.path, **shown_place(one.page)}
             image |= {"width": one.width, "height": one.height}
             ids = {"image_id": images.setdefault((one.path, one.page), image)["id"]}
             ids |= {"category_id": category.number}
@@ -159,7 +163,7 @@ def _crop(picture: _Boxed, box: Box) -> bytes | str:
 
 def _crop_name(picture: _Boxed, rank: int, find: int) -> str:
     stem = os.fsencode(Path(picture.path).stem)[:LONGEST_STEM].decode(errors="ignore")
-    page = f"-page{picture.page}" if picture.page else ""
+    page = Part(None, page=picture.page).suffix.replace("#", "-").replace("=", "")
     return f"{rank:03}-{stem}{page}{f'-find{find + 1}' if find else ''}.png"
 
 
@@ -176,5 +180,5 @@ def write_crops(searches: Found, folder: PathLike) -> Listing:
     written = Listing([])
     for name, hit, content in crops(searches, written.notes):
         write_file(folder / name, (".png",), content)
-        written.append({"crop": str(folder / name), "path": hit.path, "page": hit.page})
+        written.append({"crop": str(folder / name), "path": hit.path, **shown_place(hit.page)})
     return written

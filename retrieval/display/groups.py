@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from retrieval.display.terminal import CAPTURE_COLUMNS, printable, short_time
+from retrieval.display.terminal import CAPTURE_COLUMNS, printable, short_time, spans_text
 from retrieval.values import counted
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ GROUP_COLUMNS = (
     "path",
     *CAPTURE_COLUMNS,
     "unique",
+    "spans",
 )
 HEADINGS = {"duplicate": "Duplicates", "edit": "Edits of one picture", "scene": "One scene"}
 
@@ -53,7 +54,8 @@ def readable(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row from `group_rows`, with its values formatted for people to read."""
     role = "spare" if row["spare"] else "keep" if row["kind"] == "duplicate" else ""
     identical = "identical" if row["identical"] else ""
-    remarks = [role, identical, f"page {row['page']}" if row["page"] else ""]
+    shared = f"shares {spans_text(row['spans'])}" if row["spans"] and not identical else ""
+    remarks = [role, identical, f"page {row['page']}" if row["page"] else "", shared]
     return {
         "group": row["group"],
         "kind": row["kind"],

@@ -111,6 +111,7 @@ def _as_xml(graph: nx.Graph[str]) -> nx.Graph[str]:
 
     def plain(facts: dict[str, Any]) -> dict[str, Any]:
         facts = facts | {"data": json.dumps(facts["data"])} if "data" in facts else facts
+        facts = facts | {"keywords": ", ".join(facts["keywords"])} if "keywords" in facts else facts
         return {name: _text(one) if isinstance(one, str) else one for name, one in facts.items()}
 
     safe.add_nodes_from((ids[node], plain(facts)) for node, facts in graph.nodes(data=True))

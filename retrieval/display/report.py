@@ -20,7 +20,7 @@ from retrieval.display.svg import (
     picture_svg,
     query_svg,
 )
-from retrieval.display.terminal import printable, remarks, short_time
+from retrieval.display.terminal import printable, remarks, short_time, spans_text
 from retrieval.motifs.listing import Motif, Motifs
 from retrieval.query import Query
 from retrieval.readings import Example
@@ -95,7 +95,8 @@ def pairs_html(heading: str, rows: Listing, store: Store) -> str:
 
     def side(row: dict[str, Any], end: str) -> str:
         page, shown = row[f"{end}_page"], f"{row[f'{end}_shown']:.0%} of it is in the other"
-        facts = f"page {page} · {shown}" if page else shown
+        where = f"page {page}" if page else spans_text(row[f"{end}_spans"])
+        facts = f"{where} · {shown}" if where else shown
         return _figure(_thumbnail(store.named(row[end], page)), f"{_name(row[end])}<br>{facts}")
 
     pairs = (
@@ -182,8 +183,11 @@ def _role(example: Example, query: Query) -> str:
 
 
 def _caption(hit: Hit) -> str:
-    facts = " · ".join(filter(None, [remarks(hit), short_time(hit.taken)]))
-    return f"<b>{hit.rank}.</b> {_name(hit.path)}<br>{hit.score:.3f} {_text(facts)}"
+    facts = " · ".join(filter(None, [remarks(hit), spans_text(hit.spans), short_time(hit.taken)]))
+    stars = "★" * (hit.rating or 0)
+    written = filter(None, [stars, hit.title, hit.caption, ", ".join(hit.keywords)])
+    lines = [f"{hit.score:.3f} {facts}", *(" ".join(text.split()) for text in written)]
+    return "<br>".join([f"<b>{hit.rank}.</b> {_name(hit.path)}", *map(_text, lines)])
 
 
 def _name(path: str) -> str:

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from retrieval.values import Phrases, counted
+from index.capture import Phrases
+from index.moments import clock, place_name, stored_page
+from retrieval.values import counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from retrieval.results import Hit, Results
 
 CAPTURE_COLUMNS = ("taken", "latitude", "longitude", "camera")
+WRITTEN_COLUMNS = ("title", "caption", "keywords", "rating")
 _BOX = ("x0", "y0", "x1", "y1")
 HIT_COLUMNS = (
     "query",
@@ -32,9 +35,14 @@ HIT_COLUMNS = (
     "status",
     "finds",
     "example",
+    *WRITTEN_COLUMNS,
+    "time",
+    "spans",
 )
 STATUS_WORDS = {"changed": "file changed", "missing": "file missing", "offline": "offline"}
 MOST_FAILURES_SHOWN = 20
+MOST_SPANS = 4
+LONGEST_CELL = 40  # characters of a title in a table of hits
 _DIRECTION_CONTROLS = frozenset(
     "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\u2028\u2029"
 )
@@ -56,6 +64,17 @@ def printable(text: str) -> str:
 def short_time(taken: str | None) -> str:
     """An ISO 8601 time cut to the minute, or "" for None."""
     return (taken or "")[:16].replace("T", " ")
+
+
+def spans_text(spans: list[list[float]] | None) -> str:
+    """The first few, as a player shows times."""
+    texts = [f"{clock(start)}-{clock(stop)}" for start, stop in spans or ()]
+    more = [f"and {len(texts) - MOST_SPANS:,} more"] if texts[MOST_SPANS:] else []
+    return ", ".join(texts[:MOST_SPANS] + more)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_CELL else f"{text[: LONGEST_CELL - 1]}…"
 
 
 def without_blank(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
@@ -144,7 +163,7 @@ def remarks(hit: Hit) -> str:
         f"like {os.path.basename(hit.example or '')}"
         if hit.example not in (None, hit.query)
         else "",
-        f"page {hit.page}" if hit.page else "",
+        place_name(stored_page(hit.page, hit.time)),
         "by links" if "links" in hit.sources and not hit.confident else "",
         STATUS_WORDS.get(hit.status, ""),
     ]
@@ -158,13 +177,16 @@ def print_hits(hits: Iterable[Hit]) -> None:
             "score": f"{hit.score:.3f}",
             "box": ",".join(map(str, hit.matches[0].box)) if hit.matches else "-",
             "match": remarks(hit) or "-",
+            "spans": spans_text(hit.spans),
             "taken": short_time(hit.taken),
             "place": "" if hit.latitude is None else f"{hit.latitude:.4f},{hit.longitude:.4f}",
+            "rating": hit.rating,
+            "title": shortened(hit.title or hit.caption or ""),
             "path": hit.path,
         }
         for hit in hits
     ]
-    print_table(without_blank(rows, ("taken", "place")))
+    print_table(without_blank(rows, ("spans", "taken", "place", "rating", "title")))
 
 
 def announce(results: Results) -> None:
@@ -242,7 +264,7 @@ def report_notes(report: IndexReport) -> list[str]:
             "`contourdb list --failed` names them."
         )
     if report.videos:
-        notes.append(f"Skipped {counted(report.videos, 'video')}: videos are not read.")
+        notes.append(f"Skipped {counted(report.videos, 'video')}: their folder has --no-video.")
     notes += [
         f"{root} is missing, empty or unreadable, so it counts as offline. "
         "Nothing was forgotten. If it has moved, run `contourdb relocate`."

@@ -20,6 +20,7 @@ from index.vectors.snapshot import Snapshots
 from retrieval.links.containment import Containment
 from retrieval.links.linking import link_across
 from retrieval.links.missing import Row, missing
+from retrieval.links.videos import WholeVideos
 from retrieval.scope import PathLike
 from retrieval.values import counted
 
@@ -69,13 +70,20 @@ class Comparison:
         twins: set[Pair],
     ) -> None:
         self._store, self._where = store, where
-        self._ours, self._theirs = (_by_picture(store.holdings.chosen(side)) for side in where)
-        self._folders, self._containment = folders, Containment(store)
-        there = {(a, b) for a, b in {*links, *twins} if a in self._ours and b in self._theirs}
-        self._links, self._twins = (
-            {pair: links[pair] for pair in there & links.keys()},
-            there & twins,
+        self._videos = videos = WholeVideos(store)
+        self._ours, self._theirs = (
+            _by_picture(videos.only_whole(store.holdings.chosen(side))) for side in where
         )
+        self._folders, self._containment = folders, Containment(store)
+
+        def across(pair: Pair) -> bool:
+            return pair[0] in self._ours and pair[1] in self._theirs
+
+        whole, pairs = videos.linked(links.values()), {(*map(videos.whole, one),) for one in links}
+        self._links = {
+            (a, b): whole[min(a, b), max(a, b)] for a, b in pairs if a != b and across((a, b))
+        }
+        self._twins = {pair for pair in twins if across(pair) and not videos.frames.keys() & pair}
 
     def confirm(self, pool: Executor, progress: Progress) -> None:
         """Compare the files of every pair of twins: a verdict on a third file cannot settle it."""
@@ -100,9 +108,13 @@ class Comparison:
                 elif link:
                     row |= {"kind": link.kind, "score": link.score}
                     row |= {"a_shown": link.shown(a), "b_shown": link.shown(b)}
-                    row |= {"a_page": ours.page, "b_page": theirs.page}
+                    row |= {"a_page": ours.row()["page"], "b_page": theirs.row()["page"]}
                 else:
                     continue
+                row |= {
+                    "a_spans": self._videos.spans(a, [b]),
+                    "b_spans": self._videos.spans(b, [a]),
+                }
                 rows[row["a"], row["b"], row["a_page"], row["b_page"]] = row
         return sorted(rows.values(), key=_order)
 
@@ -124,7 +136,7 @@ class Comparison:
         names = [os.fsdecode(row.path) for row in rows if row.state != "indexed"]
         more = ", and more: see `contourdb list --failed`" if names[MOST_NAMED:] else ""
         named = f"{counted(len(names), 'file')}: {', '.join(names[:MOST_NAMED])}{more}"
-        return [f"Not compared, as archives, videos or unreadable: {named}."] if names else []
+        return [f"Not compared, as archives, left out or unreadable: {named}."] if names else []
 
 
 def _by_picture(holdings: list[Holding]) -> dict[int, list[Holding]]:

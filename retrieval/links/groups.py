@@ -11,6 +11,7 @@ from typing import Any
 
 from networkx.utils import UnionFind
 
+from index.capture import Phrases
 from index.kinds import KINDS, Kind
 from index.store.holdings import Holding
 from index.store.links import CROWDED, WAITING, Link
@@ -20,7 +21,7 @@ from index.surroundings import is_in_library
 from retrieval.links.containment import Containment
 from retrieval.links.duplicates import Duplicates
 from retrieval.links.linking import version_sets
-from retrieval.values import Phrases
+from retrieval.links.videos import WholeVideos
 
 # How many files of an edit group each is checked against, besides those it was compared with.
 MOST_VERSIONS = 4
@@ -73,10 +74,14 @@ def list_groups(
     writes: bool = True,
 ) -> Groups:
     """The groups of duplicates, edits, then scenes, up to the `loosest` kind; largest first."""
-    links, twins = store.links.live(loosest), store.links.twins()
+    videos, twins = WholeVideos(store), store.links.twins()
+    links = [link for link in store.links.live(loosest) if not videos.frames.keys() & link[:2]]
+    if loosest != "duplicate":
+        of_videos = videos.linked(store.links.around(list(videos.frames))).values()
+        links += [link for link in of_videos if link.kind <= loosest]
     twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
     ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
-    held = store.holdings.of(ids, where)
+    held = videos.only_whole(store.holdings.of(ids, where))
     reachable, away = list[Holding](), list[Holding]()
     for one in held:
         (reachable if one.is_reachable() else away).append(one)
@@ -91,11 +96,11 @@ def list_groups(
     if confirm:
         confirm(duplicates)
     sets, waiting = duplicates.sets()
-    groups = [_group(store, "duplicate", _whole(files)) for files in sets if len(files) > 1]
+    groups = [_group(store, videos, "duplicate", _whole(files)) for files in sets if files[1:]]
     keepers = {file.path: files[0] for files in sets for file in files}
     for kind, members in _looser_groups(by_picture, links, keepers, loosest):
         unique = _unique(containment, members, keepers) if kind == "edit" else {}
-        groups += [_group(store, kind, _by_files(store, members), unique)]
+        groups += [_group(store, videos, kind, _by_files(store, members), unique)]
     if writes:
         containment.digests.remember()
     groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
@@ -106,8 +111,9 @@ def list_groups(
 def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Holding]]:
     """Sets of files that may hold duplicates. A file's pages are all in one set."""
     joined = UnionFind(twinned)
-    for family in version_sets(store):
-        joined.union(*(family & twinned.keys()))
+    pictures = {picture for picture, held in twinned.items() if held and not held[0].span}
+    for family in version_sets(store):  # a video is a duplicate only by its bytes
+        joined.union(*(family & pictures))
     for picture, held in twinned.items():
         joined.union(picture, *(one.digest for one in held))
     sets = [
@@ -184,7 +190,7 @@ def _unique(
     containment: Containment, held: list[Holding], keepers: dict[bytes, Holding]
 ) -> dict[bytes, list[str]]:
     """By path, what each file has that the nearest other lacks. Spare files are left out."""
-    files = {one.path: one for one in reversed(held) if one.state != "added"}
+    files = {one.path: one for one in reversed(held) if one.state != "added" and not one.span}
     kept = [file for path, file in files.items() if keepers.get(path, file).path == path]
     by_digest = defaultdict[bytes, list[Holding]](list)
     for file in kept:
@@ -228,6 +234,7 @@ def _file_of(held: Holding) -> tuple[bytes, int | None]:
 
 def _group(
     store: Store,
+    videos: WholeVideos,
     kind: Kind,
     members: list[tuple[Holding, bool]],
     unique: dict[bytes, list[str]] | None = None,
@@ -236,7 +243,13 @@ def _group(
     copies = Counter((one.digest, one.page) for one, _ in members)
     rows = [
         _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
-        | {"page": None if whole else one.page, "unique": Phrases((unique or {}).get(one.path, ()))}
+        | ({"page": None} if whole else {})
+        | {"unique": Phrases((unique or {}).get(one.path, ()))}
+        | {
+            "spans": videos.spans(
+                one.picture, (two.picture for two, _ in members if two is not one)
+            )
+        }
         for i, (one, whole) in enumerate(members)
     ]
     return Group(kind, rows, [StoredPicture(store, one) for one, _ in members])
@@ -248,7 +261,7 @@ def _row(held: Holding, identical: bool, spare: bool) -> dict[str, Any]:
     with suppress(OverflowError, OSError, ValueError):  # a broken clock
         if held.modified is not None:
             modified = datetime.fromtimestamp(held.modified // 10**9).astimezone().isoformat()
-    return held.row() | {
+    return held.listed() | {
         "folder": os.path.dirname(os.fsdecode(held.path)) if held.state != "added" else None,
         "bytes": held.size,
         "modified": modified,

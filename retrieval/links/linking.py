@@ -57,7 +57,12 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
             report = counting(progress, stage, sum(len(members) for members, _ in families))
             store_each(store, _explored(pool, explore, families), put, report)
 
-        match("Matching", [([one], [one]) for one in waiting], _state_at_first, NEIGHBOURS)
+        videos = [[frame.picture for frame in some] for some in store.videos.frames().values()]
+        pictures = sorted(set(waiting).difference(*videos))
+        match("Matching", [([one], [one]) for one in pictures], _state_at_first, NEIGHBOURS)
+        unmatched = set(waiting).intersection
+        if new := [(sorted(some), frames) for frames in videos if (some := unmatched(frames))]:
+            match("Matching frames", new, lambda *_: LINKED, NEIGHBOURS)
         # A crowded picture is matched again, skipping its known versions, while that finds more.
         while crowded := set(store.links.pictures(CROWDED)):
             versions = [family for family in version_sets(store) if family & crowded]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from index.capture import Phrases
 from index.ingest.scan import Walk, is_system_file, is_trash
 from index.paths import canonical, is_inside
 from index.progress import Progress
@@ -13,7 +14,6 @@ from index.store.holdings import Holding
 from index.store.store import Store
 from index.surroundings import FileSet
 from retrieval.links.containment import Containment
-from retrieval.values import Phrases
 
 NO_COPY = "no copy"
 ONLY_EDIT = "only an edit"

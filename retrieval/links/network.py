@@ -28,7 +28,7 @@ def network(store: Store, where: Condition, kinds: tuple[Kind, ...]) -> nx.Graph
         row = held.row()
         row["picture"] = row.pop("id")  # node-link JSON has an `id` of its own
         graph.add_node(
-            name_of(held), **{name: value for name, value in row.items() if value is not None}
+            name_of(held), **{name: value for name, value in row.items() if value not in (None, [])}
         )
         nodes[held.picture].append(name_of(held))
     same = [

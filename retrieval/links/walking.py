@@ -1,7 +1,7 @@
 """Walking the links: a picture's relations, and the way from one picture to another."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from index.kinds import Kind
@@ -28,9 +28,9 @@ class Step(NamedTuple):
 class Walk:
     """A breadth-first search of the links from one picture, and from its duplicates with it."""
 
-    def __init__(self, store: Store, start: int) -> None:
+    def __init__(self, store: Store, start: int, frames: Iterable[int] = ()) -> None:
         self._store, self._start, self._hops = store, start, 0
-        same = [start, *store.verdicts.duplicates(start)]
+        same = list(dict.fromkeys([start, *store.verdicts.duplicates(start), *frames]))
         self.reached = dict.fromkeys(same, Step(1, "duplicate", 1.0, start))
         self.frontier = same
 
@@ -63,7 +63,9 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
 
     The pictures that only share a motif with it come last.
     """
-    walk = Walk(store, start.picture)
+    walk = Walk(
+        store, start.picture, store.pictures.pages(start.digest).values() if start.span else ()
+    )
     for _ in range(hops):
         if walk.frontier:
             walk.advance()
@@ -72,7 +74,7 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     for one in held:
         step = walk.reached[one.picture]
-        if one.page != start.page or not _is_same_file(one, start):
+        if (one.page != start.page and not one.span) or not _is_same_file(one, start):
             via = os.fsdecode(names[step.previous].path) if step.hops > 1 else None
             rows.append(
                 _row(one, step.link)
@@ -80,6 +82,8 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
                 | {"via": via, "motif": None, "box": None}
             )
     rows.sort(key=lambda row: (row["hops"], row["kind"], -row["score"]))
+    firsts = {(row["path"], row["page"]): row for row in reversed(rows)}  # a video is one row
+    rows = [row for row in rows if firsts[row["path"], row["page"]] is row]
     return rows + [row for row in _sharing_motifs(store, start) if row["id"] not in walk.reached]
 
 
@@ -127,7 +131,7 @@ def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:
 
 
 def _is_same_file(one: Holding, other: Holding) -> bool:
-    files = one.picture == other.picture and "added" not in (one.state, other.state)
+    files = one.digest == other.digest and "added" not in (one.state, other.state)
     return one.path == other.path or (
         files and os.path.realpath(one.path) == os.path.realpath(other.path)
     )

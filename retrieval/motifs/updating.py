@@ -27,6 +27,8 @@ def update_motifs(store: Store, searcher: Searcher, progress: Progress) -> None:
 
     The links must be current, and the caller must hold the store for writing.
     """
+    frames = [frame.picture for some in store.videos.frames().values() for frame in some]
+    searcher = searcher.without(np.array(frames, np.int64))  # or all in a video would recur
     panes, scenes, motifs = Panes(searcher), _scenes(store, searcher), store.motifs
 
     def part_at(picture: int, box: Floats) -> int:

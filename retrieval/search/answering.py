@@ -24,13 +24,14 @@ from retrieval.query import Query, QuerySource, prepare
 from retrieval.readings import outward
 from retrieval.results import Hit, Results
 from retrieval.search.context import DEFAULTS, Context, Settings
-from retrieval.search.evidence import NOTHING, Evidence
-from retrieval.search.hits import make_hit, rank
+from retrieval.search.evidence import NOTHING, Evidence, Ranking
+from retrieval.search.hits import best_files, make_hit, rank
 from retrieval.search.pipeline import search
 from retrieval.search.tiles import detail_notes
 
 QUERIES_A_CORE = 16  # in a batch: more keep the cores busier, and delay its first results
 MOST_DAMAGE_NOTES = 3
+WIDENING, MOST_FRAMES = 4, 4000  # by which more are ranked where there are videos, and up to
 NOTHING_IN_SCOPE = "No indexed picture passes the filters."
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
@@ -78,12 +79,30 @@ def answer(query: Query, context: Context) -> Results:
     if not searcher.count:
         narrowed = searcher.indexed and searcher.is_narrowed
         return rank(query, searcher, {}, [NOTHING_IN_SCOPE if narrowed else NOTHING_INDEXED])
-    ranking, notes = search(query.readings, context)
+    ranking, notes = (
+        _past_frames(query, context) if searcher.has_videos else search(query.readings, context)
+    )
     if not notes and query.example and query.options.method == "best":
         notes = detail_notes(ranking, searcher)
     sound = {one: entry for one, entry in ranking.items() if one not in searcher.damage}
     notes += list(searcher.damage.values())[:MOST_DAMAGE_NOTES]
     return rank(query, searcher, sound, query.notes() + notes)
+
+
+def _past_frames(query: Query, context: Context) -> tuple[Ranking, list[str]]:
+    """A video's frames make one hit, so more pictures are ranked, until they crowd out nothing."""
+    while True:
+        top = max(min(WIDENING * context.options.top, MOST_FRAMES), context.options.top)
+        context = replace(context, options=replace(context.options, top=top))
+        ranking, notes = search(query.readings, context)
+        if top >= min(MOST_FRAMES, context.searcher.count):
+            return ranking, notes
+        files = best_files(query, context.searcher, ranking)
+        is_full = sum(entry.verified for entry in ranking.values()) >= top
+        is_short = len(files) < query.options.top and not query.options.confident
+        if not ((is_full or is_short) and any(stored.held.span for _, stored in files)):
+            return ranking, notes
+        context = replace(context, show=None)
 
 
 def _judged(query: Query, searcher: Searcher) -> dict[int, bool]:
@@ -114,8 +133,9 @@ def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
     ranking, _ = search(examples, context)
     entry = ranking.get(0) or Evidence(prepared.readings[0], 0, NOTHING)
     name = os.path.abspath(picture) if isinstance(picture, str | os.PathLike) else label_of(picture)
-    page = read.page if read.pages > 1 else None
-    held = Holding(0, os.fsencode(name), page, *read.size, b"", "added").with_capture(read.capture)
+    held = Holding(0, os.fsencode(name), read.page, *read.size, b"", "added").with_capture(
+        read.capture
+    )
     if part.box is not None:
         whole = read_named(picture, page=part.page)
         onto_whole = np.linalg.inv(outward(whole)) @ outward(read)

@@ -12,15 +12,17 @@ import numpy as np
 
 from graphs.arrays import Bytes, Floats
 from graphs.find import Find
+from graphs.footage import joined
 from graphs.geometry import transformed
 from graphs.working import from_working
+from index.moments import shown_place
 from index.store.holdings import Holding
 from index.store.pictures import BATCH
 from index.store.store import StoredPicture
 from index.vectors.searcher import Searcher
 from retrieval.display.report import hit_html, results_html
 from retrieval.query import Query
-from retrieval.readings import Example
+from retrieval.readings import Example, Footage
 from retrieval.results import Hit, Match, Origin, Results
 from retrieval.search.evidence import Evidence, Ranking, score_of
 
@@ -28,40 +30,62 @@ MOST_POINTS = 100  # pairs and contours reported for one match
 
 
 def rank(query: Query, searcher: Searcher, ranking: Ranking, notes: list[str]) -> Results:
-    wanted = [entry for entry in ranking.values() if entry.verified or not query.options.confident]
-    wanted.sort(key=lambda entry: -entry.total)
-    files = islice(_files(query, searcher, wanted), query.options.top)
     hits = [
-        make_hit(query, entry, stored.held, stored, place)
-        for place, (entry, stored) in enumerate(files, 1)
+        make_hit(query, entry, stored.held, stored, place, _spans(entry, stored, ranking))
+        for place, (entry, stored) in enumerate(best_files(query, searcher, ranking), 1)
     ]
     return Results(hits, query, notes, results_html)
 
 
-def _files(
-    query: Query, searcher: Searcher, ranked: list[Evidence]
-) -> Iterator[tuple[Evidence, StoredPicture]]:
-    """Each real file once, but for the examples themselves."""
-    real = cache(os.path.realpath)
-    examples = {(one.file, one.picture.page) for one in query.examples}
-    seen, start = set(), 0
+def best_files(
+    query: Query, searcher: Searcher, ranking: Ranking
+) -> list[tuple[Evidence, StoredPicture]]:
+    """Each real file or page once, but for the examples themselves. A video has its best frame."""
+    wanted = [entry for entry in ranking.values() if entry.verified or not query.options.confident]
+    wanted.sort(key=lambda entry: -entry.total)
+    real, seen = cache(os.path.realpath), set[tuple[bytes, int | None, bytes]]()
+
+    def is_new(held: Holding) -> bool:
+        file = held.path if held.state == "added" else _resolved(held.path, real)
+        examples = (one for one in query.examples if one.file == file)
+        if any(isinstance(one, Footage) or held.is_at(one.picture.page) for one in examples):
+            return False
+        count = len(seen)
+        seen.add((file, None if held.span else held.page, held.digest))
+        return len(seen) > count
+
+    def stands(entry: Evidence, stored: StoredPicture) -> bool:
+        """A Live Photo is one hit: its still, unless its video alone is verified."""
+        stills = stored.store.holdings.stills_beside(stored.held)
+        theirs = (ranking.get(entry.picture - stored.held.picture + one.picture) for one in stills)
+        if any(other and (other.verified or not entry.verified) for other in theirs):
+            return False
+        return all(map(is_new, [*stills, stored.held]))
+
+    files = (found for found in _files(searcher, wanted) if stands(*found))
+    return list(islice(files, query.options.top))
+
+
+def _files(searcher: Searcher, ranked: list[Evidence]) -> Iterator[tuple[Evidence, StoredPicture]]:
+    start = 0
     while start < len(ranked):
         stop = min(start + BATCH, len(ranked))
         while stop < len(ranked) and ranked[stop].total == ranked[stop - 1].total:
             stop += 1
         entries = {entry.picture: entry for entry in ranked[start:stop]}
-        found = [(entries[picture], stored) for picture, stored in searcher.stored(list(entries))]
-        for entry, stored in _in_order(found):
-            held = stored.held
-            file = held.path if held.state == "added" else _resolved(held.path, real)
-            if (file, held.page) not in examples and (
-                file,
-                held.page,
-                held.digest,
-            ) not in seen:
-                seen.add((file, held.page, held.digest))
-                yield entry, stored
+        yield from _in_order(
+            [(entries[one], stored) for one, stored in searcher.stored([*entries])]
+        )
         start = stop
+
+
+def _spans(best: Evidence, stored: StoredPicture, ranking: Ranking) -> list[list[float]] | None:
+    """Those of a video's best frame, and of every one that is verified."""
+    if not stored.held.span:
+        return None
+    frames, shift = stored.store.holdings.at(stored.held.path), best.picture - stored.held.picture
+    entries = ((frame.span, ranking.get(frame.picture + shift)) for frame in frames)
+    return joined([span for span, one in entries if span and one and (one.verified or one is best)])
 
 
 def _in_order(found: list[tuple[Evidence, StoredPicture]]) -> list[tuple[Evidence, StoredPicture]]:
@@ -82,7 +106,12 @@ def _resolved(path: bytes, real: Callable[[bytes], bytes]) -> bytes:
 
 
 def make_hit(
-    query: Query, entry: Evidence, held: Holding, picture: StoredPicture | Bytes, rank: int
+    query: Query,
+    entry: Evidence,
+    held: Holding,
+    picture: StoredPicture | Bytes,
+    rank: int,
+    spans: list[list[float]] | None = None,
 ) -> Hit:
     size = (held.width, held.height)
     example = entry.reading if isinstance(entry.reading, Example) else None
@@ -98,7 +127,8 @@ def make_hit(
         mode=query.mode,
         example=example.label if example else None,
         id=held.picture,
-        page=held.page,
+        **shown_place(held.page),
+        spans=spans,
         width=held.width,
         height=held.height,
         offline=status == "offline",

@@ -11,6 +11,7 @@ from graphs.frame import working_size
 from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.holdings import Holding
+from index.store.selection import LISTED
 from retrieval.collection import reads_words
 from retrieval.display.svg import large_jpeg
 from retrieval.display.terminal import printable
@@ -85,7 +86,7 @@ def pictures(
     store, scope = service.store, Scope(**filters)
     where = scope.condition(store)
     order, notes = service.cached(
-        where, lambda: (store.holdings.order(where), scope.notes([store]))
+        where, lambda: (store.holdings.order(where & LISTED), scope.notes([store]))
     )
     page = order[start : start + count]
     held = {

@@ -99,7 +99,7 @@ def shown(row: dict[str, Any]) -> dict[str, Any]:
     """A row that has a path and a status, with what the page needs to show and to name it."""
     return row | {
         "name": printable(row["path"]),
-        "title": printable(os.path.basename(row["path"])),
+        "label": printable(os.path.basename(row["path"])),
         "file": file_name(row["path"]),
         "mark": STATUS_WORDS.get(row["status"], ""),
         "when": short_time(row["taken"]),

@@ -1,18 +1,21 @@
 """TIFF, through tifffile."""
 
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from index.capture import Capture, layered
 from index.decoding.document import Document
 from index.decoding.exif import exif_of_tiff
 from index.decoding.formats import PAGE_LIMIT, check_size
 from index.decoding.raster import Needed, Raster, of_samples
+from index.decoding.written import written_in
 from index.errors import PictureError
 from index.worker import reserve
 
@@ -95,6 +98,13 @@ class Reader(Document):
 
     def exif(self) -> Image.Exif:
         return exif_of_tiff(self._file)
+
+    def capture(self) -> Capture:
+        """Exiv2 opens no BigTIFF, so it is given the XMP alone too."""
+        packet = b""
+        with suppress(Exception):  # as in `capture_of`
+            packet = bytes(self.exif()[ExifTags.Base.XMLPacket])
+        return layered([super().capture(), written_in(packet).capture])
 
 
 def _as_stored(rgba: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:

@@ -3,8 +3,8 @@ import { element } from "./dom.js";
 import { nameOf } from "./server.js";
 import { go, reset } from "./state.js";
 
-export const folderOf = ({ name, title }) => name.slice(0, name.length - title.length);
-export const titleOf = ({ title, page }) => title + (page ? `, page ${page}` : "");
+export const folderOf = ({ name, label }) => name.slice(0, name.length - label.length);
+export const titleOf = ({ label, page }) => label + (page ? `, page ${page}` : "");
 
 export const thumbnail = ({ id }) => element("img", { src: `api/pictures/${id}/thumbnail`, alt: "", loading: "lazy" });
 

@@ -249,11 +249,11 @@ def test_examples_are_stored_pictures_files_or_strokes_and_never_other_paths(sma
     like = [{"file": file, "box": [40, 100, 340, 420]}, {"strokes": [outline_points("cat")]}]
     asked = {"like": f"{ids['1']}#box=0,0,500,400", "unlike": str(folder / "2.jpg")}
     found = client.post("/api/search/examples", params=asked, json={"like": like}).json()
-    assert {hit["title"]: hit["example"] for hit in found["hits"][:2]} == {
+    assert {hit["label"]: hit["example"] for hit in found["hits"][:2]} == {
         "again": f"{folder / '1.jpg'}#box=0,0,500,400",
         "4.jpg": "<picture>#box=40,100,340,420",
     }
-    assert not {"1.jpg", "2.jpg"} & {hit["title"] for hit in found["hits"]}
+    assert not {"1.jpg", "2.jpg"} & {hit["label"] for hit in found["hits"]}
     coco = client.get(f"/api/searches/{found['search']}/coco.json").json()
     crops = zipfile.ZipFile(
         io.BytesIO(client.get(f"/api/searches/{found['search']}/crops.zip").content)
