@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from graphs.arrays import Bytes, Floats
+from graphs.arrays import Bytes, Floats, best_first
 
 RATE, SIDE = 4, 16  # of a track: steps a second, and cells across a frame
 STILL = 0.5  # grey levels by which cells change in a still view, as a root mean square
@@ -19,6 +19,7 @@ SMOOTHING = 5  # steps
 LEAST_MOVING = 5  # steps of a stretch in which there is something to agree on
 NEARLY_ALL = 0.9  # of the shorter video, from which a stretch counts though nothing moves
 LONGEST_TRIAL = 40  # steps on which an offset is tried
+OFFSETS = 3  # that are tried for two views: a movement may repeat
 
 Span = tuple[float, float]  # seconds
 
@@ -26,6 +27,7 @@ Span = tuple[float, float]  # seconds
 class Stretch(NamedTuple):
     ours: Span
     theirs: Span
+    weight: float  # its steps, by how well they agree
 
 
 def track_of(greys: list[Floats], times: list[float]) -> Bytes:
@@ -65,13 +67,13 @@ class Tracks:
         agreement = 2 * changes @ others.T / (powers + 2 * STILL**2 * changes.shape[1])
         rows, columns = np.indices(agreement.shape)
         lines = (columns - rows + len(changes) - 1).ravel()
-        line = int(np.bincount(lines, (agreement - AGREEING).clip(-0.1).ravel()).argmax())
-        on_line = np.flatnonzero(lines == line)
-        best = on_line[agreement.ravel()[on_line].argmax()]
-        step = at + low + int(rows.flat[best])
-        if agreement.flat[best] < AGREEING:  # nothing moves, so any offset will do
-            return self._grown(0, 0)
-        return self._grown(step, bt + int(columns.flat[best]) - step)
+        scores = np.bincount(lines, (agreement - AGREEING).clip(-0.1).ravel())
+        tried = [self._grown(0, 0)]  # where nothing moves, they can only be laid start to start
+        for line in best_first(scores, OFFSETS):
+            best = np.where(lines == line, agreement.ravel(), -1).argmax()
+            step = at + low + int(rows.flat[best])
+            tried.append(self._grown(step, bt + int(columns.flat[best]) - step))
+        return max(filter(None, tried), key=lambda one: one.weight, default=None)
 
     def _changes(self, ours: Bytes, theirs: Bytes) -> tuple[Floats, Floats]:
         cells = ours[:, self._seen].astype(np.float32), theirs @ self._weights
@@ -95,10 +97,9 @@ class Tracks:
             is_shared = stop + LAG - start >= NEARLY_ALL * min(len(self._ours), len(self._theirs))
         if not is_shared or stop <= start:
             return None
-        start, stop = low + start, low + stop + LAG
-        return Stretch(
-            (start / RATE, stop / RATE), ((start + offset) / RATE, (stop + offset) / RATE)
-        )
+        first, last = (low + start) / RATE, (low + stop + LAG) / RATE
+        shifted = first + offset / RATE, last + offset / RATE
+        return Stretch((first, last), shifted, float(agreement[start:stop].sum()))
 
 
 def _smoothed(values: Floats, steps: int) -> Floats:

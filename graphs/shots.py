@@ -15,11 +15,12 @@ SIZE, CELLS = (128, 96), (16, 12)  # of a glance
 NOISE, UNEXPLAINED = 5.0, 0.7  # a cell is new past this many grey levels, and share of its contrast
 FEWEST_CELLS = 30  # that a view is taken to have: on a bare one, a speck is no change
 # The share of a view that must be new for another frame to be stored. More stores fewer.
-CHANGED, LEAST_CHANGED = 0.6, 0.05
+CHANGED, LEAST_CHANGED = 0.5, 0.05
 PATIENCE = 3.0  # seconds after which ever less of a change will do
 SUDDEN, NEARBY = 3.0, 4  # a cut changes so many times more than do so many steps on either side
 COLOUR_CUT = 30.0  # levels by which the mean colour jumps
 BRIEF, DULL = 1.0, 0.5  # a view of under so many seconds gives way to one so much sharper
+FLEETING = 0.45  # seconds under which a view gives way to any other of its shot
 BLANK = 1.0  # sharpness
 MOST_A_SECOND = 2  # frames that are chosen, on average
 
@@ -93,7 +94,9 @@ def choose_views(glances: list[Glance], times: list[float]) -> list[View]:
     def gives_way(view: View, other: View) -> bool:
         """A brief, dull view is a blur or a fade, unless it is a shot of its own."""
         is_shot = view.start in cuts and view.stop in cuts and sharpness(view) > BLANK
-        return seconds(view) < BRIEF and sharpness(view) <= DULL * sharpness(other) and not is_shot
+        is_dull = seconds(view) < BRIEF and sharpness(view) <= DULL * sharpness(other)
+        is_fleeting = seconds(view) < FLEETING and max(view.start, other.start) not in cuts
+        return (is_dull and not is_shot) or is_fleeting
 
     cuts = _cuts(glances)
     views = [one for shot in pairwise(cuts) for one in _views(glances, times, *shot)]
@@ -114,8 +117,9 @@ def _cuts(glances: list[Glance]) -> list[int]:
     steps = [one.change_to(other) for one, other in pairwise(glances)]
 
     def is_cut(i: int) -> bool:
-        about = steps[max(i - NEARBY, 0) : i] + steps[i + 1 : i + 1 + NEARBY]
-        is_sudden = steps[i] > LEAST_CHANGED + SUDDEN * median(about or [0])
+        before, after = steps[max(i - NEARBY, 0) : i], steps[i + 1 : i + 1 + NEARBY]
+        usual, beside = median(before + after or [0]), max(before[-1:] + after[:1], default=0)
+        is_sudden = steps[i] > LEAST_CHANGED + SUDDEN * max(usual, min(beside, CHANGED / SUDDEN))
         return is_sudden or glances[i].jumps_to(glances[i + 1])
 
     return [0, *(i + 1 for i in range(len(steps)) if is_cut(i)), len(glances)]

@@ -67,9 +67,7 @@ class Query:
     @property
     def examples(self) -> list[Example]:
         """The likeliest reading of each picture: the query's own, the likes, then the unlikes."""
-        pictures = [one for one in self.readings if isinstance(one, Example)]
-        firsts = {one.label: one for one in reversed(pictures) if isinstance(one, Footage)}
-        pictures = [one for one in pictures if firsts.get(one.label, one) is one]
+        pictures = (one for one in self.readings if isinstance(one, Example))
         return [one for one in pictures if not (isinstance(one, Photo) and one.fallback)]
 
     @property
@@ -88,7 +86,7 @@ class Query:
             about = f"{display_name(example.label)}: " if self.examples[1:] else ""
             if (picture := example.picture).pages > 1:
                 notes.append(about + PAGES_NOTE.format(picture.pages, picture.page))
-            if picture.capture.duration and not isinstance(example, Footage):
+            if picture.capture.duration:
                 notes.append(about + FIRST_FRAME_NOTE)
             if isinstance(example, Drawing) and example.unclear:
                 notes.append(about + UNCLEAR_NOTE)
@@ -194,9 +192,10 @@ def _read(source: Source, page: int | None, options: Options) -> list[Example]:
     picture = read_picture(source, box, page)
     is_plain = not (box or page) and options.mode != "shape" and options.method == "best"
     if is_plain and picture.capture.duration and isinstance(source, str | os.PathLike | bytes):
-        from retrieval.footage import frames_of
+        from retrieval.frames import frames_of
 
-        return [Footage(frame) for frame in frames_of(source, picture.capture.duration)]
+        frames = frames_of(source, picture.capture.duration)
+        return [Footage(frames[0], frames)]
     picture = _decoded_part(source, picture)
     photo = _photo(picture, options)
     if options.mode == "scene" or options.method == "regions":

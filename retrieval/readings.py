@@ -62,17 +62,23 @@ class Photo(Example):
     graph: SceneGraph | None = None  # stands in for the pixels of a picture that has no file
     embedding: Floats | None = None  # ... and so does this, where it was stored
     fallback: bool = False  # the same pixels are read as a drawing first
+    by_graph: bool = False  # a model has no say
 
     @property
     def embedded(self) -> Callable[[Embed], Floats] | None:
-        return None if self.fallback else self._embedded
+        return None if self.fallback or self.by_graph else self._embedded
 
     def _embedded(self, embed: Embed) -> Floats:
         return embed(self.picture.rgb) if self.embedding is None else self.embedding
 
 
-class Footage(Photo):
-    """One of the frames of a whole video."""
+@dataclass(frozen=True, eq=False)
+class Footage(Example):
+    """A whole video. Its `picture` is the first of its frames."""
+
+    mode = "scene"
+
+    frames: list[Picture]
 
 
 class Copy(Photo):

@@ -39,7 +39,7 @@ class WholeVideos:
         """What a video shares with any of these, once it is `linked`. None for a picture."""
         if picture not in self.frames:
             return None
-        shared = self._shared[picture] | {picture: [(0, self._duration(picture))]}
+        shared = self._shared[picture] | {picture: [(0.0, self._duration(picture))]}
         return joined([span for other in others for span in shared.get(other, ())])
 
     def linked(self, links: Iterable[Link]) -> dict[Pair, Link]:
@@ -59,9 +59,10 @@ class WholeVideos:
             ends = sorted((links[0].a, links[0].b), key=self.whole)
             return link._replace(a_shown=links[0].shown(ends[0]), b_shown=links[0].shown(ends[1]))
         stretches, shares = self._stretches(a, links), []
-        for one, other, side in ((a, b, 0), (b, a, 1)):
+        sides = [one.ours for one in stretches], [one.theirs for one in stretches]
+        for one, other, side in zip((a, b), (b, a), sides, strict=True):
             end = self._duration(one)
-            spans = [(both[side][0], min(both[side][1], end)) for both in stretches]
+            spans = [(start, min(stop, end)) for start, stop in side]
             self._shared[one][other] = spans
             shares.append(round(sum(stop - start for start, stop in joined(spans)) / end, 3))
         link = link._replace(a_shown=shares[0], b_shown=shares[1])
@@ -75,13 +76,13 @@ class WholeVideos:
             if self.whole(link.a) != video:
                 ours, theirs, transform = theirs, ours, inverse(transform)
             spans = (ours.start, ours.stop), (theirs.start, theirs.stop)
-            if any(_holds(one.ours, spans[0]) or _holds(one.theirs, spans[1]) for one in found):
+            if any(_holds(one.ours, spans[0]) and _holds(one.theirs, spans[1]) for one in found):
                 continue
             transform *= np.divide([ours.width, ours.height, 1], [[theirs.width], [theirs.height]])
             tracks = Tracks(self._track(ours.digest), self._track(theirs.digest), transform)
             stretch = tracks.shared_about(*spans)
-            found += [stretch] if stretch else []
-            if (failures := 0 if stretch else failures + 1) > MOST_FAILURES:
+            found += (new := [stretch] if stretch and stretch not in found else [])
+            if (failures := 0 if new else failures + 1) > MOST_FAILURES:
                 break
         return found
 

@@ -8,6 +8,7 @@ from retrieval import readings
 from retrieval.readings import Reading
 from retrieval.search.context import CHOSEN, Context
 from retrieval.search.evidence import Gathered, Ranking, best_of, combine
+from retrieval.search.footage import gather_frames
 from retrieval.search.matcher import Matcher, Method
 from retrieval.search.model import model_for
 from retrieval.search.tiles import with_tiles
@@ -36,6 +37,8 @@ def search(query: list[Reading], context: Context) -> tuple[Ranking, list[str]]:
 
 def gather(reading: Reading, context: Context) -> Gathered:
     """One reading's evidence: from whole pictures, from their tiles, and from a learned model."""
+    if isinstance(reading, readings.Footage):
+        return gather_frames(reading, context, gather)
     method, context = method_of(reading), context.for_reading(reading)
     model, notes = model_for(reading, context)
     matcher = method.matcher(reading, replace(context, probe=model.probe if model else None))
