@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise, product
 from statistics import median
 from typing import NamedTuple, Self
@@ -46,7 +47,9 @@ class Glance:
         return self.change_to(other) <= LEAST_CHANGED and not self.jumps_to(other)
 
     def jumps_to(self, other: Glance) -> bool:
-        return bool(np.abs(self.colour - other.colour).max() > COLOUR_CUT)
+        """Whether one plain colour gives way to another, which has no cells to differ."""
+        jump = float(np.abs(self.colour - other.colour).max())
+        return jump > COLOUR_CUT + 2 * max(self.contrast, other.contrast)
 
     def change_to(self, other: Glance) -> float:
         """The share of the other's view that this one does not show, however it is moved or lit."""
@@ -93,10 +96,15 @@ def choose_views(glances: list[Glance], times: list[float]) -> list[View]:
 
     def gives_way(view: View, other: View) -> bool:
         """A brief, dull view is a blur or a fade, unless it is a shot of its own."""
-        is_shot = view.start in cuts and view.stop in cuts and sharpness(view) > BLANK
         is_dull = seconds(view) < BRIEF and sharpness(view) <= DULL * sharpness(other)
         is_fleeting = seconds(view) < FLEETING and max(view.start, other.start) not in cuts
-        return (is_dull and not is_shot) or is_fleeting
+        return is_fleeting or (is_dull and not is_shot(view, other))
+
+    @cache
+    def is_shot(view: View, other: View) -> bool:
+        ours, theirs = glances[view.best], glances[other.best]
+        is_own = ours.sharpness > BLANK and theirs.change_to(ours) > CHANGED
+        return is_own and view.start in cuts and view.stop in cuts
 
     cuts = _cuts(glances)
     views = [one for shot in pairwise(cuts) for one in _views(glances, times, *shot)]

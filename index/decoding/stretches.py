@@ -1,6 +1,7 @@
 """Reading a stretch of a video: the frames that stand for it, and its track."""
 
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -59,10 +60,11 @@ def read_stretch(source: File, start: int) -> tuple[list[Still], bytes]:
 def _looks(video: Reader, start: float, stop: float) -> Iterator[_Look]:
     video.hurry()
     last, seen = None, np.zeros(0, np.int16)
-    for time, frame in video.shown_from(start):
+    for (time, frame), (until, _) in pairwise(chain(video.shown_from(start), [(stop, None)])):
         if last and time >= stop - 0.001:
             return
-        if last and int(max(time, start) * LOOKS) == int(max(last.time, start) * LOOKS):
+        is_brief = until - time < 1 / LOOKS
+        if last and is_brief and int(time * LOOKS) == int(max(last.time, start) * LOOKS):
             continue
         probe = np.frombuffer(frame.planes[0], np.uint8)[::PROBED].astype(np.int16)
         if last and probe.shape == seen.shape and np.abs(probe - seen).mean() < SAME:

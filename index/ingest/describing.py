@@ -12,7 +12,7 @@ from index.errors import PictureError, TransientError
 from index.ingest.batches import store_each
 from index.isolation import isolated
 from index.parallel import in_order
-from index.paths import digest_of, is_online
+from index.paths import digest_of
 from index.progress import Progress, counting
 from index.sidecars import described, sidecars_of
 from index.store.store import Store
@@ -28,7 +28,7 @@ class _File(NamedTuple):
 
 def describe(store: Store, pool: Executor, progress: Progress) -> None:
     """A folder stays on the list until all of it is read, so a kill or a fault loses no change."""
-    folders = set(filter(is_online, store.undescribed.all()))
+    folders = set(store.undescribed.all())
     files = [file for folder in folders for file in _outdated(store, folder)]
 
     def put(made: tuple[_File, Capture | None]) -> None:

@@ -36,6 +36,7 @@ from retrieval.links.ties import stored_score
 
 SURE_AGREEMENT, SURE_CELLS = 0.8, 10  # from these up, the pixels alone prove an edit
 LINK_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole groups
+SURE_OF_FRAMES = 30.0  # evidence that links two frames though a stamp lowers those odds
 NO_MASK = np.zeros((0, 2), np.float32)
 NEARLY_WHOLE = 0.72  # least share shown to test for an edit; aligning the pixels may raise it
 
@@ -48,6 +49,7 @@ class PackedPicture:
     size: tuple[int, int]  # of the original
     packed: bytes
     thumbnail: bytes | None
+    is_frame: bool = False
 
     @cached_property
     def graph(self) -> SceneGraph:
@@ -125,9 +127,10 @@ class _PairMatcher:
 
     def _match(self, query: PhotoQuery, sides: list[Side], other: PackedPicture) -> None:
         ours, verdict = self._ours, verify(query, sides, other.graph, lambda: other.plate)
+        is_stamped = ours.is_frame and other.is_frame and verdict.evidence >= SURE_OF_FRAMES
         if verdict.overlay is not None:
             self._found.overlays.append(verdict.overlay)
-        elif verdict.odds >= LINK_ODDS and (find := verdict.find()):
+        elif (verdict.odds >= LINK_ODDS or is_stamped) and (find := verdict.find()):
             score = stored_score(verdict.evidence)
             whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
             if whole and ours.plate and other.plate:

@@ -136,6 +136,7 @@ def _chosen(straight: Candidates, mirrored: Candidates, *, count: int) -> dict[i
 def _stored(searcher: Searcher, pictures: list[int]) -> dict[int, PackedPicture]:
     held = dict(searcher.stored(pictures))
     return {
-        picture: PackedPicture(picture, held[picture].size, data, held[picture].thumbnail())
+        picture: PackedPicture(picture, one.size, data, one.thumbnail(), bool(one.held.span))
         for picture, data in searcher.packed(list(held))
+        if (one := held[picture])
     }

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -48,25 +49,35 @@ class Reader(Document):
         super().__init__(file, name)
         options = {"format_whitelist": DEMUXERS, "protocol_whitelist": "none", "export_xmp": "1"}
         try:
-            self._container = av.open(file, "r", container_options=options, io_open=_refuse)
+            with warnings.catch_warnings(action="ignore"):  # only some demuxers have XMP
+                self._container = av.open(file, "r", container_options=options, io_open=_refuse)
         except av.FFmpegError:
             raise PictureError("it is a damaged or unsupported kind of video") from None
         self._stream = stream = self._container.streams.best("video")
         if not (stream and stream.codec_context):
             raise PictureError("it has no video that can be decoded")
         check_size((stream.codec_context.width or 1, stream.codec_context.height or 1))
-        self._origin = (self._container.start_time or 0) / av.time_base
+        self._origin = self._first_time()
         self._reformatter = av.video.reformatter.VideoReformatter()
         stream.thread_count = 1
 
     def close(self) -> None:
         self._container.close()
 
+    def _first_time(self) -> float:
+        """That of its first picture or sound, which a player calls 0."""
+        if self._container.start_time is not None:
+            return float(self._container.start_time / av.time_base)
+        first = next(self._container.demux())
+        return float((first.pts or 0) * (first.time_base or 0))
+
     @cached_property
     def duration(self) -> float:
         """A recording that was never finished does not say, and is read through."""
         stated = self._container.duration
         seconds = stated / av.time_base if stated else self._data_end(0)
+        if stated and self._container.format.name.startswith("matroska"):
+            seconds -= self._origin  # it states when it ends
         if seconds > 3600 * MOST_HOURS:
             raise PictureError(f"it is past the limit of {MOST_HOURS} hours")
         return float(seconds)

@@ -16,7 +16,7 @@ from index.decoding.exif import capture_of, exif_in
 from index.decoding.pixels import decode, read_header
 from tests.tools import clutter, encoded, exif_for
 
-SYDNEY = Capture(datetime(2021, 3, 4, 5, 6, 7), -33.85, 151.2, "Canon EOS 5D")
+SYDNEY = Capture(datetime(2021, 3, 4, 5, 6, 7), -33.85, 151.2, "Canon EOS 5D", taken_from="exif")
 EXIF = exif_for("2021:03:04 05:06:07", (-33.85, 151.2)).tobytes()
 
 
@@ -81,6 +81,16 @@ def test_when_an_editor_saved_it_is_not_when_it_was_taken():
     assert read(exif).taken == SYDNEY.taken
     exif[Base.Software] = "GIMP"
     assert read(exif).taken is None
+    exif[Base.Model] = "Phone"
+    assert read(exif).taken is None
+    exif[Base.Software] = "G960FXXU2BRJ3"
+    assert read(exif).taken == SYDNEY.taken
+
+
+def test_empty_seconds_of_a_place_are_none():
+    exif = exif_for("2021:03:04 05:06:07", (1, 1))
+    exif.get_ifd(IFD.GPSInfo)[GPS.GPSLatitude] = (48, 30, IFDRational(0, 0))
+    assert read(exif).latitude == 48.5
 
 
 @pytest.mark.parametrize(
