@@ -24,6 +24,7 @@ from benchmarks.common import WORDS_MODEL, Bench, arguments, pictures_in, table
 from benchmarks.timing import Run, contourdb
 from graphs.arrays import Bytes, unit_rows
 from index.parallel import in_order, threads
+from index.store.embeddings import Embedding
 from index.store.store import Store
 
 SIZES = (1000, 10_000, 100_000)
@@ -144,9 +145,11 @@ def _with_stand_ins(bench: Bench) -> Run:
         assert model
         store.embeddings.set_model(model, keep=False)
         known = source.embeddings.of(source.pictures.held())
-        for picture, other in zip(store.pictures.held(), cycle(known.values())):
-            moved = other + NOISE * unit_rows(noise.standard_normal(len(other), np.float32))
-            store.embeddings.put(picture, known.get(picture, unit_rows(moved)))
+        tokens = source.embeddings.tokens(list(known))
+        for picture, other in zip(store.pictures.held(), cycle(known)):
+            step = NOISE * unit_rows(noise.standard_normal(len(known[other]), np.float32))
+            vector = known.get(picture, unit_rows(known[other] + step))
+            store.embeddings.put(picture, Embedding(vector, tokens.get(picture, tokens[other])))
     return contourdb("index", "--db", db, "--json")
 
 

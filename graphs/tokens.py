@@ -4,6 +4,7 @@ Neighbouring patches say much the same, so they are kept as their mean and a few
 picture's own, with each patch's share of each.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,38 +22,52 @@ _HEADER = np.dtype([("patches", "<u2"), ("width", "<u2"), ("scales", "<f2", 1 + 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    mean: Floats  # (width,)
-    directions: Floats  # (RANK, width)
-    shares: Floats  # (RANK, patches)
+    """Those of several pictures, still packed. Each array has a first axis for the pictures."""
 
-    def fit(self, embedding: Floats) -> Floats:
-        """(side, side): each patch's product with an embedding."""
-        side = round(self.shares.shape[1] ** 0.5)
-        products = self.mean @ embedding + self.directions @ embedding @ self.shares
-        return np.reshape(products, (side, side))
-
-    def best_fit(self, embedding: Floats) -> float:
-        """The mean of its best few patches."""
-        return float(np.sort(self.fit(embedding), axis=None)[-BEST_PATCHES:].mean())
+    scales: Floats  # (n, 1 + 2 RANK): of the mean, each direction, and the shares of each
+    mean: Bytes  # (n, 1, bytes)
+    directions: Bytes  # (n, RANK, bytes)
+    shares: Bytes  # (n, RANK, bytes)
 
     @classmethod
-    def unpack(cls, data: bytes) -> Self:
-        (header,) = np.frombuffer(data, _HEADER, 1)
-        patches, width = int(header["patches"]), int(header["width"])
-        shapes = (1, width), (RANK, width), (RANK, patches)
-        scales = np.split(header["scales"].astype(np.float32)[:, None], [1, 1 + RANK])
-        parts, start = [], _HEADER.itemsize
-        for shape, scale, (bits, _) in zip(
-            shapes, scales, (_MEAN, _DIRECTIONS, _SHARES), strict=True
-        ):
-            packed = np.frombuffer(data, np.uint8, shape[0] * shape[1] * bits // 8, start)
-            parts.append(_LEVELS[bits].take(packed, axis=0).reshape(shape) * scale)
-            start += len(packed)
-        return cls(parts[0][0], parts[1], parts[2])
+    def unpack(cls, packed: Sequence[bytes]) -> Self:
+        """They must all be of one model, and at least one."""
+        (first,) = np.frombuffer(packed[0], _HEADER, 1)
+        width, patches = int(first["width"]), int(first["patches"])
+        sizes = width * _MEAN[0], RANK * width * _DIRECTIONS[0], RANK * patches * _SHARES[0]
+        rows = np.frombuffer(b"".join(packed), np.uint8).reshape(len(packed), -1)
+        head, *parts, _ = np.split(rows, np.cumsum([8 * _HEADER.itemsize, *sizes]) // 8, axis=1)
+        scales = np.ascontiguousarray(head).view(_HEADER)["scales"][:, 0].astype(np.float32)
+        heights = zip(parts, (1, RANK, RANK), strict=True)
+        return cls(scales, *(part.reshape(len(rows), height, -1) for part, height in heights))
+
+    def fits(self, embedding: Floats) -> Floats:
+        """(n, patches): each patch's product with an embedding."""
+        mean = _values(self.mean, _MEAN[0]) @ embedding * self.scales[:, :1]
+        by_byte = embedding.reshape(-1, 8 // _DIRECTIONS[0]) @ _LEVELS[_DIRECTIONS[0]].T
+        places = np.arange(0, by_byte.size, 256, dtype=np.int32)
+        along = by_byte.take(self.directions + places).sum(axis=2)
+        along *= self.scales[:, 1 : 1 + RANK] * self.scales[:, 1 + RANK :]
+        return mean + (along[:, None] @ _values(self.shares, _SHARES[0]))[:, 0]
+
+    def best_fits(self, embedding: Floats) -> Floats:
+        """(n,): the mean of each picture's best few patches."""
+        return np.sort(self.fits(embedding), axis=1)[:, -BEST_PATCHES:].mean(axis=1)
+
+    def looks(self) -> Floats:
+        """(n, patches, RANK): vectors with the products that the patches have, about their mean."""
+        directions = _values(self.directions, _DIRECTIONS[0]) * self.scales[:, 1 : 1 + RANK, None]
+        powers, axes = np.linalg.eigh(directions @ directions.mT)
+        shares = _values(self.shares, _SHARES[0]) * self.scales[:, 1 + RANK :, None]
+        return shares.mT @ (axes * np.sqrt(powers.clip(0))[:, None])
+
+
+def _values(packed: Bytes, bits: int) -> Floats:
+    return _LEVELS[bits].take(packed, axis=0).reshape(*packed.shape[:2], -1)
 
 
 def pack_tokens(patches: Floats) -> bytes:
-    """(patches, width) embeddings, whose width is a multiple of 4."""
+    """(patches, width) embeddings, whose width is a multiple of 4, of an even number."""
     spread = patches - (mean := patches.mean(axis=0))
     leading = np.linalg.eigh(spread @ spread.T)[1][:, ::-1][:, :RANK].T
     directions = np.zeros((RANK, len(mean)), np.float32)

@@ -29,16 +29,17 @@ _FACING = np.array([[1, 1, 1, 1, 1], [1, 1, 1, 1, -1]], np.float32)[..., None]  
 class Pointer:
     """Some words' fit to the patches of one picture."""
 
-    def __init__(self, tokens: Tokens, embedding: Floats, graph: SceneGraph) -> None:
-        self._graph, fit = graph, tokens.fit(embedding)
-        self.side = side = len(fit)
-        self._usual = float(np.quantile(fit, USUAL))
-        self._span = max(float(np.quantile(fit, 0.99)) - self._usual, 1e-6)
+    def __init__(self, packed: bytes, embedding: Floats, graph: SceneGraph) -> None:
+        self._graph, tokens = graph, Tokens.unpack([packed])
+        self.side = side = round((fit := tokens.fits(embedding)).size ** 0.5)
+        fit = fit.reshape(side, side)
+        self._usual, top = np.quantile(fit, [USUAL, 0.99]).tolist()
+        self._span = max(top - self._usual, 1e-6)
         height = ((fit - self._usual) / self._span).clip(0, 1)
         self.smooth = cv2.GaussianBlur(height, (0, 0), SMOOTHING)
         self.cell = np.array(graph.size, np.float32) / side
         self._boundary = boundary_probability(graph)
-        segments, looks = graph.segments, unit_rows(tokens.shares.T @ tokens.directions)
+        segments, looks = graph.segments, unit_rows(tokens.looks()[0])
         column, row = (segments.midpoints / self.cell).astype(int).clip(0, side - 1).T
         weights = self._boundary**2 / np.maximum(segments.lengths, 1) / self.cell.mean()
         level, upright = (

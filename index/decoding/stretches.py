@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,8 @@ def read_stretch(source: File, start: int) -> tuple[list[Still], bytes]:
 def _looks(video: Reader, start: float, stop: float) -> Iterator[_Look]:
     video.hurry()
     last, seen = None, np.zeros(0, np.int16)
-    for (time, frame), (until, _) in pairwise(chain(video.shown_from(start), [(stop, None)])):
+    end: tuple[float, Any] = stop, None
+    for (time, frame), (until, _) in pairwise(chain(video.shown_from(start), [end])):
         if last and time >= stop - 0.001:
             return
         is_brief = until - time < 1 / LOOKS

@@ -215,13 +215,20 @@ class Searcher:
             for picture, vector in part.embeddings(ids).items()
         }
 
-    def tokens(self, pictures: Ids) -> dict[int, Tokens]:
+    def tokens(self, pictures: Ids) -> dict[int, bytes]:
+        """Packed, for `Tokens.unpack`."""
         return {
-            picture + start: Tokens.unpack(data)
+            picture + start: data
             for part, start, ids in self._split(pictures)
             for picture, data in part.store.embeddings.tokens(ids).items()
             if is_sound(data)
         }
+
+    def patch_fits(self, pictures: Ids, embedding: Floats) -> dict[int, float]:
+        """How well each picture's best patches fit an embedding, if it has tokens."""
+        packed = self.tokens(pictures)
+        fits = Tokens.unpack([*packed.values()]).best_fits(embedding).tolist() if packed else []
+        return dict(zip(packed, fits, strict=True))
 
     def stored(self, pictures: Ids) -> Iterator[tuple[int, StoredPicture]]:
         """Each picture, once for each file or key in scope that holds it."""

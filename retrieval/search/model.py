@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import batched
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from index.learned.models import load_encoder, same_model
 from index.learned.spaces import probe_of
 from index.parallel import Inline
 from index.store import embeddings
+from index.store.pictures import BATCH
 from index.vectors.searcher import Searcher
 from retrieval.readings import Photo, Reading
 from retrieval.search.context import Context
@@ -135,8 +137,9 @@ class Model:
 
     def _in_patches(self, pictures: list[int]) -> Floats:
         """How much better than usual each picture's best patches fit a part."""
-        tokens = self._context.searcher.tokens(pictures) if self._is_part else {}
-        fits = {picture: some.best_fit(self.probe) for picture, some in tokens.items()}
+        fits: dict[int, float] = {}
+        for some in batched(pictures if self._is_part else (), BATCH, strict=False):
+            fits |= self._context.searcher.patch_fits(some, self.probe)
         usual = float(np.median(list(fits.values()))) if fits else 0
         return np.array([fits.get(picture, usual) - usual for picture in pictures], np.float32)
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from graphs.arrays import Floats, unit_rows
 from graphs.find import Find
-from graphs.tokens import Tokens
 from index.errors import InputError
 from index.learned.encoder import Reader
 from index.store.pictures import BATCH
@@ -85,9 +84,9 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
         searcher, text = self.context.searcher, self.view
         for some in batched(pictures, BATCH, strict=False):
             self.context.check()
-            tokens = searcher.tokens(some) if text.naming else {}
+            patches = searcher.patch_fits(some, text.contrast) if text.naming else {}
             for picture, vector in searcher.embeddings(some).items():
-                yield picture, _matched(text, vector, tokens.get(picture))
+                yield picture, _matched(text, vector, patches.get(picture))
 
     def _evidence(self, picture: int, match: TextMatch) -> Evidence:
         finds = partial(self._finds, picture) if self.view.is_thing else list
@@ -99,11 +98,11 @@ class WordsMatcher(Matcher[Words, Text, TextMatch]):
         return [replace(find, score=STEEPNESS * find.score) for find in finds]
 
 
-def _matched(text: Text, vector: Floats, tokens: Tokens | None) -> TextMatch:
+def _matched(text: Text, vector: Floats, patches: float | None) -> TextMatch:
     fit, even, least = float(vector @ text.contrast), EVEN[0], VERIFIED[0]
-    if tokens:
+    if patches is not None:
         weight = PATCH_WEIGHT * text.naming
-        fit = (fit + weight * tokens.best_fit(text.contrast)) / (1 + weight)
+        fit = (fit + weight * patches) / (1 + weight)
         even += (EVEN[1] - even) * text.naming * (1 + PATCH_WEIGHT) / (1 + weight)
         least += (VERIFIED[1] - least) * text.naming  # one of a sentence's things is not enough
     evidence = MOST_EVIDENCE * math.tanh(STEEPNESS * (fit - even) / MOST_EVIDENCE)
