@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from index.decoding.readers.video import Reader
 
 LOOKS = 8  # a second: a shot that is briefer than one may be missed
-SECONDS = 20 * STRETCH  # of processor time for a stretch, past which a decoder is taken to hang
+SECONDS = 40 * STRETCH  # of processor time for a stretch, past which a decoder is taken to hang
 PROBED, SAME = 997, 0.1  # every so many bytes of two frames differ by less, and they are the same
 
 

@@ -113,12 +113,16 @@ def _with_stretches(job: Job, path: str, stored: list[int]) -> Job:
     return replace(job, source=path if pages else None, pages=pages, header=header)
 
 
-def analyse_job(model: Model | None, in_worker: bool, job: Job) -> Job:
+def analyse_job(model: Model | None, on_cluster: bool, in_worker: bool, job: Job) -> Job:
+    """Pictures are embedded later, so that photos and drawings can be searched long before words.
+
+    Frames are not, since each would have to be decoded again from its key frame.
+    """
     if job.source is None:
         return job
     try:
         analysis = (
-            analyse_page(job.source, job.pages[0], model, in_worker)
+            analyse_page(job.source, job.pages[0], model if on_cluster else None, in_worker)
             if (start := time_at(job.pages[0])) is None
             else analyse_stretch(job.source, round(start), model)
         )

@@ -53,7 +53,7 @@ def ingest(
             in_order(
                 # Content goes to the analysers. What is only a path, or needs no work, stays here.
                 lambda job: analysers if isinstance(job.source, bytes) else pool,
-                partial(analyse_job, model, in_worker),
+                partial(analyse_job, model, bool(cluster), in_worker),
                 writer.by_page(_first_copies(files)),
                 QUEUED_JOBS * slots,
             )

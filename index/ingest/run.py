@@ -65,9 +65,7 @@ def index_folders(
         if changes.fresh or cluster:
             from index.ingest.pipeline import ingest
 
-            # Graphs come first, so that photos and drawings can be searched long before words.
-            at_once = model if cluster else None
-            ready = ingest(store, changes.fresh, at_once, workers, cluster, report, progress)
+            ready = ingest(store, changes.fresh, model, workers, cluster, report, progress)
         _report_drives(report, changes, rejoin(store))
         if changes.gone or changes.fresh:
             report.gone = store.files.set_gone(changes.gone)

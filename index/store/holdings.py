@@ -100,13 +100,15 @@ class Holding(NamedTuple):
 
     def row(self) -> dict[str, Any]:
         """The fields that users are shown."""
+        place = shown_place(self.page)
         return {
             "id": self.picture,
             "path": os.fsdecode(self.path),
-            **shown_place(self.page),
+            "page": place["page"],
             "width": self.width,
             "height": self.height,
             **self.captured(),
+            "time": place["time"],
         }
 
 

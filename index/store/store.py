@@ -51,7 +51,7 @@ class Store(Database):
     def named(self, path: str | os.PathLike[str], page: int | None) -> StoredPicture | None:
         """The picture with this path or key: that page of it, or else its first."""
         pages = self.holdings.at(self.stored_path(path))
-        chosen = (held for held in pages if page in (None, 1) or held.is_at(page))
+        chosen = (held for held in pages if page in (None, held.page or 1) or held.is_at(page))
         return next((StoredPicture(self, held) for held in chosen), None)
 
 

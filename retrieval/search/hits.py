@@ -60,7 +60,7 @@ def best_files(
         theirs = (ranking.get(entry.picture - stored.held.picture + one.picture) for one in stills)
         if any(other and (other.verified or not entry.verified) for other in theirs):
             return False
-        return all(map(is_new, [*stills, stored.held]))
+        return [is_new(held) for held in (*stills, stored.held)][-1]
 
     files = (found for found in _files(searcher, wanted) if stands(*found))
     return list(islice(files, query.options.top))

@@ -27,6 +27,7 @@ from retrieval.search.context import Context
 from retrieval.web.server import make_app
 from tests.pages import draw, titles
 from tests.tools import badge, clutter, lines, names, overlap, with_thing
+from tests.videos import shots, write_video
 
 safetensors = pytest.importorskip("safetensors.numpy")
 sentencepiece = pytest.importorskip("sentencepiece")
@@ -245,6 +246,18 @@ def test_words_for_a_thing_box_each_one_and_verify_only_those(colours):
         assert min(map(overlap, sorted(one.box for one in hit.finds), true, strict=True)) > 0.5
         assert hit.matches[0].contours
     assert colours.search(words="green", confident=True) == []
+
+
+def test_words_find_and_box_a_moment_of_a_video(colours, tmp_path):
+    (folder := tmp_path / "things").joinpath("blue.png").rename(blue := tmp_path / "blue.png")
+    frames = [np.asarray(Image.open(path)) for path in (folder / "one.png", blue)]
+    write_video(folder / "clip.mp4", shots(*((frame, 1) for frame in frames)))
+    with pytest.MonkeyPatch.context() as patch:  # so that the made model sees the frames
+        patch.setattr("index.ingest.videos.isolated", lambda work, *_: work())
+        colours.index()
+    (hit,) = colours.search(words="blue", name="clip", confident=True)
+    assert hit.spans == [[1, 2]]
+    assert overlap(hit.matches[0].box, THINGS["blue.png"][0][1]) > 0.5
 
 
 def test_the_name_of_a_scene_is_found_and_not_boxed(colours):
