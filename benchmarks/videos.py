@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from itertools import starmap
 from pathlib import Path
 
 from benchmarks.common import Bench, run_parts, table
@@ -59,7 +60,7 @@ def speed(bench: Bench) -> None:
     files["Black"] = bench.data / "videos/kinds/long_1080p_lowbitrate.mp4"
     table(
         ["1080p H.264", "Indexing, s (MB)", "ffmpeg", "Times as fast"],
-        map(row, files, files.values()),
+        starmap(row, files.items()),
     )
 
 

@@ -99,7 +99,8 @@ def judge(bench: Bench, fits: dict[str, Perceptron], model: str, name: str) -> l
             seen, _ = model_for(reading, context)
             assert seen
             method, context = method_of(reading), replace(context, probe=seen.probe)
-            pictures, standings = seen.standings(explore(method, method.matcher(reading, context)))
+            matcher = method.matcher(reading, context)
+            pictures, standings = seen.standings(explore(method, matcher), matcher.is_part)
             true = np.isin(pictures, [ids[answer] for answer in answers])
             counted = ~np.isin(pictures, [ids.get(one, -1) for one in (path, *answers.ignored)])
             half = zlib.crc32("/".join(Path(min(answers)).parts[-2:]).encode()) % 2

@@ -32,6 +32,7 @@ class Matcher[Read: Reading, View, Match: Weighed](ABC):
     """One reading's search among one searcher's pictures. It holds all the matches so far."""
 
     is_bare = False  # the reading has too little in it to rank pictures by
+    is_part = False  # it is looked for as a thing in a picture, and no whole scene
 
     def __init__(self, reading: Read, context: Context) -> None:
         self.reading, self.context = reading, context

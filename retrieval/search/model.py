@@ -100,14 +100,15 @@ class Model:
     ) -> None:
         self._reading, self._context, self._typical = reading, context, list(typical)
         self._embeddings = dict(typical)  # those that have been read so far
-        self._is_part = isinstance(reading, Photo) and reading.boxed
         self._centre = np.sum(list(typical.values()), axis=0) / max(len(typical), FEW)
         self._weights = context.settings.fusion or fusion_weights(name, reading.mode)
         self.probe = probe_of(name, embedding, self._centre, reading.mode == "shape")
 
-    def fused(self, ranking: Ranking, locate: Callable[[int], list[Find]]) -> Ranking:
+    def fused(
+        self, ranking: Ranking, locate: Callable[[int], list[Find]], is_part: bool
+    ) -> Ranking:
         """The graph's pictures and the model's, in one order."""
-        pictures, standings = self.standings(ranking)
+        pictures, standings = self.standings(ranking, is_part)
         terms = fuse(standings, self._weights)
         totals = np.sum(list(terms.values()), axis=0)
         best = best_first(totals, max(self._context.wanted, len(ranking)))
@@ -138,12 +139,12 @@ class Model:
     def _in_patches(self, pictures: list[int]) -> Floats:
         """How much better than usual each picture's best patches fit a part."""
         fits: dict[int, float] = {}
-        for some in batched(pictures if self._is_part else (), BATCH, strict=False):
+        for some in batched(pictures, BATCH, strict=False):
             fits |= self._context.searcher.patch_fits(some, self.probe)
         usual = float(np.median(list(fits.values()))) if fits else 0
         return np.array([fits.get(picture, usual) - usual for picture in pictures], np.float32)
 
-    def standings(self, ranking: Ranking) -> tuple[list[int], Standings]:
+    def standings(self, ranking: Ranking, is_part: bool) -> tuple[list[int], Standings]:
         """Of the graph's pictures, the model's, and for a drawing those like the best of both."""
         context = self._context
         count = max(PROPOSED[self._reading.mode], context.wanted)
@@ -155,7 +156,9 @@ class Model:
             so_far = {one: Evidence(self._reading, one, {"fused": total}) for one, total in totals}
             for alike in expand(so_far, context, like_embeddings):
                 pictures = sorted({*pictures, *alike.best(count)})
-        return pictures, self._standings(pictures, ranking)
+        standings = self._standings(pictures, ranking)
+        patches = PATCH_WEIGHT * self._in_patches(pictures) if is_part else 0
+        return pictures, replace(standings, cosines=standings.cosines + patches)
 
     def _standings(self, pictures: list[int], ranking: Ranking) -> Standings:
         """A picture that has no embedding yet is taken to be like any other."""
@@ -169,7 +172,7 @@ class Model:
         return Standings(
             np.array([matched.get(one, -np.inf) - runner_up for one in pictures], np.float32),
             np.array([one in ranking and ranking[one].verified for one in pictures]),
-            vectors @ self.probe + PATCH_WEIGHT * self._in_patches(pictures),
+            vectors @ self.probe,
             vectors,
             np.isin(pictures, self._typical),
         )

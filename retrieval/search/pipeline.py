@@ -47,7 +47,7 @@ def gather(reading: Reading, context: Context) -> Gathered:
         close = matcher.in_context(replace(context, searcher=tiles, show=None))
         ranking = with_tiles(ranking, explore(method, close), tiles)
     if model and not matcher.is_bare:
-        ranking = model.fused(ranking, matcher.locate)
+        ranking = model.fused(ranking, matcher.locate, matcher.is_part)
     return Gathered(reading, ranking, matcher.judge, notes + matcher.notes())
 
 

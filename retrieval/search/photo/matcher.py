@@ -52,6 +52,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         super().begin()
         self.own = self.context.searcher.held_at(self.reading.file, self.reading.picture.page)
         self.is_bare = len(self.view.query.points) < FEWEST_NODES
+        self.is_part = self.reading.boxed or self.view.is_mark
 
     def restart(self, view: PhotoView) -> None:
         super().restart(view)
