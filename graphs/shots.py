@@ -17,6 +17,7 @@ NOISE, UNEXPLAINED = 5.0, 0.7  # a cell is new past this many grey levels, and s
 FEWEST_CELLS = 30  # that a view is taken to have: on a bare one, a speck is no change
 # The share of a view that must be new for another frame to be stored. More stores fewer.
 CHANGED, LEAST_CHANGED = 0.5, 0.05
+LEAST_CUT = 0.015  # ... at once, where nothing else moves
 PATIENCE = 3.0  # seconds after which ever less of a change will do
 SUDDEN, NEARBY = 3.0, 4  # a cut changes so many times more than do so many steps on either side
 COLOUR_CUT = 30.0  # levels by which the mean colour jumps
@@ -44,7 +45,7 @@ class Glance:
         return cls(small - small.mean(), colour, float(small.std()), sharpness)
 
     def is_same_view(self, other: Glance) -> bool:
-        return self.change_to(other) <= LEAST_CHANGED and not self.jumps_to(other)
+        return self.change_to(other) <= LEAST_CUT and not self.jumps_to(other)
 
     def jumps_to(self, other: Glance) -> bool:
         """Whether one plain colour gives way to another, which has no cells to differ."""
@@ -127,7 +128,8 @@ def _cuts(glances: list[Glance]) -> list[int]:
     def is_cut(i: int) -> bool:
         before, after = steps[max(i - NEARBY, 0) : i], steps[i + 1 : i + 1 + NEARBY]
         usual, beside = median(before + after or [0]), max(before[-1:] + after[:1], default=0)
-        is_sudden = steps[i] > LEAST_CHANGED + SUDDEN * max(usual, min(beside, CHANGED / SUDDEN))
+        least = LEAST_CHANGED if any(before + after) else LEAST_CUT
+        is_sudden = steps[i] > least + SUDDEN * max(usual, min(beside, CHANGED / SUDDEN))
         return is_sudden or glances[i].jumps_to(glances[i + 1])
 
     return [0, *(i + 1 for i in range(len(steps)) if is_cut(i)), len(glances)]

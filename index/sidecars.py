@@ -12,7 +12,10 @@ from index.surroundings import TAKEOUT_NAME, folded
 
 LARGEST = 20_000_000  # bytes of a sidecar that is read
 
-_COPY = re.compile(r"(.*?)(?:-edited)?(\(\d+\))?(\.[^.]*)?", re.DOTALL)
+_COPY = re.compile(
+    r"(.*?)(?:-(?:edited|bearbeitet|modifié|editado|modificato|bewerkt))?(\(\d+\))?(\.[^.]*)?",
+    re.DOTALL,
+)
 _NAMED_TIME = re.compile(
     r"""(?<![0-9]) (?<![0-9][a-f])  # no part of a longer number, or of a hash
     (19\d\d|20\d\d) ([-_.]?) (\d\d) \2 (\d\d)
@@ -33,9 +36,10 @@ def sidecars_of(name: bytes, listing: Container[str]) -> list[str]:
     assert copy
     takeout = (
         f"{(base + more)[:length]}{number}.json"
-        for base, number in ((whole, ""), (copy[1] + (copy[3] or ""), copy[2] or ""))
+        for base, number in ((copy[1] + (copy[3] or ""), copy[2] or ""), (whole, ""))
         for more in (".supplemental-metadata", "")
         for length in (None, TAKEOUT_NAME)
+        if (copy[2] or "") in (base + more)[:length] + number
     )
     names = dict.fromkeys([f"{whole}.xmp", f"{stem}.xmp", *takeout, f"{stem}.json"])
     return [one for one in names if one in listing]

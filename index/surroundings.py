@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 
-from index.decoding.formats import PICTURE_SUFFIXES
+from index.decoding.formats import PICTURE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 from index.filesystems import is_card
 
 TAKEOUT_NAME = 46  # characters to which Google Takeout cuts the name of a picture's JSON
@@ -83,6 +83,8 @@ class Companions:
         folder, name = os.path.split(path)
         found = self._by_name(folder)
         others = {one for short in _names(name) for one in found.get(short, ())} - {name}
+        if suffix_of(name) in VIDEO_SUFFIXES:  # each video stands alone, as each picture does
+            others = {one for one in others if suffix_of(one) not in VIDEO_SUFFIXES}
         return [os.path.join(folder, one) for one in sorted(others)]
 
 

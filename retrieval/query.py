@@ -21,6 +21,7 @@ from index.decoding.reading import Source, display_name, label_of, read_picture
 from index.errors import InputError, PictureError
 from index.paths import canonical
 from index.store.store import StoredPicture
+from retrieval.frames import frames_of
 from retrieval.options import Options, Strokes, listed
 from retrieval.parts import Found, Part, part_of
 from retrieval.phrases import normalised, phrases_of
@@ -192,8 +193,6 @@ def _read(source: Source, page: int | None, options: Options) -> list[Example]:
     picture = read_picture(source, box, page)
     is_plain = not (box or page) and options.mode != "shape" and options.method == "best"
     if is_plain and picture.capture.duration and isinstance(source, str | os.PathLike | bytes):
-        from retrieval.frames import frames_of
-
         frames = frames_of(source, picture.capture.duration)
         return [Footage(frames[0], frames)]
     picture = _decoded_part(source, picture)

@@ -52,7 +52,7 @@ _FORMAT = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
-_TRANSPORT = re.compile(rb"(?:G.{187}){3}|(?:....G.{187}){3}", re.DOTALL)
+_TRANSPORT = re.compile(rb".{0,191}?(?:(?:G.{187}){4}|(?:G.{191}){4})", re.DOTALL)
 _CONTAINER = re.compile(rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI ", re.DOTALL)
 
 

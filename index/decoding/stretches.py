@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 LOOKS = 8  # a second: a shot that is briefer than one may be missed
 SECONDS = 40 * STRETCH  # of processor time for a stretch, past which a decoder is taken to hang
-PROBED, SAME = 997, 0.1  # every so many bytes of two frames differ by less, and they are the same
+PROBED, SAME = 97, 0.05  # every so many bytes of two frames differ by less, and they are the same
 
 
 class Still(NamedTuple):
@@ -42,7 +42,7 @@ def read_stretch(source: File, start: int) -> tuple[list[Still], bytes]:
     with opened(source) as video:
         if not isinstance(video, Reader):
             raise PictureError("it is not a video")
-        stop = min(start + STRETCH, max(video.duration, 0.001))
+        stop = max(video.end_within(start, start + STRETCH), 0.001)
         looks = list(_looks(video, start, stop))
     if not looks:
         return [], b""

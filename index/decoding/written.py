@@ -63,7 +63,7 @@ def _of_xmp(entries: Entries, source: Source) -> list[Capture]:
     stars = re.fullmatch(r"(-1|[0-5])(\.\d*)?", _first(entries, "xmp.Rating"))
     return [
         *(dated(time_of(_first(entries, name)), source) for name in _TIMES),
-        placed(*(_degrees(_first(entries, f"exif.GPS{one}")) for one in ("Latitude", "Longitude"))),
+        placed(*(_degrees(entries, f"exif.GPS{one}") for one in ("Latitude", "Longitude"))),
         worded(
             _first(entries, "dc.title", "photoshop.Headline"),
             _first(entries, "dc.description"),
@@ -87,10 +87,11 @@ def _of_iptc(entries: Entries) -> list[Capture]:
     ]
 
 
-def _degrees(text: str) -> float:
-    """From XMP's "48,51.48N" or "48,51,29N"; NaN if it is neither."""
+def _degrees(entries: Entries, name: str) -> float:
+    """From "48,51.48N" or "48,51,29N", or Apple's number with its side apart; else NaN."""
+    text = _first(entries, name) + _first(entries, f"{name}Ref")[:1]
     with suppress(ValueError):
-        if found := _DEGREES.fullmatch(text):
+        if found := _DEGREES.match(text):
             size = sum(float(part) / 60**i for i, part in enumerate(found.groups("0")[:3]))
             return -size if found[4] in "SW" else size
     return float("nan")

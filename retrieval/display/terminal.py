@@ -192,7 +192,9 @@ def print_hits(hits: Iterable[Hit]) -> None:
 def announce(results: Results) -> None:
     """Say on stderr how the query was read, and whether any hit was verified."""
     kinds = {"shape": "as a drawing (--mode shape)", "scene": "as a photo (--mode scene)"}
-    say(f"{results.query}: searched {kinds.get(results.mode, 'by words')}.")
+    is_video = hasattr(results.prepared.example, "frames")
+    how = "by its frames" if is_video else kinds.get(results.mode, "by words")
+    say(f"{results.query}: searched {how}.")
     for note in results.notes:
         say(note)
     if not any(hit.confident for hit in results):
@@ -232,7 +234,8 @@ def _csv_cell(value: object) -> object:
     if isinstance(value, int | float):
         return value
     text = _cell(value)
-    return f"'{text}" if str(value).lstrip().startswith(("=", "+", "-", "@")) else text
+    first = value[0] if isinstance(value, Phrases) and value else value
+    return f"'{text}" if str(first).lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def path_line(path: str) -> bytes:

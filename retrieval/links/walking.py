@@ -1,7 +1,7 @@
 """Walking the links: a picture's relations, and the way from one picture to another."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from index.kinds import Kind
@@ -28,8 +28,10 @@ class Step(NamedTuple):
 class Walk:
     """A breadth-first search of the links from one picture, and from its duplicates with it."""
 
-    def __init__(self, store: Store, start: int, frames: Iterable[int] = ()) -> None:
-        self._store, self._start, self._hops = store, start, 0
+    def __init__(self, store: Store, held: Holding) -> None:
+        """A video is walked from all of its frames."""
+        self._store, self._start, self._hops = store, (start := held.picture), 0
+        frames = store.pictures.pages(held.digest).values() if held.span else ()
         same = list(dict.fromkeys([start, *store.verdicts.duplicates(start), *frames]))
         self.reached = dict.fromkeys(same, Step(1, "duplicate", 1.0, start))
         self.frontier = same
@@ -63,9 +65,7 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
 
     The pictures that only share a motif with it come last.
     """
-    walk = Walk(
-        store, start.picture, store.pictures.pages(start.digest).values() if start.span else ()
-    )
+    walk = Walk(store, start)
     for _ in range(hops):
         if walk.frontier:
             walk.advance()
@@ -98,7 +98,7 @@ def _sharing_motifs(store: Store, start: Holding) -> Iterator[dict[str, Any]]:
 
 def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:
     """A shortest route, searched from both ends. Each row says how it joins the one before."""
-    ours, theirs = Walk(store, start.picture), Walk(store, end.picture)
+    ours, theirs = Walk(store, start), Walk(store, end)
     ends = {*ours.reached, *theirs.reached}
     met = ours.reached.keys() & theirs.reached
     while not met and ours.frontier and theirs.frontier:

@@ -18,8 +18,9 @@ from index.parallel import Inline, threads
 from index.store.holdings import Holding
 from index.vectors.searcher import Searcher
 from index.vectors.single import SinglePicture
+from retrieval.frames import frames_of
 from retrieval.options import Options
-from retrieval.parts import part_of
+from retrieval.parts import Part, part_of
 from retrieval.query import Query, QuerySource, prepare
 from retrieval.readings import outward
 from retrieval.results import Hit, Results
@@ -127,6 +128,10 @@ def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
     part = part_of(picture)
     prepared = prepare(query, Options(**options))
     read, picture = read_named(part.whole, page=part.page, box=part.box), part.whole
+    if read.capture.duration and not part.box and isinstance(picture, str | os.PathLike | bytes):
+        frames = (Part(picture, page=one.page) for one in frames_of(picture, read.capture.duration))
+        hits = (match(query, frame, **options) for frame in frames)
+        return max(hits, key=lambda hit: (hit.confident, hit.score))
     single = SinglePicture(extract(read.rgb), read.rgb)
     context = Context(single, Inline(), replace(prepared.options, thorough=True))
     examples = [reading for reading in prepared.readings if not reading.is_condition]

@@ -9,7 +9,7 @@ from retrieval.readings import Footage, Photo
 from retrieval.search.context import Context
 from retrieval.search.evidence import Evidence, Gathered, Ranking, strongest
 
-ALONE = 8.0  # evidence that one frame's match needs: each further frame is a chance of a false one
+ALONE = 5.0  # evidence that one frame's match needs: each further frame is a chance of a false one
 FEWEST_AGREEING = 4
 
 

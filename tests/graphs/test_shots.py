@@ -37,7 +37,7 @@ def test_every_cut_starts_a_view_however_brief_or_plain_the_shot():
 
 def test_a_small_thing_that_appears_starts_a_view():
     marked = view(1).copy()
-    marked[20:90, 20:110] = view(2)[100:170, 100:190]
+    marked[20:60, 20:60] = view(2)[100:140, 100:140]
     assert [one.start for one in views(shots((1, 1), (marked, 1)))] == [0, 8]
 
 

@@ -4,9 +4,9 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, pairwise
 from typing import Any, BinaryIO, NoReturn
 
 import av
@@ -30,6 +30,8 @@ DEMUXERS = "mov,matroska,avi,flv,mpeg,mpegts,mpegvideo,mxf,ogg,asf,dv"
 STEPS_BACK = (0, 2, 16, 128, math.inf)  # seconds: a stream that has no index is sought roughly
 END_SLACK = 2.0  # seconds by which a whole file's data may end before its header says
 DENSE = 20  # frames a second from which those that no other needs may be passed over
+LONGEST_HOLD = 60  # seconds between two frames of an MPEG stream
+JUMPS = "its timestamps jump, so footage is missed. `ffmpeg -i FILE -c copy NEW.mp4` mends them"
 HD = 720  # pixels on the shorter side
 _UNSPECIFIED = 2
 _APPLE = "com.apple.quicktime."
@@ -79,23 +81,40 @@ class Reader(Document):
         if stated and self._container.format.name.startswith("matroska"):
             seconds -= self._origin  # it states when it ends
         if seconds > 3600 * MOST_HOURS:
-            raise PictureError(f"it is past the limit of {MOST_HOURS} hours")
+            raise PictureError(self._jumps() or f"it is past the limit of {MOST_HOURS} hours")
         return float(seconds)
 
-    def _data_end(self, start: float) -> float:
+    def end_within(self, start: float, stop: float) -> float:
+        """The earlier of `stop` and its end, without reading it all where that is not stated."""
+        return min(stop, self.duration if self._container.duration else self._data_end(start, stop))
+
+    def _jumps(self) -> str | None:
+        """MPEG streams can be joined byte to byte, and are then sought by times that repeat."""
+        if self._container.format.name in ("mpeg", "mpegts"):
+            with suppress(av.FFmpegError):
+                self._file.seek(0)
+                with closing(Reader(self._file, self._name)) as afresh:
+                    packets = afresh._container.demux(afresh._stream)
+                    times = (one.dts * one.time_base for one in packets if one.dts is not None)
+                    if any(not -1 < later - time < LONGEST_HOLD for time, later in pairwise(times)):
+                        return JUMPS
+        return None
+
+    def _data_end(self, start: float, enough: float = math.inf) -> float:
         end = 0.0
         with suppress(av.FFmpegError):
             self._seek(start)
             for packet in self._container.demux():
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                     stop = (stamp + (packet.duration or 0)) * packet.time_base
-                    end = max(end, float(stop) - self._origin)
+                    if (end := max(end, float(stop) - self._origin)) >= enough:
+                        break
         return end
 
     def damage(self) -> str | None:
         end = self.duration - END_SLACK
         starts = (max(end - back, 0) for back in STEPS_BACK[:2])
-        return None if any(self._data_end(start) >= end for start in starts) else CUT
+        return self._jumps() if any(self._data_end(start) >= end for start in starts) else CUT
 
     def capture(self) -> Capture:
         """Apple's own date has the zone. The usual one is in UTC, and an export sets it anew."""
@@ -107,7 +126,9 @@ class Reader(Document):
         def first(*names: str) -> str:
             return next(filter(None, map(tags.get, names)), "")
 
-        times = (time_of(first(name)) for name in ("creationdate", "date", "creation_time"))
+        day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", first("date"))
+        day = "" if first("creation_time").startswith(day) else day  # which then says more
+        times = map(time_of, (first("creationdate"), day, first("creation_time")))
         place = _ISO_6709.match(first("location.iso6709", "location"))
         maker, model = (
             first("make", "com.android.manufacturer"),
@@ -126,7 +147,7 @@ class Reader(Document):
 
     def raster(self, frame: int, needed: Needed) -> Raster:
         """`frame` is a page less 1, and the pages of a video are its times."""
-        if (time := time_at(frame + 1) or 0) <= self.duration:
+        if (time := time_at(frame + 1) or 0) <= self.end_within(time, time + 1):
             self._stream.thread_count, self._stream.thread_type = 0, "SLICE"
             for _, shown in self.shown_from(time):
                 width, height = size = self.size_of(shown)

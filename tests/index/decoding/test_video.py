@@ -10,6 +10,7 @@ from PIL import Image
 
 from index.decoding.colour import tone_mapped
 from index.decoding.pixels import decode, read_header
+from index.decoding.readers.video import JUMPS
 from index.decoding.stretches import read_stretch
 from index.errors import PictureError
 from index.moments import clock, page_at, time_at
@@ -92,6 +93,22 @@ def test_a_phone_s_container_gives_its_date_place_and_camera(tmp_path):
     assert (capture.taken.isoformat(), *capture[1:4], capture.title, damage) == (
         "2023-05-09T12:41:46+01:00", 51.5334, -0.1255, "Apple iPhone", "A walk", None,
     )  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("day", "taken"), [("2019", "2019-06-05T10"), ("20180102", "2018-01-02T00")]
+)
+def test_a_vague_date_gives_way_to_an_exact_one_within_it(tmp_path, day, taken):
+    tags = {"date": day, "creation_time": "2019-06-05T10:00:00Z"}
+    capture, _ = read_header(str(write_video(tmp_path / "a.mkv", shots((1, 1)), tags=tags)))
+    assert capture.taken.isoformat().startswith(taken)
+
+
+def test_joined_streams_are_reported_and_one_that_starts_anywhere_is_read(tmp_path):
+    one, other = (write_video(tmp_path / "a.ts", shots((seed, 4))).read_bytes() for seed in (1, 2))
+    for content, damage in ((one + other, JUMPS), (one[-100:] + one, None)):
+        (tmp_path / "a.ts").write_bytes(content)
+        assert read_header(str(tmp_path / "a.ts"))[1] == damage
 
 
 def test_a_list_of_other_files_is_not_followed(tmp_path, monkeypatch):

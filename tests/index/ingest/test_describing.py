@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.ExifTags import Base
 
-from index.capture import NO_CAPTURE
+from index.capture import NO_CAPTURE, Phrases
 from index.decoding.pixels import read_header
 from index.decoding.written import written_in
 from index.sidecars import of_name, of_takeout, sidecars_of
 from retrieval import InputError
+from retrieval.display.terminal import as_csv
 from tests.tools import clutter, encoded, exif_for, lines, names
 
 WHEN = datetime(2021, 6, 5, 14, 30)
@@ -86,6 +87,15 @@ def test_a_camera_s_name_is_utf_8_in_either_type(typed):
     assert read_header(encoded(clutter(0).reduce(8), "JPEG", exif=block))[0].camera == "小米 Ü"
 
 
+def test_a_place_may_have_its_sides_apart():
+    place = 'exif:GPSLatitude="48.5" exif:GPSLatitudeRef="S" exif:GPSLongitude="2,15E"'
+    assert written_in(xmp(place)).capture[1:3] == (-48.5, 2.25)
+
+
+def test_a_keyword_is_no_formula():
+    assert as_csv([{"a": Phrases(["=1+1", "b"])}], ["a"], header=False) == b'"\'=1+1, b"\n'
+
+
 def test_xmp_opens_no_other_file(tmp_path):
     (secret := tmp_path / "secret").write_text("hidden")
     entity = f'<!DOCTYPE x [<!ENTITY e SYSTEM "{secret.as_uri()}">]>'.encode()
@@ -135,6 +145,7 @@ LONG = "a" * 40
         ("IMG.JPG", "img.jpg.supplemental-metadata.json"),
         (f"{LONG}.jpg", f"{LONG}.jpg.s.json"),
         (f"{LONG}bcdefgh.jpg", f"{LONG}bcdefg.json"),
+        (f"{LONG}bcdefgh(1).jpg", f"{LONG}bcdefg(1).json"),
         ("img(1).jpg", "img.jpg(1).json"),
         ("img(2).jpg", "img.jpg.supplemental-metadata(2).json"),
         ("img-edited.jpg", "img.jpg.supplemental-metadata.json"),
@@ -142,6 +153,7 @@ LONG = "a" * 40
 )
 def test_takeout_s_names(name, sidecar):
     others = {"img.jpg(3).json", "img_2.jpg.json", "img.png.json", "img labels.json"}
+    others |= {f"{LONG}bcdefg.json"} if "(" in name else set()
     assert sidecars_of(name.encode(), {sidecar, *others}) == [sidecar]
 
 

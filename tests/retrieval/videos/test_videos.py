@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from index.ingest import batches, videos
-from retrieval import Collection, InputError, evaluate
+from retrieval import Collection, InputError, evaluate, match
 from tests.tools import lines, listed, names
 from tests.videos import shots, view, wander, write_video
 
@@ -77,6 +77,13 @@ def test_a_frame_a_part_of_one_a_hit_and_a_whole_video_are_queries(clips):
         clips.search(f"{cuts}#t=-1")
 
 
+def test_a_match_and_a_route_look_through_the_whole_video(clips):
+    photo, cuts = clips.folder / "photo.jpg", clips.folder / "cuts.mp4"
+    hit = match(photo, cuts)
+    assert (hit.confident, 2 <= hit.time < 5 or hit.time >= 6) == (True, True)
+    assert clips.route(cuts, photo)[-1]["path"] == str(photo)
+
+
 def test_every_output_shows_the_times(clips, cli, tmp_path):
     Image.fromarray(view(5)).save(query := tmp_path / "query.png")
     asked = "search", query, "--confident", "--db", clips.path
@@ -126,14 +133,17 @@ def test_versions_are_edits_and_only_the_same_bytes_are_spare(empty, home):
         frame[10:50, 10:80] = 255, 0, 0
     shutil.copy(write_video(home / "whole.mp4", whole), home / "whole copy.mp4")
     write_video(home / "again.mkv", whole)
-    write_video(home / "take.mp4", wander(2, 6))
+    write_video(home / "whole-2.mp4", wander(2, 6))
     write_video(other / "stamped.mp4", stamped[16:64])
     empty.index(home)
     same, edits, scene = empty.groups()
     assert [row["path"] for group in (same, edits, scene) for row in group.spare] == [
         str(home / "whole copy.mp4")
     ]
-    assert (len(edits.paths), set(scene.paths) - set(edits.paths)) == (4, {str(home / "take.mp4")})
+    assert (len(edits.paths), set(scene.paths) - set(edits.paths)) == (
+        4,
+        {str(home / "whole-2.mp4")},
+    )
     pairs = {row["b"]: row for row in empty.compare(other, home)}
     pair = pairs[str(home / "whole.mp4")]
     assert (pair["kind"], pair["a_spans"], pair["b_spans"]) == ("edit", [[0, 6]], [[2, 8]])
