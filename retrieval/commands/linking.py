@@ -68,9 +68,10 @@ RELATED_COLUMNS = (
     "path",
     "via",
     "motif",
+    "time",
 )
 NO_MOTIFS = " Once `contourdb motifs` has run, those that share a motif are listed too."
-ROUTE_COLUMNS = RELATED_COLUMNS[1:-2]
+ROUTE_COLUMNS = (*RELATED_COLUMNS[1:-3], "time")
 
 
 @command(commands, "groups --spare --paths")

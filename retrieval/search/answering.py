@@ -123,7 +123,7 @@ def _watched(context: Context, query: Query, watcher: Watcher) -> Context:
     )
 
 
-def match(query: QuerySource, picture: Source, **options: Any) -> Hit:
+def match(query: QuerySource, picture: Source | Part, **options: Any) -> Hit:
     """Look for `query` in `picture`, as a search would in a collection of that one picture."""
     part = part_of(picture)
     prepared = prepare(query, Options(**options))

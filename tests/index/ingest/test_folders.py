@@ -185,12 +185,12 @@ def test_links_lose_no_pictures_and_can_be_searched_under(empty, folder, demo, t
     assert (empty.index(prune=True).pruned, empty.search(demo.scene(3))[0].offline) == (0, True)
 
 
-def test_videos_are_counted_and_reported(small, folder, cli):
+def test_videos_that_are_left_out_are_counted_and_reported(small, folder, cli):
     (folder / "clip.MOV").write_bytes(b"\0\0\0\x14ftypqt  ")
-    assert "1 video" in cli("index").stderr
+    assert "1 video" in cli("index", "--no-video").stderr
     assert (small.info()["videos"], small.list(failed=True)[0]["reason"]) == (
         1,
-        "videos are not read",
+        "videos are left out",
     )
 
 
