@@ -110,11 +110,11 @@ def _window(track: Bytes, start: int, stop: int) -> tuple[Bytes, int]:
     return track[max(start, 0) : stop], max(start, 0)
 
 
-def joined(spans: list[Span], gap: float = 0) -> list[list[float]]:
+def joined(spans: list[Span]) -> list[list[float]]:
     """In order, with those that touch or overlap as one."""
     whole: list[list[float]] = []
     for start, stop in sorted(spans):
-        if whole and start <= whole[-1][1] + gap:
+        if whole and start <= whole[-1][1]:
             whole[-1][1] = max(whole[-1][1], stop)
         else:
             whole.append([start, stop])
