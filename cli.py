@@ -46,6 +46,7 @@ def _root(
 def main() -> None:
     gc.set_threshold(100_000)  # importing numba makes many objects and no garbage
     prepare_process()
+    say.db = None
     try:
         app(prog_name="contourdb")
     except ContourdbError as error:

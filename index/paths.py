@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -60,6 +60,15 @@ def is_inside(path: bytes, folder: bytes) -> bool:
 def moved(path: bytes, old: bytes, new: bytes) -> bytes:
     """Where a path is once the folder `old` has become `new`."""
     return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+
+
+def above(paths: Iterable[bytes]) -> set[bytes]:
+    """Every folder that holds any of these, however far down."""
+    folders: set[bytes] = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) not in folders:
+            folders.add(path)
+    return folders
 
 
 def is_online(root: bytes) -> bool:

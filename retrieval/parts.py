@@ -75,14 +75,19 @@ def part_of(source: Any, is_stored: Callable[[str], object] = lambda _: False) -
     terms = dict(pairs)
     if len(terms) < len(pairs) or terms.keys() - {"box"} not in (set(), {"page"}, {"t"}):
         raise InputError(f"{name} names no part of a picture. A part is {FORM}.")
-    box = parse_numbers(terms["box"], "box", "10,20,300,400") if "box" in terms else None
-    if box is not None and not are_numbers(box, 4):
-        raise InputError(f"{name}: a box is four numbers, X0,Y0,X1,Y1.")
+    box = parse_box(terms["box"], name) if "box" in terms else None
     if "page" in terms and not re.fullmatch("0*[1-9][0-9]{0,8}", terms["page"]):
         raise InputError(f"{name}: a page is a whole number from 1.")
     page = int(terms["page"]) if "page" in terms else None
     page = page_at(_seconds(terms["t"], name)) if "t" in terms else page
-    return Part(found[1], None if box is None else (box[0], box[1], box[2], box[3]), page)
+    return Part(found[1], box, page)
+
+
+def parse_box(text: str, name: str) -> tuple[float, float, float, float]:
+    box = parse_numbers(text, "box", "10,20,300,400")
+    if not are_numbers(box, 4):
+        raise InputError(f"{name}: a box is four numbers, X0,Y0,X1,Y1.")
+    return box[0], box[1], box[2], box[3]
 
 
 def _seconds(text: str, name: str) -> float:

@@ -136,7 +136,7 @@ def _example(source: QuerySource, options: Options, stored: Lookup) -> list[Exam
     options, whole, page = replace(options, box=box), part.whole, part.page or options.page
     if isinstance(whole, str | os.PathLike) and not os.path.lexists(os.path.expanduser(whole)):
         whole = stored(os.fsdecode(whole), page) or whole
-    if isinstance(whole, StoredPicture) and whole.held.status() == "present":
+    if isinstance(whole, StoredPicture) and whole.held.has_its_content():
         page, whole = whole.held.page, os.fsdecode(whole.held.path)
     file: bytes | None
     if isinstance(whole, StoredPicture):

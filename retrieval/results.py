@@ -1,7 +1,7 @@
 """What a search returns."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
@@ -85,6 +85,9 @@ class Hit(_HasOrigin):
         """The best match, and any other verified ones. The rest are only guesses."""
         return [match for i, match in enumerate(self.matches) if not i or match.confident]
 
+    def changed(self, **fields: Any) -> Self:
+        return replace(self, **fields).drawn_from(self.origin)
+
     def as_json(self) -> dict[str, Any]:
         """The hit as `search --json` prints it."""
         hit = {name: getattr(self, name) for name in self.__slots__}
@@ -110,6 +113,9 @@ class Results(list[Hit]):
         super().__init__(hits)
         self.query, self.mode, self.notes = query.label, query.mode, list(notes)
         self.prepared, self._html = query, html
+
+    def with_hits(self, hits: Iterable[Hit]) -> Results:
+        return Results(hits, self.prepared, self.notes, self._html)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without the query's pixels and the HTML renderer, which needs the collection."""

@@ -108,9 +108,10 @@ def browser():
         yield driver.chromium.launch(executable_path=CHROMIUM, args=[names, "--no-proxy-server"])
 
 
-@pytest.fixture(params=["desktop", "phone"])
-def size(request):
-    return request.param
+@pytest.fixture
+def size():
+    """Of the browser's window. A test that depends on it has this as a parameter."""
+    return "desktop"
 
 
 @pytest.fixture

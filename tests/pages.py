@@ -3,12 +3,15 @@
 import socket
 import threading
 
+import pytest
 import uvicorn
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from retrieval.web.server import make_app
 from tests.tools import outline_points
 
+ON_BOTH = pytest.mark.parametrize("size", ["desktop", "phone"])
 SIZES = {"desktop": (1280, 800), "phone": (390, 720), "landscape": (720, 390)}
 
 
@@ -52,6 +55,17 @@ def first_hit(page):
     return page.locator("#hits .card").first
 
 
+def look_again(page):
+    """As when a person comes back to the page from another window."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def download(page, button):
+    with page.expect_download() as saved:
+        page.get_by_role("button", name=button).click()
+    return saved.value.path().read_text()
+
+
 def titles(page, within):
     return page.locator(f"{within} .card").evaluate_all("cards => cards.map(card => card.title)")
 
@@ -90,3 +104,18 @@ def is_on_screen(page, target):
         )
         >= 0
     )
+
+
+SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, select, summary")]
+  .filter((one) => one.checkVisibility())
+  .map((one) => one.closest("label") ?? one)
+  .filter((one) => Math.min(one.offsetWidth, one.offsetHeight) < 44)
+  .map((one) => one.outerHTML)"""
+OVERFLOW = """() => [document.documentElement, ...document.querySelectorAll("dialog[open]")]
+  .some((one) => one.scrollWidth > one.clientWidth)"""
+
+
+def assert_sound(page):
+    found = Axe().run(page).response["violations"]
+    assert [(one["id"], one["nodes"][0]["html"][:200]) for one in found] == []
+    assert (page.evaluate(SMALL_TARGETS), page.evaluate(OVERFLOW)) == ([], False)

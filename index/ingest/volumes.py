@@ -7,19 +7,10 @@ from itertools import count
 
 from index.filesystems import Place, is_card
 from index.ingest.scan import Walk
-from index.paths import is_online
+from index.paths import above, is_online
 from index.store.store import Store
 
 _ASIDE = re.compile(rb"(.*) \(earlier \d+\)", re.DOTALL)
-
-
-def above(paths: Iterable[bytes]) -> set[bytes]:
-    """Every folder that holds any of these, however far down."""
-    folders: set[bytes] = set()
-    for path in paths:
-        while (path := os.path.dirname(path)) not in folders:
-            folders.add(path)
-    return folders
 
 
 def unplugged(walk: Walk, before: dict[bytes, Place], missing: Collection[bytes]) -> list[bytes]:

@@ -1,11 +1,12 @@
 """The tables of indexed folders and of their files."""
 
+import errno
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from index.filesystems import Place
-from index.paths import Stamp, moved
+from index.paths import Stamp, above, is_online, moved
 from index.store.clauses import AT_OR_UNDER, at_or_under, within
 from index.store.database import Database, Tables
 from index.store.selection import Condition
@@ -66,6 +67,28 @@ class Places(Tables):
         rows = self._db.rows(f"SELECT * FROM places WHERE {AT_OR_UNDER}", at_or_under(folder))
         return {path: Place(volume, inode, bool(mounted)) for path, volume, inode, mounted in rows}
 
+    def is_unplugged(self, path: bytes) -> bool:
+        """Whether a file that cannot be found is on a drive that is away, and was not deleted.
+
+        It is if a root or mount point above it has gone, or a folder has given way to an empty one.
+        """
+        if os.path.islink(path):
+            return not is_online(os.path.dirname(os.path.realpath(path)))
+        sql = (
+            "SELECT (SELECT inode FROM places WHERE path = ?1), "
+            "?1 IN (SELECT path FROM roots UNION ALL SELECT path FROM places WHERE path = ?1 "
+            "AND mounted)"
+        )
+        while not is_online(folder := os.path.dirname(path)) and folder != path:
+            ((inode, is_top),), path = self._db.rows(sql, [folder]), folder
+            try:
+                os.listdir(folder)
+                return os.stat(folder).st_ino % 2**63 != inode if inode else bool(is_top)
+            except OSError as error:
+                if is_top or error.errno not in (errno.ENOENT, errno.ENOTDIR):
+                    return True
+        return False
+
     def update(self, fresh: dict[bytes, Place], gone: list[bytes]) -> None:
         if fresh or gone:
             with self._db.transaction() as db:
@@ -102,20 +125,10 @@ class Files(Tables):
         sql = f"SELECT 1 FROM ({paths}) WHERE {AT_OR_UNDER} LIMIT 1"
         return bool(self._db.value(sql, at_or_under(path)))
 
-    def folders_in(self, folder: bytes, most: int) -> list[bytes]:
-        """Up to `most` direct subfolders that hold pictures, each found with one index seek."""
-        (low, high, _), separator, found = at_or_under(folder), os.fsencode(os.sep), list[bytes]()
-        depth = len(low)
-        sql = (
-            "SELECT path FROM files WHERE path >= ? AND path < ? AND state = 'indexed' "
-            "AND instr(substr(path, ?), ?) ORDER BY path LIMIT 1"
-        )
-        while len(found) < most and (
-            path := self._db.value(sql, [low, high, depth + 1, separator])
-        ):
-            found.append(path[: path.index(separator, depth)])
-            low = at_or_under(found[-1])[1]
-        return found
+    def folders(self) -> set[bytes]:
+        """Every folder that holds an indexed file, however far down."""
+        paths = self._db.column("SELECT path FROM files WHERE state = 'indexed'")
+        return above(paths)
 
     def counts(self) -> dict[str, int]:
         """The number of files in each state, counting "videos" and "archives" as states."""

@@ -4,11 +4,12 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from index.capture import Capture, Phrases
 from index.moments import LIVE_SECONDS, shown_place, time_at
-from index.paths import file_digest, is_online, stamp_of
+from index.paths import Stamp, file_digest, stamp_of
 from index.store.clauses import AMONG, AT_OR_UNDER, Ids, at_or_under, listed
 from index.store.database import Tables
 from index.store.selection import EVERYTHING, LISTED, Condition
@@ -17,10 +18,11 @@ Presence = Literal[
     "present",  # it is the file that was indexed
     "changed",
     "missing",
-    "offline",  # its folder cannot be reached
     "key",  # there never was a file
 ]
+Status = Presence | Literal["offline"]  # missing, with the drive that it is on
 EXISTING = ("present", "changed")
+DIGESTS_KEPT = 20_000  # of files that were touched, which an open page asks about again and again
 
 
 class Holding(NamedTuple):
@@ -65,25 +67,21 @@ class Holding(NamedTuple):
         try:
             stamp = stamp_of(os.stat(self.path))
         except OSError:
-            return "missing" if is_online(os.path.dirname(self.path)) else "offline"
+            return "missing"
         return "present" if stamp == (self.size, self.modified, self.changed) else "changed"
 
     def is_reachable(self) -> bool:
         return self.presence() in ("present", "key")
 
     def has_its_content(self) -> bool:
-        """Whether the file has the bytes that were indexed, whatever its dates."""
-        with suppress(OSError), open(self.path, "rb") as file:
-            return file_digest(file) == self.digest
-        return False
-
-    def status(self) -> Presence:
-        """The presence shown to users: a file that was only touched or copied has not changed."""
-        presence = self.presence()
+        """Whether the file has the bytes that were indexed, though it was touched or copied."""
         with suppress(OSError):
-            if presence == "changed" and os.path.getsize(self.path) == self.size:
-                return "present" if self.has_its_content() else presence
-        return presence
+            stamp = stamp_of(os.stat(self.path))
+            return self.state != "added" and (
+                stamp == (self.size, self.modified, self.changed)
+                or (self.size in (None, stamp[0]) and _digest(self.path, stamp) == self.digest)
+            )
+        return False
 
     def with_capture(self, capture: Capture) -> Holding:
         taken = capture.taken and capture.taken.isoformat()
@@ -110,6 +108,12 @@ class Holding(NamedTuple):
             **self.captured(),
             "time": place["time"],
         }
+
+
+@lru_cache(DIGESTS_KEPT)
+def _digest(path: bytes, _: Stamp) -> bytes:
+    with open(path, "rb") as file:
+        return file_digest(file)
 
 
 _COLUMNS = ", ".join(("id", *Holding._fields[1:]))

@@ -11,7 +11,7 @@ from index.store.captures import Captures, Inspections
 from index.store.database import Database
 from index.store.embeddings import Embeddings
 from index.store.files import FOLDER_SETS, Files, Folders, Places, Roots
-from index.store.holdings import Holding, Holdings
+from index.store.holdings import Holding, Holdings, Status
 from index.store.links import Links
 from index.store.motifs import Motifs
 from index.store.pictures import Pictures
@@ -47,6 +47,12 @@ class Store(Database):
             self.files.any_under, (absolute, os.path.join(os.path.realpath(folder), name))
         )
         return next(known, canonical(path))
+
+    def status(self, held: Holding) -> Status:
+        """The state of a file as users are told it: one that was only touched has not changed."""
+        if (presence := held.presence()) == "missing":
+            return "offline" if self.places.is_unplugged(held.path) else presence
+        return "present" if presence == "changed" and held.has_its_content() else presence
 
     def named(self, path: str | os.PathLike[str], page: int | None) -> StoredPicture | None:
         """The picture with this path or key: that page of it, or else its first."""

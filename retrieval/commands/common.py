@@ -185,6 +185,7 @@ def _folder(db: str | None) -> str:
 
 
 def open_collection(db: str | None, create: bool = False) -> Collection:
+    say.db = db
     return retrieval.Collection(_folder(db), create=create)
 
 

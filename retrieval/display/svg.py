@@ -17,6 +17,7 @@ from graphs.geometry import transformed
 from graphs.scene import SceneGraph
 from graphs.working import to_original
 from index.decoding.jpeg import jpeg
+from index.decoding.pixels import Box
 from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.store.store import StoredPicture
@@ -29,6 +30,7 @@ VERIFIED, UNVERIFIED, CONTOUR, LINK = "#12d67c", "#ffb020", "#ff2d87", "#2ec5ff"
 SEGMENT, REGION = "#ffe14d", "#9b6bff"
 PANEL = 600  # the long side of each half of a pair
 GUTTER = 24
+STACKED_QUERY = 0.5  # of that side, for a query that is under its hit
 MOST_LINKS = 28  # correspondences drawn: more hide the pictures
 LARGE_ZOOM = 2  # times the working size at which an original is shown,
 PART_ZOOM = 0.5  # ... and a motif's find
@@ -46,12 +48,26 @@ def pixels_url(rgb: Bytes) -> str | None:
 
 def large_jpeg(stored: StoredPicture) -> bytes | None:
     """A large JPEG of the original if it is unchanged since indexing; otherwise the thumbnail."""
-    if stored.held.status() == "present":
+    rgb = _original(stored, None, LARGE_ZOOM)
+    return stored.thumbnail() if rgb is None else jpeg(rgb, max(rgb.shape), 80)
+
+
+def part_jpeg(stored: StoredPicture, box: Box) -> bytes | None:
+    """A part of a picture: from the original if it is unchanged, or else from the thumbnail."""
+    rgb = _original(stored, box, PART_ZOOM)
+    if rgb is None and (small := stored.thumbnail()):
+        whole = read_picture(small).rgb
+        scaled = np.reshape(box, (2, 2)) / stored.size * whole.shape[1::-1]
+        (x0, y0), (x1, y1) = scaled.clip(0, np.subtract(whole.shape[1::-1], 1)).astype(int)
+        rgb = whole[y0 : y1 + 1, x0 : x1 + 1]
+    return None if rgb is None else jpeg(rgb, max(rgb.shape), 85)
+
+
+def _original(stored: StoredPicture, box: Box | None, zoom: float) -> Bytes | None:
+    if stored.held.has_its_content():
         with suppress(PictureError):
-            path, page = os.fsdecode(stored.held.path), stored.held.page
-            rgb = read_picture(path, page=page, zoom=LARGE_ZOOM).rgb
-            return jpeg(rgb, max(rgb.shape), 80)
-    return stored.thumbnail()
+            return read_picture(os.fsdecode(stored.held.path), box, stored.held.page, zoom).rgb
+    return None
 
 
 def hit_url(hit: Hit, large: bool = False) -> str | None:
@@ -66,15 +82,8 @@ def picture_svg(size: tuple[int, int], url: str | None) -> str:
     return document((0, 0, *size), _image((0, 0, *size), url))
 
 
-def part_svg(stored: StoredPicture, box: tuple[int, int, int, int]) -> str:
-    """A part of a picture: from the original if it is unchanged, or else from the thumbnail."""
-    if stored.held.status() == "present":
-        with suppress(PictureError):
-            rgb = read_picture(os.fsdecode(stored.held.path), box, stored.held.page, PART_ZOOM).rgb
-            return document(box, _image(box, pixels_url(rgb)))
-    whole = _image((0, 0, *stored.size), data_url(stored.thumbnail()))
-    view = f"{box[0]} {box[1]} {box[2] - box[0]} {box[3] - box[1]}"
-    return document(box, f'<svg {_rectangle(box)} viewBox="{view}">{whole}</svg>')
+def part_svg(stored: StoredPicture, box: Box) -> str:
+    return document(box, _image(box, data_url(part_jpeg(stored, box))))
 
 
 def hit_svg(hit: Hit, url: str | None) -> str:
@@ -104,16 +113,21 @@ def _query(shown: Example | str) -> str:
     )
 
 
-def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
+def pair_svg(
+    hit: Hit, url: str | None, graph: SceneGraph | None = None, stacked: bool = False
+) -> str:
     """The hit and the example that it matched, side by side with their correspondences.
 
-    With `graph`, the hit's segments and regions are layers with those class names.
+    With `graph`, the hit's segments and regions are layers with those class names. `stacked` puts
+    the example under the hit, for a narrow screen.
     """
     query, frame = hit.origin.example or hit.query, (0, 0, hit.width, hit.height)
-    (left, left_width), (right, right_width) = _placement(_query_box(query)), _placement(frame)
-    height = max(_shown_height(_query_box(query)), _shown_height(frame))
-    left[1, 2] += (height - _shown_height(_query_box(query))) / 2
-    right[:, 2] += left_width + GUTTER, (height - _shown_height(frame)) / 2
+    if stacked:
+        (right, left), size = _lined_up(
+            [(frame, PANEL), (_query_box(query), STACKED_QUERY * PANEL)], 1
+        )
+    else:
+        (left, right), size = _lined_up([(_query_box(query), PANEL), (frame, PANEL)], 0)
     layers = _graph_layers(graph, frame[2:]) if graph else ""
     body = _placed(left, _query(query))
     body += _placed(right, _image(frame, url) + layers + _matches(hit, max(frame) / 380))
@@ -124,7 +138,7 @@ def pair_svg(hit: Hit, url: str | None, graph: SceneGraph | None = None) -> str:
         dots = np.tile(lines.reshape(-1, 2), 2)
         links = _lines(lines.tolist(), LINK, 1.1, 0.7) + _lines(dots.tolist(), LINK, 6)
         body += f'<g class="links">{links}</g>'
-    return document((0, 0, left_width + GUTTER + right_width, height), body)
+    return document((0, 0, *size), body)
 
 
 def graph_svg(graph: SceneGraph, size: Sequence[int], url: str | None) -> str:
@@ -141,16 +155,19 @@ def document(box: Sequence[float], body: str) -> str:
     )
 
 
-def _shown_height(box: Sequence[float]) -> float:
-    return PANEL * min((box[3] - box[1]) / (box[2] - box[0]), 1)
-
-
-def _placement(box: Sequence[float]) -> tuple[np.ndarray, float]:
-    """The (2, 3) map from a box to a panel, and the panel's width."""
-    zoom = PANEL / max(box[2] - box[0], box[3] - box[1])
-    return np.array([[zoom, 0, -zoom * box[0]], [0, zoom, -zoom * box[1]]]), zoom * (
-        box[2] - box[0]
-    )
+def _lined_up(
+    panels: list[tuple[Sequence[float], float]], axis: int
+) -> tuple[list[np.ndarray], list[float]]:
+    """Boxes, each with its long side, centred in a line: their (2, 3) maps, and the whole size."""
+    corners = np.array([box for box, _ in panels], float).reshape(-1, 2, 2)
+    sides = corners[:, 1] - corners[:, 0]
+    zooms = np.array([[side] for _, side in panels]) / sides.max(axis=1, keepdims=True)
+    sides *= zooms
+    starts = (sides.max(axis=0) - sides) / 2
+    starts[:, axis] = np.cumsum(sides[:, axis] + GUTTER) - sides[:, axis] - GUTTER
+    shifts = starts - zooms * corners[:, 0]
+    maps = [np.c_[zoom * np.eye(2), shift] for zoom, shift in zip(zooms, shifts, strict=True)]
+    return maps, (starts + sides).max(axis=0).tolist()
 
 
 def _placed(matrix: np.ndarray, body: str) -> str:

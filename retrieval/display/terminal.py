@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from index.capture import Phrases
 from index.moments import clock, place_name, stored_page
+from retrieval.display.hints import with_db
 from retrieval.values import counted
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ HIT_COLUMNS = (
     *WRITTEN_COLUMNS,
     "time",
     "spans",
+    "options",
 )
 STATUS_WORDS = {"changed": "file changed", "missing": "file missing", "offline": "offline"}
 MOST_FAILURES_SHOWN = 20
@@ -83,10 +85,16 @@ def without_blank(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> li
     return [{name: row[name] for name in row if name not in blank} for row in rows]
 
 
-def say(*messages: str) -> None:
-    """Print each message as a line on stderr."""
-    for message in messages:
-        print(printable(message), file=sys.stderr, flush=True)
+class _Speaker:
+    db: str | None = None  # as `--db` named it
+
+    def __call__(self, *messages: str) -> None:
+        """Print each message as a line on stderr."""
+        for message in messages:
+            print(printable(with_db(message, self.db)), file=sys.stderr, flush=True)
+
+
+say = _Speaker()
 
 
 def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
@@ -202,11 +210,12 @@ def announce(results: Results) -> None:
         say(f"No verified match.{nearest}")
 
 
-def hit_rows(hits: Iterable[Hit]) -> list[dict[str, Any]]:
-    """A CSV row for each hit, with its best box and the number of its finds."""
+def hit_rows(hits: Results) -> list[dict[str, Any]]:
+    """A CSV row for each hit, with its best box, the number of its finds, and what was asked."""
+    options = "; ".join(hits.prepared.options.described())
     return [
-        {name: getattr(hit, name) for name in HIT_COLUMNS if name not in _BOX}
-        | {"finds": len(hit.finds)}
+        {name: getattr(hit, name) for name in HIT_COLUMNS if hasattr(hit, name)}
+        | {"finds": len(hit.finds), "options": options}
         | dict(zip(_BOX, hit.matches[0].box if hit.matches else [None] * 4, strict=True))
         for hit in hits
     ]

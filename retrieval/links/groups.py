@@ -96,7 +96,11 @@ def list_groups(
     if confirm:
         confirm(duplicates)
     sets, waiting = duplicates.sets()
-    groups = [_group(store, videos, "duplicate", _whole(files)) for files in sets if files[1:]]
+    groups = [
+        _group(store, videos, "duplicate", _whole(files), _beyond_spares(containment, files))
+        for files in sets
+        if files[1:]
+    ]
     keepers = {file.path: files[0] for files in sets for file in files}
     for kind, members in _looser_groups(by_picture, links, keepers, loosest):
         unique = _unique(containment, members, keepers) if kind == "edit" else {}
@@ -205,6 +209,11 @@ def _unique(
     return unique
 
 
+def _beyond_spares(containment: Containment, files: list[Holding]) -> dict[bytes, list[str]]:
+    """What the file to keep has that the nearest of its spares lacks."""
+    return {files[0].path: containment.least_lacking(files[1 : 1 + MOST_VERSIONS], files[0])}
+
+
 def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
     """The `finer` groups, merged along the links.
 
@@ -237,14 +246,14 @@ def _group(
     videos: WholeVideos,
     kind: Kind,
     members: list[tuple[Holding, bool]],
-    unique: dict[bytes, list[str]] | None = None,
+    unique: dict[bytes, list[str]],
 ) -> Group:
     """Build a group. Each member is a picture, with whether it stands for its whole file."""
     copies = Counter((one.digest, one.page) for one, _ in members)
     rows = [
         _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
         | ({"page": None} if whole else {})
-        | {"unique": Phrases((unique or {}).get(one.path, ()))}
+        | {"unique": Phrases(unique.get(one.path, ()))}
         | {
             "spans": videos.spans(
                 one.picture, (two.picture for two, _ in members if two is not one)

@@ -77,7 +77,7 @@ def related(store: Store, start: Holding, hops: int) -> list[dict[str, Any]]:
         if (one.page != start.page and not one.span) or not _is_same_file(one, start):
             via = os.fsdecode(names[step.previous].path) if step.hops > 1 else None
             rows.append(
-                _row(one, step.link)
+                _row(store, one, step.link)
                 | _step_columns(step)
                 | {"via": via, "motif": None, "box": None}
             )
@@ -122,9 +122,9 @@ def route(store: Store, start: Holding, end: Holding) -> list[dict[str, Any]]:
     files = [(held[picture], link) for picture, link in chain[:-1]]
     if chain or end != start:
         files.append((end, chain[-1][1] if chain else None))
-    first = _row(start, None) | dict.fromkeys(("kind", "score", "shows", "shown"))
+    first = _row(store, start, None) | dict.fromkeys(("kind", "score", "shows", "shown"))
     return [first] + [
-        _row(one, link)
+        _row(store, one, link)
         | {"kind": link.kind if link else "duplicate", "score": link.score if link else 1.0}
         for one, link in files
     ]
@@ -141,10 +141,10 @@ def _step_columns(step: Step) -> dict[str, Any]:
     return {"kind": step.kind, "score": step.score, "hops": step.hops}
 
 
-def _row(held: Holding, link: Link | None) -> dict[str, Any]:
+def _row(store: Store, held: Holding, link: Link | None) -> dict[str, Any]:
     """A picture's row. `shows` is the share of the previous one in it; `shown` is the reverse."""
     return held.row() | {
-        "status": held.status(),
+        "status": store.status(held),
         "shows": link.shown(link.other(held.picture)) if link else 1.0,
         "shown": link.shown(held.picture) if link else 1.0,
     }

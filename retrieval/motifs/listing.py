@@ -13,7 +13,7 @@ from index.store.selection import EVERYTHING, Condition
 from index.store.store import Store
 from retrieval.values import counted
 
-NO_DETAIL = "`index --detail` would find smaller motifs in {}."
+NO_DETAIL = "`contourdb index --detail` would find smaller motifs in {}."
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,8 @@ def list_motifs(store: Store, where: Condition = EVERYTHING, around: Ids | None 
         Motif(
             number,
             [
-                held.row() | {"box": list(row[2:6]), "score": row.score, "status": held.status()}
+                held.row()
+                | {"box": list(row[2:6]), "score": row.score, "status": store.status(held)}
                 for row in finds
                 for held in holders[row.picture]
             ],

@@ -115,7 +115,7 @@ def make_hit(
 ) -> Hit:
     size = (held.width, held.height)
     example = entry.reading if isinstance(entry.reading, Example) else None
-    status = held.status() if isinstance(picture, StoredPicture) else "present"
+    status = picture.store.status(held) if isinstance(picture, StoredPicture) else "present"
     return Hit(
         query=query.label,
         rank=rank,

@@ -9,7 +9,7 @@ from index.ingest.detail import zoom_of
 from index.vectors.searcher import Searcher, TileSearcher
 from retrieval.search.evidence import Evidence, Ranking, best_of, strongest
 
-NO_DETAIL = "Nothing was verified. To find small things in large pictures, run `index --detail`."
+NO_DETAIL = "Nothing was verified. `contourdb index --detail` finds small things in large pictures."
 LOOKED_AT = 10  # best pictures, of which one must be large for that note
 UNVERIFIED_TILE = -1.0  # evidence: a picture has many tiles, and some fit by chance
 

@@ -33,7 +33,7 @@ EVEN = (0.11, 0.06)  # as likely right as wrong
 VERIFIED = (0.14, 0.0755)  # right nine times in ten
 STEEPNESS = 400  # evidence for a unit of fit: words must outweigh how well an outline fits
 MOST_EVIDENCE = SURE / 2  # either way, so that words order verified matches and never bury one
-UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `index` makes the other embeddings."
+UNEMBEDDED = "Words have seen {:,} of the {:,} pictures. `contourdb index` does the rest."
 
 
 @dataclass(frozen=True, eq=False)

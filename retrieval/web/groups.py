@@ -10,58 +10,54 @@ from retrieval.collection import bring_links_up_to_date
 from retrieval.display.groups import HEADINGS, readable, summary
 from retrieval.display.terminal import path_line
 from retrieval.links.groups import Group, Groups
-from retrieval.web.service import AsciiJson, Count, Filters, ServiceDep, Start, download, shown
-
-RECHECKED = 100  # left-out files that are looked for again before a cached list is reused
+from retrieval.web.listings import Page, Watch
+from retrieval.web.service import AsciiJson, Filters, ServiceDep, download, file_name, shown
 
 router = APIRouter(prefix="/api")
 
 
 @router.get("/groups")
 def groups(
-    service: ServiceDep,
-    filters: Filters,
-    kind: Kind | None = None,
-    start: Start = 0,
-    count: Count = 30,
-    most: Start = 0,
+    service: ServiceDep, filters: Filters, page: Page, kind: Kind | None = None
 ) -> AsciiJson:
     """The groups found so far, each with its first `most` pictures or all.
 
     `waiting` counts the pictures that have not been matched yet.
     """
-    page, first = slice(start, start + count), slice(most or None)
 
-    def is_current(found: Groups) -> bool:
-        held = (stored.held for group in found[page] for stored in group.stored[first])
-        away = found.away[:: len(found.away) // RECHECKED + 1]
-        return all(one.is_reachable() for one in held) and not any(
-            one.is_reachable() for one in away
-        )
+    def make() -> tuple[Groups, Watch]:
+        found = service.collection.groups(kind=kind, update=False, **filters)
+        return found, Watch((one.held for group in found for one in group.stored), found.away)
 
-    found = service.cached(
-        ("groups", kind, repr(filters)),
-        lambda: service.collection.groups(kind=kind, update=False, **filters),
-        is_current,
-    )
+    def is_current(made: tuple[Groups, Watch]) -> bool:
+        seen = (one for group in page.of(made[0]) for one in page.first(_key(group), group.stored))
+        return all(one.held.is_reachable() for one in seen) and made[1].is_unchanged()
+
+    found, _ = service.cached(("groups", kind, repr(filters)), make, is_current)
     return AsciiJson(
         {
             "total": len(found),
             "waiting": found.waiting,
             "summary": summary(found),
-            "groups": [_shown(group, first) for group in found[page]],
+            "groups": [_shown(group, page) for group in page.of(found)],
         }
     )
 
 
-def _shown(group: Group, first: slice) -> dict[str, Any]:
+def _key(group: Group) -> str:
+    """A group is known by its first picture, wherever it stands in the list."""
+    return f"{group.pictures[0]['id']}.{file_name(group.paths[0])}"
+
+
+def _shown(group: Group, page: Page) -> dict[str, Any]:
     pictures = [
         shown(row | {"status": stored.held.presence()})
         | {"facts": readable(row | {"group": 0, "kind": group.kind})}
-        for row, stored in zip(group.pictures[first], group.stored, strict=False)
+        for row, stored in zip(page.first(_key(group), group.pictures), group.stored, strict=False)
     ]
     return {
         "kind": group.kind,
+        "key": _key(group),
         "heading": HEADINGS[group.kind],
         "size": len(group.pictures),
         "pictures": pictures,

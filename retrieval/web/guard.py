@@ -96,7 +96,9 @@ class Guard:
         if request.scope["path"] in OPEN_PATHS:
             return None
         if request.scope["path"] == "/" and "text/html" in request.headers.get("accept", ""):
-            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401)
+            page = (STATIC / "sign-in.html").read_text("utf-8")
+            was_tried = "token" in request.query_params
+            return HTMLResponse(page.replace(" hidden>", ">") if was_tried else page, 401)
         return _refusal(
             401,
             "This server needs its token. Open the address that `contourdb serve` printed, "

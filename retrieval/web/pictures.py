@@ -1,23 +1,22 @@
-"""The JSON API's routes for the collection and its pictures."""
+"""The JSON API's routes for the collection's pictures."""
 
 import os
-import shlex
 from typing import Any
 
 import cv2
 from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import FileResponse
 
 from graphs.frame import working_size
 from index.decoding.reading import read_named
 from index.errors import InputError
 from index.store.holdings import Holding
 from index.store.selection import LISTED
-from retrieval.collection import reads_words
-from retrieval.display.svg import large_jpeg
-from retrieval.display.terminal import printable
+from index.store.store import StoredPicture
+from retrieval.display.svg import large_jpeg, part_jpeg
 from retrieval.links import walking
+from retrieval.parts import parse_box
 from retrieval.scope import Scope
-from retrieval.web.guard import UPLOAD_LIMIT
 from retrieval.web.service import (
     AsciiJson,
     Count,
@@ -29,53 +28,10 @@ from retrieval.web.service import (
     shown,
 )
 
-MOST_FOLDERS = 200
 MOST_RELATED = 200
 LONGEST_SIDE = 8192  # pixels of a picture at full size: browsers draw no more
 
 router = APIRouter(prefix="/api")
-
-
-@router.get("/info")
-def info(service: ServiceDep) -> AsciiJson:
-    """As `contourdb info`, with the upload limit in bytes."""
-    return AsciiJson(service.collection.info() | {"upload_limit": UPLOAD_LIMIT})
-
-
-@router.get("/status")
-def status(service: ServiceDep) -> AsciiJson:
-    """What the page polls for: the number of pictures, and the progress of any long work."""
-    db, task = printable(shlex.quote(str(service.collection.path))), service.tasks.state()
-    return AsciiJson(
-        {
-            "pictures": service.cached("count", lambda: len(service.collection)),
-            "task": task,
-            "upload_limit": UPLOAD_LIMIT,
-            "to_index": f"contourdb index FOLDER --db {db}",
-            "to_add_words": None
-            if service.cached("words", lambda: _reads_words(service))
-            else f"contourdb index --model siglip2 --db {db}",
-        }
-    )
-
-
-def _reads_words(service: Service) -> bool:
-    try:
-        return reads_words(service.collection)
-    except InputError:  # the model's files are missing; the command that adds it fetches them
-        return False
-
-
-@router.get("/folders")
-def folders(service: ServiceDep, under: str = "") -> AsciiJson:
-    """The indexed folders, and the subfolders that could complete the partial path `under`."""
-    inner = (
-        service.store.files.folders_in(os.path.dirname(os.fsencode(under)), MOST_FOLDERS)
-        if os.sep in under
-        else []
-    )
-    names = map(os.fsdecode, dict.fromkeys([*service.store.roots.all(), *inner]))
-    return AsciiJson([os.path.join(name, "") for name in names])
 
 
 @router.get("/pictures")
@@ -92,18 +48,18 @@ def pictures(
     held = {
         (one.picture, one.path): one for one in store.holdings.of([picture for picture, _ in page])
     }
-    rows = [_row(held[place]) for place in page if place in held]
+    rows = [_row(service, held[place], held[place].listed()) for place in page if place in held]
     return AsciiJson({"total": len(order), "notes": notes, "pictures": rows})
 
 
-def _row(held: Holding) -> dict[str, Any]:
-    return shown(held.row() | {"status": held.status(), "bytes": held.size})
+def _row(service: Service, held: Holding, row: dict[str, Any]) -> dict[str, Any]:
+    return shown(row | {"status": service.store.status(held), "bytes": held.size})
 
 
 @router.get("/pictures/{picture}")
-def picture(stored: RequestedPicture) -> AsciiJson:
-    """One picture. Wherever a picture is named, the parameter `file` chooses among its files."""
-    return AsciiJson(_row(stored.held))
+def picture(service: ServiceDep, stored: RequestedPicture) -> AsciiJson:
+    """One picture. Wherever one is named, `file` chooses among its files, and `time` a frame."""
+    return AsciiJson(_row(service, stored.held, stored.held.row()))
 
 
 @router.get("/pictures/{picture}/related")
@@ -128,13 +84,35 @@ def image(stored: RequestedPicture) -> Response:
     return _picture_file(large_jpeg(stored))
 
 
+@router.get("/pictures/{picture}/part", response_class=Response)
+def part(stored: RequestedPicture, box: str) -> Response:
+    """A small JPEG of the part X0,Y0,X1,Y1."""
+    x0, y0, x1, y1 = sides = parse_box(box, "box")
+    if not (0 <= x0 < x1 <= stored.size[0] and 0 <= y0 < y1 <= stored.size[1]):
+        raise InputError(f"The box {box} is not a part of this picture.")
+    return _picture_file(part_jpeg(stored, sides))
+
+
+@router.get("/pictures/{picture}/video", response_class=Response)
+def video(stored: RequestedPicture) -> Response:
+    """A video's own file, for a browser to play. It may be asked for in ranges."""
+    if not stored.held.span:
+        raise HTTPException(404, "This picture is no video.")
+    # Browsers tell containers apart by their bytes, and never run this type as a page.
+    return FileResponse(_unchanged_file(stored), media_type="video/mp4")
+
+
+def _unchanged_file(stored: StoredPicture) -> str:
+    if not stored.held.has_its_content():
+        raise HTTPException(404, "This file has changed or gone since it was indexed.")
+    return os.fsdecode(stored.held.path)
+
+
 @router.get("/pictures/{picture}/full", response_class=Response)
 def full(stored: RequestedPicture) -> Response:
     """The original's own pixels as a lossless PNG, for comparing two pictures closely."""
-    if stored.held.status() != "present":
-        raise HTTPException(404, "This file has changed or gone since it was indexed.")
     zoom = min(max(stored.size), LONGEST_SIDE) / max(working_size(*stored.size))
-    rgb = read_named(os.fsdecode(stored.held.path), zoom, stored.held.page).rgb
+    rgb = read_named(_unchanged_file(stored), zoom, stored.held.page).rgb
     return _picture_file(
         cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes(), "png"
     )

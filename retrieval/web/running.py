@@ -3,7 +3,8 @@
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ from typing import Any, NamedTuple
 from fastapi import HTTPException
 
 from index.errors import PictureError
-from retrieval.collection import Collection, outcomes
+from index.store.store import StoredPicture
+from retrieval.collection import outcomes
 from retrieval.display.svg import hit_svg
 from retrieval.display.terminal import printable, remarks
 from retrieval.options import Options, Strokes
 from retrieval.query import QuerySource
 from retrieval.results import Hit, Results
-from retrieval.web.service import ascii_json, shown
+from retrieval.web.service import Service, ascii_json, shown
 
 REMEMBERED = 16  # searches whose hits can still be opened
 
@@ -38,7 +40,7 @@ class _PendingSearch:
     newest: dict[str, _PendingSearch]
     page: str
     number: int
-    on_partial: Callable[[Answer], None] | None
+    on_partial: Callable[[Results], None]
     eager: bool
 
     def register(self) -> None:
@@ -54,13 +56,12 @@ class _PendingSearch:
             raise HTTPException(409, "A newer search has taken this one's place.")
 
     def show(self, results: Results) -> None:
-        if self.on_partial:
-            self.on_partial(_answer(None, results))
+        self.on_partial(results)
 
 
 class Searches:
-    def __init__(self, collection: Collection) -> None:
-        self._collection, self._recent = collection, OrderedDict[str, Results]()
+    def __init__(self, service: Service) -> None:
+        self._service, self._recent = service, OrderedDict[str, Results]()
         self._search_lock = threading.Lock()  # one at a time: each search uses every core
         self._newest: dict[str, _PendingSearch] = {}  # by page, the search that it waits for
         self._newest_lock = threading.Lock()
@@ -71,29 +72,40 @@ class Searches:
         options: Options,
         order: RequestOrder,
         on_partial: Callable[[Answer], None] | None = None,
+        earlier: Sequence[Hit] = (),
     ) -> Answer:
-        """Run a search and return its answer. `on_partial` gets the hits so far as they change."""
+        """Run a search and return its answer, which starts with the `earlier` hits as they were.
+
+        `on_partial` gets the hits so far as they change.
+        """
+
+        def show(so_far: Results) -> None:
+            if on_partial:
+                on_partial(self._answer(None, _after(earlier, so_far)))
+
         name = secrets.token_hex(8)
         pending = _PendingSearch(
-            self._newest, order.page or name, order.number, on_partial, bool(on_partial)
+            self._newest, order.page or name, order.number, show, bool(on_partial)
         )
         with self._newest_lock:
             pending.register()
         try:
             with self._search_lock:
                 pending.check()
-                (results,) = outcomes([self._collection], [query], options, pending)
+                (results,) = outcomes([self._service.collection], [query], options, pending)
                 if isinstance(results, PictureError):
                     raise results
-                self._recent[name] = results
+                self._recent[name] = results = _after(earlier, results)
                 if len(self._recent) > REMEMBERED:
                     self._recent.popitem(last=False)
         finally:
             with self._newest_lock:
                 pending.unregister()
-        return _answer(name, results)
+        return self._answer(name, results)
 
-    def stream(self, query: QuerySource, options: Options, order: RequestOrder) -> Iterator[bytes]:
+    def stream(
+        self, query: QuerySource, options: Options, order: RequestOrder, earlier: Sequence[Hit] = ()
+    ) -> Iterator[bytes]:
         """Run a search, yielding its partial answers and then the final one as lines of JSON.
 
         An error before the first line is raised, and a later one becomes the last line.
@@ -102,14 +114,14 @@ class Searches:
 
         def work() -> None:
             try:
-                lines.put(self.run(query, options, order, lines.put))
+                lines.put(self.run(query, options, order, lines.put, earlier))
             except Exception as error:
                 lines.put(error)
 
         def rest(line: Answer | Exception) -> Iterator[bytes]:
             while True:
                 answer = (
-                    {"detail": getattr(line, "detail", str(line))}
+                    {"detail": self._service.worded(getattr(line, "detail", str(line)))}
                     if isinstance(line, Exception)
                     else line
                 )
@@ -126,19 +138,44 @@ class Searches:
     def named(self, name: str) -> Results:
         if (results := self._recent.get(name)) is None:
             raise HTTPException(404, "This search is no longer remembered. Run it again.")
+        with suppress(KeyError):  # a search may just have pushed it out
+            self._recent.move_to_end(name)
         return results
 
     def warm_up(self) -> None:
         """Load the indexes and the compiled code, so that the first stroke is answered quickly."""
-        self._collection.search(Strokes([[(0, 0), (9, 0), (5, 8), (0, 0)]]), 1)
+        self._service.collection.search(Strokes([[(0, 0), (9, 0), (5, 8), (0, 0)]]), 1)
+
+    def _answer(self, name: str | None, results: Results) -> Answer:
+        """A search's results as JSON. `name` is None while the results are partial."""
+        notes, hits = list(map(self._service.worded, results.notes)), list(map(_shown, results))
+        return {"search": name, "mode": results.mode, "notes": notes, "hits": hits}
+
+
+def _after(earlier: Sequence[Hit], results: Results) -> Results:
+    """A deeper search may order all of its hits anew, so only those that it adds are taken."""
+    if not earlier:
+        return results
+    seen = {(hit.path, hit.page) for hit in earlier}
+    hits = [*earlier, *(hit for hit in results if (hit.path, hit.page) not in seen)]
+    ranked = enumerate(hits[: results.prepared.options.top], 1)
+    return results.with_hits(hit.changed(rank=rank) for rank, hit in ranked)
+
+
+def as_now(results: Results) -> Results:
+    """The hits with the status that their files have just now."""
+
+    def checked(hit: Hit) -> Hit:
+        stored = hit.origin.picture
+        status = stored.store.status(stored.held) if isinstance(stored, StoredPicture) else "key"
+        return (
+            hit if status == hit.status else hit.changed(status=status, offline=status == "offline")
+        )
+
+    return results.with_hits(map(checked, results))
 
 
 def _shown(hit: Hit) -> dict[str, Any]:
     svg = hit_svg(hit, f"/api/pictures/{hit.id}/thumbnail")
-    return shown(hit.as_json()) | {"remarks": remarks(hit), "svg": svg}
-
-
-def _answer(name: str | None, results: Results) -> Answer:
-    """A search's results as JSON. `name` is None while the results are partial."""
-    notes, hits = list(map(printable, results.notes)), list(map(_shown, results))
-    return {"search": name, "mode": results.mode, "notes": notes, "hits": hits}
+    said = remarks(hit.changed(status="present", time=None))  # the page shows those two apart
+    return shown(hit.as_json()) | {"remarks": printable(said), "svg": svg}

@@ -21,7 +21,7 @@ from retrieval.parts import Part
 from retrieval.query import QuerySource
 from retrieval.results import Results
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.running import RequestOrder, Searches
+from retrieval.web.running import RequestOrder, Searches, as_now
 from retrieval.web.service import (
     AsciiJson,
     RequestedPicture,
@@ -29,11 +29,12 @@ from retrieval.web.service import (
     ServiceDep,
     ascii_json,
     download,
+    mark_of,
 )
 
-FILTERS = ("under", "name", "after", "before")
+FILTERS = ("under", "name", "after", "before", "text")
 EXAMPLES = ("like", "unlike")
-STORED_EXAMPLE = "A stored picture's id, path or key, perhaps with #box=X0,Y0,X1,Y1 or #page=N"
+STORED_EXAMPLE = "A stored picture's id, path or key, perhaps with #box=, #page= or #t="
 
 router = APIRouter(prefix="/api")
 
@@ -49,6 +50,8 @@ def _settings() -> type[BaseModel]:
         name: (str, Field("", description=OPTIONS[name].metadata["help"])) for name in FILTERS
     }
     declared |= {"top": (int, Field(24, ge=1, le=MOST_HITS)), "file": (str, "")}
+    declared["time"] = float | None, None
+    declared["extend"] = str, Field("", description="A search whose hits come first, unchanged")
     declared |= {name: (list[str], Field([], description=STORED_EXAMPLE)) for name in EXAMPLES}
     declared["stream"] = bool, Field(False, description="Send hits so far, as lines of JSON")
     return create_model("Settings", __config__=ConfigDict(extra="forbid"), **declared)
@@ -112,29 +115,30 @@ def _search(
     x_page: Annotated[str | None, Header()] = None,
     x_number: Annotated[int, Header()] = 0,
 ) -> Callable[..., Response]:
-    typed, order = settings.model_dump(exclude={"file"}), RequestOrder(x_page, x_number)
+    typed, order = settings.model_dump(exclude={"file", "time"}), RequestOrder(x_page, x_number)
     stream, filters = (
         typed.pop("stream"),
         service.filters(**{one: typed.pop(one) for one in FILTERS}),
     )
+    searches: Searches = request.app.state.searches
+    earlier = as_now(searches.named(name)) if (name := typed.pop("extend")) else ()
     stored = {name: list(map(service.part, typed.pop(name))) for name in EXAMPLES}
     given = from_typed({option: text for option, text in typed.items() if text != ""})
 
     def run(query: QuerySource, **sent: list[Part]) -> Response:
         examples: dict[str, Any] = {name: stored[name] + sent.get(name, []) for name in EXAMPLES}
         options = Options(**filters, **given, **examples)
-        searches: Searches = request.app.state.searches
         if stream:
             return StreamingResponse(
-                searches.stream(query, options, order), media_type="application/x-ndjson"
+                searches.stream(query, options, order, earlier), media_type="application/x-ndjson"
             )
-        return AsciiJson(searches.run(query, options, order))
+        return AsciiJson(searches.run(query, options, order, None, earlier))
 
     return run
 
 
-async def _recent_results(request: Request, name: str) -> Results:
-    return request.app.state.searches.named(name)
+def _recent_results(request: Request, name: str) -> Results:
+    return as_now(request.app.state.searches.named(name))
 
 
 RunSearch = Annotated[Callable[..., Response], Depends(_search)]
@@ -191,13 +195,19 @@ def preview(content: Upload) -> AsciiJson:
     )
 
 
+@router.get("/searches/{name}/statuses")
+def statuses(results: RecentResults) -> AsciiJson:
+    """Each hit's `status` just now, with its `mark` for display."""
+    return AsciiJson([{"status": hit.status, "mark": mark_of(hit.status)} for hit in results])
+
+
 @router.get("/searches/{name}/hits/{rank}", response_class=Response)
-def pair(service: ServiceDep, results: RecentResults, rank: int) -> Response:
+def pair(service: ServiceDep, results: RecentResults, rank: int, stacked: bool = False) -> Response:
     """SVG of the query and one hit side by side, with the hit's segments and regions as layers."""
     if not 1 <= rank <= len(results):
         raise HTTPException(404, f"This search has no hit {rank}.")
     hit = results[rank - 1]
-    svg = pair_svg(hit, f"/api/pictures/{hit.id}/image", service.picture(hit.id).graph())
+    svg = pair_svg(hit, f"/api/pictures/{hit.id}/image", service.picture(hit.id).graph(), stacked)
     return Response(svg, media_type="image/svg+xml")
 
 

@@ -14,9 +14,9 @@ from fastapi.staticfiles import StaticFiles
 
 from index.errors import CollectionError, ContourdbError, InputError
 from retrieval.collection import Collection, store_of
-from retrieval.display.terminal import printable, report_notes, say
+from retrieval.display.terminal import say
 from retrieval.values import counted
-from retrieval.web import groups, pictures, searches
+from retrieval.web import groups, motifs, pictures, searches, status
 from retrieval.web.guard import STATIC, Guard, is_loopback
 from retrieval.web.running import Searches
 from retrieval.web.service import AsciiJson, Service
@@ -46,9 +46,9 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     )
     for suffix, kind in _MEDIA_TYPES.items():  # Windows would take them from its registry
         mimetypes.add_type(kind, suffix)
-    app.state.service = Service(collection)
-    app.state.searches = Searches(collection)
-    for routes in (searches, pictures, groups):
+    service = app.state.service = Service(collection)
+    app.state.searches = Searches(service)
+    for routes in (status, searches, pictures, groups, motifs):
         app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     app.add_middleware(Guard, token=token)
@@ -56,7 +56,8 @@ def make_app(collection: Collection, token: str | None = None) -> FastAPI:
     @app.exception_handler(ContourdbError)
     def refuse(_: Request, error: ContourdbError) -> AsciiJson:
         return AsciiJson(
-            {"detail": printable(str(error))}, 409 if isinstance(error, CollectionError) else 400
+            {"detail": service.worded(str(error))},
+            409 if isinstance(error, CollectionError) else 400,
         )
 
     @app.exception_handler(RequestValidationError)
@@ -95,14 +96,8 @@ def run(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = make_app(collection, token)
     app.state.searches.warm_up()
-    tasks = app.state.service.tasks
     if folders:
-        tasks.start(
-            "indexing",
-            lambda progress: report_notes(
-                collection.index(*folders, model=model, progress=progress)
-            ),
-        )
+        app.state.service.start_indexing(*folders, model=model)
     shown = (
         socket.gethostname()
         if host in ("", "0.0.0.0", "::")
@@ -117,4 +112,4 @@ def run(
     try:
         uvicorn.Server(config).run([listener])
     finally:
-        tasks.end()
+        app.state.service.tasks.end()

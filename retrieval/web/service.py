@@ -6,8 +6,10 @@ A picture is named by its id and one of its files by a hash, so no request reads
 import json
 import os
 import re
+import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Path, Request, Response
@@ -15,16 +17,21 @@ from fastapi import Query as Parameter
 from fastapi.responses import JSONResponse
 
 from index.errors import InputError
+from index.moments import MOST_HOURS, page_at, time_at
 from index.paths import digest_of
+from index.progress import Progress
+from index.store.holdings import Holding
 from index.store.store import StoredPicture
+from index.surroundings import folded
 from retrieval.collection import Collection, store_of
-from retrieval.display.terminal import STATUS_WORDS, printable, short_time
+from retrieval.display.hints import with_db
+from retrieval.display.terminal import STATUS_WORDS, printable, report_notes, short_time
 from retrieval.parts import Part, part_of
 from retrieval.scope import holds_any
 from retrieval.web.tasks import Tasks
 
 LARGEST_ID = 2**62
-REMEMBERED = 8  # answers that are cached until the collection changes
+REMEMBERED = 16  # answers that are cached until the collection changes
 
 
 def ascii_json(content: Any) -> bytes:
@@ -39,9 +46,17 @@ class AsciiJson(JSONResponse):
 
 class Service:
     def __init__(self, collection: Collection) -> None:
-        self.collection, self.store, self.tasks = collection, store_of(collection), Tasks()
-        self._cache: dict[object, tuple[object, Any]] = {}
+        self.collection, self.store = collection, store_of(collection)
+        self.tasks, self._run = Tasks(self.worded), secrets.token_hex(4)
+        self._cache: dict[object, tuple[str, Any]] = {}
         self._lock = threading.Lock()
+
+    def generation(self) -> str:
+        """Any write to the collection changes it, by whichever process, and so does a restart."""
+        return ".".join(map(str, (self._run, *self.store.version())))
+
+    def worded(self, message: str) -> str:
+        return printable(with_db(message, self.collection.path))
 
     def cached[Value](
         self,
@@ -50,49 +65,93 @@ class Service:
         is_valid: Callable[[Value], bool] | None = None,
     ) -> Value:
         """The cached result of `make`, remade if the collection has changed or `is_valid` fails."""
-        version, (made_at, value) = self.store.version(), self._cache.get(key, (None, None))
-        if made_at != version or (is_valid and not is_valid(value)):
+        generation, known = self.generation(), self._cache.get(key)
+        if known and known[0] == generation and (not is_valid or is_valid(known[1])):
+            value: Value = known[1]
+        else:
             value = make()
         with self._lock:
             self._cache.pop(key, None)
-            self._cache = dict([*self._cache.items(), (key, (version, value))][-REMEMBERED:])
+            self._cache = dict([*self._cache.items(), (key, (generation, value))][-REMEMBERED:])
         return value
 
-    def picture(self, picture: int, file: str = "") -> StoredPicture:
-        """A stored picture, as the given `file` or else preferably as one that is still on disk."""
+    def start_indexing(self, *folders: str, model: str | None = None) -> Future[list[str]]:
+        def index(progress: Progress) -> list[str]:
+            return report_notes(self.collection.index(*folders, model=model, progress=progress))
+
+        return self.tasks.start("indexing", index)
+
+    def picture(self, picture: int, file: str = "", time: float | None = None) -> StoredPicture:
+        """A stored picture, as the given `file` or else preferably as one that is still on disk.
+
+        With `time` it is the frame of its video that shows then, or the stored one that stands in.
+        """
         holdings = [
             held for held in self.store.holdings.of([picture]) if file in ("", file_name(held.path))
         ]
         if not holdings:
             raise HTTPException(404, "This picture is not in the collection any more.")
-        there = (held for held in holdings if held.status() == "present")
-        return StoredPicture(self.store, next(there, holdings[0]))
+        held = next(filter(Holding.has_its_content, holdings), holdings[0])
+        if time is not None and held.span:
+            frames = self.store.holdings.at(held.path)
+            held = max(frames, key=lambda one: (one.start or 0) * ((one.start or 0) <= time))
+            held = held._replace(page=page_at(time)) if held.has_its_content() else held
+        return StoredPicture(self.store, held)
 
     def part(self, name: str) -> Part:
         """A stored picture, or a part of one, by its id, path or key."""
         part = part_of(name, lambda whole: self.store.named(whole, None))
-        if re.fullmatch("[0-9]{1,18}", part.whole):
-            return Part(self.picture(int(part.whole)), part.box)
-        if stored := self.store.named(part.whole, part.page):
-            return Part(stored, part.box)
-        raise HTTPException(404, f"{printable(name)} is not in the collection.")
+        stored = None
+        if found := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9a-f]{12}))?", part.whole):
+            stored = self.picture(int(found[1]), found[2] or "")
+        if part.page or not stored:
+            path = os.fsdecode(stored.held.path) if stored else part.whole
+            stored = self.store.named(path, part.page)
+        if not stored:
+            raise HTTPException(404, f"{printable(name)} is not in the collection.")
+        held = stored.held
+        return Part(self.picture(held.picture, file_name(held.path), time_at(part.page)), part.box)
 
-    def filters(
-        self, under: str = "", name: str = "", after: str = "", before: str = ""
-    ) -> dict[str, Any]:
-        """The filters as keywords of a `Scope`. `under` may be relative to any indexed folder."""
-        given: dict[str, Any] = {"name": name.strip(), "after": after, "before": before}
-        if under:
-            roots = map(os.fsdecode, self.store.roots.all())
-            tried = dict.fromkeys([under, *(os.path.join(root, under) for root in roots)])
-            given["under"] = [path for path in tried if holds_any(self.store, path)]
-            if not given["under"]:
-                raise InputError(f"No indexed picture is in the folder {under}.")
-        return {key: value for key, value in given.items() if value}
+    def as_now(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Rows of pictures for the page, each with the status that its file has just now."""
+        holdings = self.store.holdings.of(list({row["id"] for row in rows}))
+        held = {(one.picture, os.fsdecode(one.path)): one for one in holdings}
+        return [
+            shown(row | {"status": self.store.status(one)})
+            for row in rows
+            if (one := held.get((row["id"], row["path"])))
+        ]
+
+    def folders(self) -> list[tuple[bytes, str]]:
+        """Each folder that holds pictures, with its path as a filter is compared with it."""
+        return self.cached(
+            "folders",
+            lambda: [(one, folded(os.path.join(one, b""))) for one in self.store.files.folders()],
+        )
+
+    def filters(self, under: str = "", **others: Any) -> dict[str, Any]:
+        """The filters as keywords of a `Scope`. `under` may be just the end of a folder's path."""
+        given = {name: one.strip() if isinstance(one, str) else one for name, one in others.items()}
+        if under.strip():
+            given["under"] = self._folders_named(under)
+        return {name: value for name, value in given.items() if value not in ("", None)}
+
+    def _folders_named(self, text: str) -> list[str]:
+        if os.path.isabs(text) and holds_any(self.store, text):
+            return [text]
+        end = folded(os.fsencode(os.path.join(os.sep, os.path.expanduser(text.strip()), "")))
+        named = sorted(os.fsdecode(one) for one, name in self.folders() if name.endswith(end))
+        if not named and not holds_any(self.store, text):
+            raise InputError(f"No indexed picture is in the folder {text}.")
+        return named or [text]
 
 
 def file_name(path: str | bytes) -> str:
     return digest_of(os.fsencode(path)).hex()[:12]
+
+
+def mark_of(status: str) -> str:
+    return STATUS_WORDS.get(status, "")
 
 
 def shown(row: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +160,7 @@ def shown(row: dict[str, Any]) -> dict[str, Any]:
         "name": printable(row["path"]),
         "label": printable(os.path.basename(row["path"])),
         "file": file_name(row["path"]),
-        "mark": STATUS_WORDS.get(row["status"], ""),
+        "mark": mark_of(row["status"]),
         "when": short_time(row["taken"]),
     }
 
@@ -121,15 +180,24 @@ Count = Annotated[int, Parameter(ge=1, le=1000)]
 
 
 def _picture(
-    service: ServiceDep, picture: Annotated[int, Path(ge=0, le=LARGEST_ID)], request: Request
+    service: ServiceDep,
+    picture: Annotated[int, Path(ge=0, le=LARGEST_ID)],
+    request: Request,
+    time: Annotated[float | None, Parameter(ge=0, le=3600 * MOST_HOURS)] = None,
 ) -> StoredPicture:
-    return service.picture(picture, request.query_params.get("file", ""))
+    return service.picture(picture, request.query_params.get("file", ""), time)
 
 
 def _filters(
-    service: ServiceDep, under: str = "", name: str = "", after: str = "", before: str = ""
+    service: ServiceDep,
+    under: str = "",
+    name: str = "",
+    after: str = "",
+    before: str = "",
+    text: str = "",
+    rating: int | None = None,
 ) -> dict[str, Any]:
-    return service.filters(under, name, after, before)
+    return service.filters(under, name=name, after=after, before=before, text=text, rating=rating)
 
 
 RequestedPicture = Annotated[StoredPicture, Depends(_picture)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from index.errors import CollectionError, ContourdbError, explained
 from index.progress import Progress
-from retrieval.display.terminal import printable, say
+from retrieval.display.terminal import say
 
 Work = Callable[[Progress], list[str]]  # returns notes for the user
 
@@ -15,7 +15,8 @@ Work = Callable[[Progress], list[str]]  # returns notes for the user
 class Tasks:
     """Runs background tasks one at a time, since each writes to the collection."""
 
-    def __init__(self) -> None:
+    def __init__(self, worded: Callable[[str], str]) -> None:
+        self._worded = worded
         self._lock, self._ending = threading.Lock(), False
         self._name, self._stage = "", ("", 0, 0)
         self._done: Future[list[str]] = Future()
@@ -56,7 +57,7 @@ class Tasks:
             }
         error = self._done.exception()
         notes = [_reason(error)] if error else self._done.result()
-        return {"running": None, "failed": bool(error), "notes": list(map(printable, notes))}
+        return {"running": None, "failed": bool(error), "notes": list(map(self._worded, notes))}
 
     def end(self) -> None:
         """Cancel the running task and wait for it. The next run resumes from what it committed."""

@@ -1,34 +1,35 @@
 // The collection's pictures in order of path, from any place in it.
-import { card, searchFrom } from "./cards.js";
-import { $, counted, fill, say } from "./dom.js";
-import { ask, filters, loader, server } from "./server.js";
+import { card, choose, withFolders } from "./cards.js";
+import { $, counted, fill, keepingPlace, say } from "./dom.js";
+import { ask, filters, loader } from "./server.js";
 import { addView, change, reset, state } from "./state.js";
 
 const STEP = 60, MOST_SHOWN = 960;
 
 // The whole stretch is asked for each time, so pictures that were indexed meanwhile fall into place.
-const load = loader($("browse-problem"), async (signal) => {
+const load = loader(async (signal, isNew) => {
   if (state.view !== "browse") return;
   const { start } = state, count = Math.min(state.count, MOST_SHOWN) || STEP;
-  if (!$("pictures").children.length) say($("browse-status"), "Loading…");
+  if (isNew && !$("pictures").children.length) say($("browse-status"), "Loading…");
   const { total, notes, pictures } = await ask("pictures", { parameters: { start, count, ...filters() }, signal }).catch((error) => {
-    if (!signal.aborted) say($("browse-status"), "");
-    if (error.status === 400) $("pictures").replaceChildren();
+    if (!signal.aborted && isNew) say($("browse-status"), "");
+    if (error.isFinal) $("pictures").replaceChildren();
     throw error;
   });
-  if (start && start >= total) return change({ start: Math.max(total - count, 0) });
-  const anchor = [...$("pictures").children].find((one) => one.getBoundingClientRect().bottom > 0), top = anchor?.getBoundingClientRect().top;
-  fill($("pictures"), pictures, (picture) => card(picture, () => searchFrom(picture), picture.when));
-  if (scrollY && anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  if (start && start >= total) return void change({ start: Math.max(total - count, 0) });
   const range = total > pictures.length ? `${(start + 1).toLocaleString()} to ${(start + pictures.length).toLocaleString()} of ` : "";
-  say($("browse-status"), [total ? `${range}${counted(total, "picture")}. Choose one to search with it.` : "No picture passes the filters.", ...notes].join(" "));
-  $("earlier-pictures").hidden = !start;
+  keepingPlace($("pictures"), () => {
+    fill($("pictures"), withFolders(pictures), (picture) => card(picture, () => choose(picture), picture.when));
+    say($("browse-status"), [total ? `${range}${counted(total, "picture")}. Choose one to search with it.` : "No picture passes the filters.", ...notes].join(" "));
+    $("earlier-pictures").hidden = !start;
+  });
   $("more-pictures").hidden = start + pictures.length >= total;
   $("jump").hidden = total <= STEP;
-  for (const input of [$("jump-slider"), $("jump-number")]) Object.assign(input, { max: total, value: start + 1 });
+  [$("jump-slider").max, $("jump-number").max] = [total - STEP + 1, total]; // the slider ends on a full screen
+  if (isNew) $("jump-slider").value = $("jump-number").value = start + 1;
 });
 
-addView(() => load(state.view, state.start, state.count, filters(), server.changes));
+addView(() => load(state.view, state.start, state.count, filters()));
 
 // Past MOST_SHOWN, the far end is let go.
 $("more-pictures").onclick = () => {

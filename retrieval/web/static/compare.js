@@ -1,16 +1,30 @@
 // Two files at full size, side by side. They scroll together, and the smaller is enlarged to match.
-import { $, element, joined } from "./dom.js";
-import { ask, loader, pictureRoute } from "./server.js";
+import { $, all, element, fill, joined } from "./dom.js";
+import { verdictsOf } from "./groups.js";
+import { listed, pictureRoute } from "./names.js";
+import { ask, loader } from "./server.js";
 import { addView, state } from "./state.js";
 
-function pane(picture, name, longest) {
-  const { width, height, bytes, mark } = picture, zoom = longest / Math.max(width, height);
+function pane(picture, name) {
+  const { width, height } = picture, zoom = longestSide() / Math.max(width, height);
   const image = element("img", { src: `api/${pictureRoute(name, "full")}`, alt: picture.name, width: width * zoom, height: height * zoom });
-  const facts = joined(`${width} × ${height}`, bytes && `${bytes.toLocaleString()} bytes`, zoom > 1 && `enlarged ${zoom.toFixed(1)} times`, mark);
   return element("figure", {},
     element("div", { className: "pane", tabIndex: 0, onscroll: follow }, image),
-    element("figcaption", {}, element("p", { textContent: facts }), element("p", { className: "quiet", textContent: picture.name })));
+    element("figcaption"));
 }
+
+let shown = []; // the two pictures
+
+const longestSide = () => Math.max(...shown.flatMap(({ width, height }) => [width, height]));
+
+function caption(target, { width, height, bytes, mark, name }, verdicts) {
+  const zoom = longestSide() / Math.max(width, height);
+  const facts = joined(`${width} × ${height}`, bytes && `${bytes.toLocaleString()} bytes`, zoom > 1 && `enlarged ${zoom.toFixed(1)} times`);
+  const lines = [...(mark ? [{ className: "error", textContent: mark }] : verdicts), { textContent: facts }, { className: "quiet", textContent: name }];
+  fill(target, lines, (line) => element("p", line));
+}
+
+const captions = () => all("#panes figcaption").forEach((target, i) => caption(target, shown[i], verdictsOf(listed(state.compare)[i])));
 
 let followed = null; // its next scroll is our own doing
 
@@ -21,19 +35,22 @@ function follow({ target }) {
   if (String(before) !== String([other.scrollLeft, other.scrollTop])) followed = other;
 }
 
-const load = loader($("compare-problem"), async (signal) => {
-  $("panes").replaceChildren();
-  const names = state.compare.split("~");
+const load = loader(async (signal, isNew) => {
+  const names = listed(state.compare);
+  if (isNew) $("panes").replaceChildren();
   if (names.length !== 2) return;
-  const pictures = await Promise.all(names.map((name) => ask(pictureRoute(name), { signal })));
-  const longest = Math.max(...pictures.flatMap(({ width, height }) => [width, height]));
-  $("panes").append(...pictures.map((picture, i) => pane(picture, names[i], longest)));
-  const first = $("panes").querySelector(".pane");
-  first.scrollTo((first.scrollWidth - first.clientWidth) / 2, (first.scrollHeight - first.clientHeight) / 2);
+  shown = await Promise.all(names.map((name) => ask(pictureRoute(name), { signal })));
+  if (!$("panes").children.length) {
+    $("panes").append(...shown.map((picture, i) => pane(picture, names[i])));
+    const first = $("panes").querySelector(".pane");
+    first.scrollTo((first.scrollWidth - first.clientWidth) / 2, (first.scrollHeight - first.clientHeight) / 2);
+  }
+  captions();
 });
 
 addView(() => {
   if (state.compare && !$("compare").open) $("compare").showModal();
   if (!state.compare) $("compare").close();
+  captions();
   return load(state.compare);
 });

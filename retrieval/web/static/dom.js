@@ -5,6 +5,12 @@ export const all = (selector) => [...document.querySelectorAll(selector)];
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
+// As a player shows a time, to a tenth.
+export function clock(seconds) {
+  const tenths = Math.round(10 * seconds), minutes = Math.floor(tenths / 600), padded = (text, length) => String(text).padStart(length, "0");
+  return `${minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${padded(minutes % 60, 2)}`}:${padded(((tenths % 600) / 10).toFixed(1), 4)}`;
+}
+
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
@@ -28,21 +34,37 @@ export function parseSvg(text) {
 
 const madeFrom = new WeakMap();
 
-// Makes a list show these items, keeping the elements, and so the focus, of those that are as they were.
+const controlsOf = (child) => (child ? [child, ...child.querySelectorAll("*")].filter((one) => one.matches("button, input")) : []);
+const nameIn = (child) => controlsOf(child)[0]?.dataset.name;
+
+// Makes a list show these items, keeping the elements of those that are as they were, and the focus.
 export function fill(list, items, make) {
-  const old = new Map([...list.children].map((child) => [madeFrom.get(child), child]));
+  const before = [...list.children], focused = document.activeElement, place = before.findIndex((child) => child.contains(focused));
+  const old = new Map(before.map((child) => [madeFrom.get(child), child]));
   const wanted = items.map((item) => {
     const key = JSON.stringify(item), child = old.get(key) ?? make(item);
     old.delete(key);
     madeFrom.set(child, key);
     return child;
   });
-  for (const child of old.values()) child.remove();
+  const kept = new Set(wanted);
+  for (const child of before) if (!kept.has(child)) child.remove();
   let next = list.firstElementChild;
   for (const child of wanted) {
     if (child === next) next = child.nextElementSibling;
     else list.insertBefore(child, next);
   }
+  if (place < 0 || focused === document.activeElement) return;
+  const name = nameIn(before[place]), heir = wanted.find((child) => name && nameIn(child) === name) ?? wanted[place] ?? wanted.at(-1);
+  const controls = controlsOf(heir);
+  (focused.isConnected ? focused : controls[controlsOf(before[place]).indexOf(focused)] ?? controls[0])?.focus({ preventScroll: true });
+}
+
+// Runs what changes a list, and scrolls so that what was being read stays where it is.
+export function keepingPlace(list, work) {
+  const anchor = [...list.children].find((one) => one.getBoundingClientRect().bottom > 0), top = anchor?.getBoundingClientRect().top;
+  work();
+  if (scrollY && anchor?.isConnected && anchor.getBoundingClientRect().top !== top) scrollBy(0, anchor.getBoundingClientRect().top - top);
 }
 
 export function save(blob, name) {

@@ -1,6 +1,7 @@
 // The query photo, and the box dragged on it.
 import { $, ARROWS, onDrag, setAttributes } from "./dom.js";
-import { ask, attempt, pictureRoute, server } from "./server.js";
+import { pictureRoute } from "./names.js";
+import { ask, attempt, Failure, loader, server } from "./server.js";
 import { addView, change, go, reset, state } from "./state.js";
 import { isUpload, keepUpload, upload } from "./uploads.js";
 
@@ -23,27 +24,25 @@ function paint() {
   $("about").disabled = !ready || isUpload(state.photo);
 }
 
-// Shows the state's photo, and gives the route and the body that search with it.
-export async function photoQuery(signal) {
-  const name = state.photo, body = isUpload(name) ? await upload(name) : undefined;
-  if (loaded?.name !== name || !body) {
-    const { width, height, mark, url } = await (body ? ask("preview", { method: "POST", body, signal }) : ask(pictureRoute(name), { signal }));
-    loaded = { name, size: [width, height], mark };
+const load = loader(async (signal) => {
+  const name = state.photo;
+  if (state.view !== "search" || state.use !== "photo" || !name || (isUpload(name) && loaded?.name === name)) return;
+  const { width, height, mark, url } = await (isUpload(name) ? ask("preview", { method: "POST", body: await upload(name), signal }) : ask(pictureRoute(name), { signal }));
+  if (loaded?.name !== name) {
     setAttributes($("photo"), { viewBox: `0 0 ${width} ${height}` });
     setAttributes($("photo-image"), { href: url ?? `api/${pictureRoute(name, "image")}`, width, height });
-    $("photo-mark").textContent = mark;
-    paint();
   }
-  return { route: body ? "search/photo" : `search/${pictureRoute(name)}`, body };
-}
+  loaded = { name, size: [width, height], mark };
+  $("photo-mark").textContent = mark;
+  paint();
+});
 
 export function useFile(file) {
-  const refusal = (message) => Object.assign(new Error(message), { status: 400 });
-  if (file) attempt($("search-problem"), async () => {
+  if (file) attempt(async () => {
     if (state.view !== "search") go({ view: "search" });
-    if (file.size > server.upload_limit) throw refusal(`This file is past the limit of ${server.upload_limit / 1e6} MB.`);
-    const photo = await keepUpload(file).catch(() => Promise.reject(refusal("That file cannot be read. Has it moved, or is it a folder?")));
-    go({ ...reset("box", "top", "mode"), use: "photo", photo });
+    if (file.size > server.upload_limit) throw new Failure(`This file is past the limit of ${server.upload_limit / 1e6} MB.`, 413);
+    const photo = await keepUpload(file).catch(() => Promise.reject(new Failure("That file cannot be read. Has it moved, or is it a folder?", 400)));
+    go({ ...reset("box", "top", "mode", "like", "unlike"), use: "photo", photo });
   });
 }
 
@@ -79,4 +78,7 @@ $("file").onchange = ({ target }) => {
   useFile(target.files[0]);
   target.value = "";
 };
-addView(paint);
+addView(() => {
+  paint();
+  load(state.view === "search" && state.use === "photo" && state.photo);
+});

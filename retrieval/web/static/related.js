@@ -1,8 +1,9 @@
 // A picture's relations as a small graph: itself in the middle, and the strongest in a ring about it.
 import { card, thumbnail } from "./cards.js";
 import { $, counted, element, fill, parseSvg, say } from "./dom.js";
-import { ask, attempt, matchPictures, nameOf, pictureRoute, server } from "./server.js";
-import { go } from "./state.js";
+import { nameOf, partOf, pictureRoute } from "./names.js";
+import { ask, loader } from "./server.js";
+import { addView, go, state } from "./state.js";
 
 const RING = 6;
 const CROP = 0.85; // share of one picture that the other shows, under which it is only a part
@@ -12,7 +13,7 @@ function relation({ kind, shows, shown }) {
   return { duplicate: "duplicate", edit: "edit", scene: "another view", motif: "shares a motif" }[kind];
 }
 
-const relative = (picture) => card(picture, () => go({ open: nameOf(picture) }), relation(picture));
+const relative = (picture) => card(picture, () => go({ open: nameOf(picture, { box: picture.box }) }), relation(picture));
 
 function at([x, y], node) {
   Object.assign(node.style, { left: `${x}%`, top: `${y}%` });
@@ -25,22 +26,25 @@ function graph(name, pictures) {
   const lines = places.map(([x, y], i) => `<path class="${pictures[i].kind}" d="M50 50L${x} ${y}"/>`).join("");
   return [
     parseSvg(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">${lines}</svg>`),
-    at([50, 50], element("div", { className: "card here" }, thumbnail({ id: parseInt(name) }), element("span", { textContent: "This picture" }))),
+    at([50, 50], element("div", { className: "card here" }, thumbnail({ id: partOf(name).id }), element("span", { textContent: "This picture" }))),
     ...pictures.map((picture, i) => at(places[i], relative(picture))),
   ];
 }
 
-export async function showRelated(name, signal) {
-  if ($("related-graph").dataset.of !== name) $("related-graph").hidden = $("related-rest").hidden = true;
+const load = loader(async (signal, isNew) => {
+  const name = state.open;
+  if (isNew) {
+    $("related-graph").hidden = $("related-rest").hidden = $("find-related").hidden = true;
+    say($("related-status"), "");
+  }
+  if (!name) return;
   const { total, current, pictures } = await ask(pictureRoute(name, "related"), { signal });
-  const rest = server.task.running ? `The server is still ${server.task.running}.` : current ? "" : "Some pictures have not been matched yet.";
-  say($("related-status"), `${total ? counted(total, "picture") : "None"}${current ? "" : " so far"}. ${rest}`);
-  $("find-related").hidden = current || Boolean(server.task.running);
+  say($("related-status"), `${total ? counted(total, "picture") : "None"}${current ? "." : " so far. Some pictures have not been matched yet."}`);
+  $("find-related").hidden = current;
   $("related-graph").hidden = $("related-rest").hidden = !total;
-  $("related-graph").dataset.of = name;
   $("related-graph").classList.toggle("flat", total < 3);
-  $("related-graph").replaceChildren(...graph(name, pictures.slice(0, RING)));
+  fill($("related-graph"), [[name, pictures.slice(0, RING)]], (shown) => element("div", {}, ...graph(...shown)));
   fill($("related-rest"), pictures.slice(RING), relative);
-}
+});
 
-$("find-related").onclick = () => attempt($("detail-problem"), matchPictures);
+addView(() => void load(state.open));

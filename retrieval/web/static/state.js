@@ -2,15 +2,15 @@
 
 const DEFAULTS = {
   view: "search",
-  under: "", name: "", after: "", before: "",
-  use: "drawing", strokes: "", photo: "", box: "", words: "", top: 24,
+  under: "", name: "", text: "", rating: "", after: "", before: "",
+  use: "drawing", strokes: "", photo: "", box: "", words: "", like: "", unlike: "", top: 24,
   mode: "auto", mirror: true, any_rotation: false, confident: false,
   start: 0, count: 60, // of Browse
-  kind: "duplicate", groups: 20,
+  kind: "duplicate", groups: 20, motifs: 20, more: "", // the groups or motifs of which more is shown
   open: "", compare: "", // the pictures in a dialog
 };
 const CHOICES = {
-  view: ["search", "browse", "groups"], use: ["drawing", "photo"],
+  view: ["search", "browse", "groups", "motifs"], use: ["drawing", "photo"],
   mode: ["auto", "scene", "shape"], kind: ["duplicate", "edit", "scene"],
 };
 const WRITE_MILLISECONDS = 350; // browsers refuse to change the address much oftener
@@ -32,8 +32,8 @@ function read() {
 
 export function address(changes = {}) {
   const { view, ...rest } = { ...state, ...changes };
-  const given = new URLSearchParams(Object.entries(rest).filter(([name, value]) => value !== DEFAULTS[name]));
-  return `#${view}${given.size ? `?${given}` : ""}`;
+  const given = new URLSearchParams(Object.entries(rest).filter(([name, value]) => value !== DEFAULTS[name])).toString();
+  return `#${view}${given && `?${given}`}`;
 }
 
 function write() {
@@ -63,12 +63,12 @@ export function change(changes) {
 }
 
 // Goes to a new place, from which Back returns. A dialog opens over the place that it is in.
-export function go(changes) {
+export function go(changes, scroll = 0) {
   write();
   Object.assign(state, changes);
   const dialogs = state.open || state.compare ? (history.state.dialogs ?? 0) + 1 : 0;
-  history.pushState({ scroll: dialogs ? scrollY : 0, dialogs }, "", address());
-  if (!dialogs) scrollTo(0, 0);
+  history.pushState({ scroll: dialogs ? scrollY : scroll, dialogs }, "", address());
+  if (!dialogs) scrollTo(0, scroll);
   return render();
 }
 
@@ -80,18 +80,20 @@ export function closeDialogs() {
 
 export const reset = (...names) => Object.fromEntries(names.map((name) => [name, DEFAULTS[name]]));
 
-export async function arrive() {
+// `ready` is what the views wait for before they can ask for anything.
+export async function arrive(ready) {
   const scroll = history.state?.scroll ?? 0;
   [arriving, unwritten] = [true, false];
   read();
   const place = location.hash, rendered = render();
   scrollTo(0, scroll);
-  await rendered;
+  await Promise.all([rendered, ready]);
+  await render();
   if (place === location.hash && scroll) scrollTo(0, scroll); // the page is only now as long as it was
   arriving = false;
 }
 
 history.scrollRestoration = "manual";
-addEventListener("popstate", arrive);
+addEventListener("popstate", () => arrive());
 addEventListener("scroll", writeSoon);
 addEventListener("beforeunload", write);

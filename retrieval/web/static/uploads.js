@@ -1,4 +1,5 @@
 // Query files. The browser keeps the last few, so that Back, a reload and a moved file lose nothing.
+import { Failure } from "./server.js";
 
 const KEPT = 8;
 const inMemory = new Map();
@@ -29,6 +30,6 @@ export async function keepUpload(file) {
 
 export async function upload(name) {
   const blob = inMemory.get(name) ?? await shelf().then((store) => done(store.get(name))).catch(() => null);
-  if (!blob) throw Object.assign(new Error("This browser no longer has that photo. Choose it again."), { status: 404 });
+  if (!blob) throw new Failure("This browser no longer has that photo. Choose it again.", 404);
   return blob;
 }

@@ -25,7 +25,7 @@ from retrieval.query import prepare
 from retrieval.search import pipeline, words
 from retrieval.search.context import Context
 from retrieval.web.server import make_app
-from tests.pages import draw, titles
+from tests.pages import download, draw, look_again, titles
 from tests.tools import badge, clutter, lines, names, overlap, with_thing
 from tests.videos import shots, write_video
 
@@ -451,12 +451,22 @@ def test_eval_runs_a_manifests_words(folder, demo, tiny, means, tmp_path):
 def test_the_page_searches_with_words_alone_and_with_a_drawing(
     small, tiny, means, serve, open_page
 ):
-    small.index(model=tiny)
     page = open_page(serve(small).address)
     page.get_by_label("Words").fill("a swan")
+    expect(page.locator("#words-hint")).to_be_visible()
+    small.index(model=tiny)
+    look_again(page)
     expect(page.locator("#status")).to_contain_text("Searched by words")
     assert titles(page, "#hits") == [hit.path for hit in small.search(words="a swan")]
     with page.expect_request(re.compile(r"search/drawing.*words=a\+swan")):
         draw(page, "swan")
     expect(page.locator("#status")).to_contain_text("Searched by outline")
     expect(page.locator("#words-hint")).to_be_hidden()
+
+
+def test_the_page_boxes_words_and_names_them(colours, serve, open_page):
+    page = open_page(serve(colours).address + "#search?words=blue")
+    expect(page.locator("#status")).to_contain_text("with “blue”")
+    expect(page.locator("#hits .verified rect[stroke]")).to_have_count(2)
+    expect(page.locator("#hits > :nth-child(3)")).to_have_text("Nearest pictures, not verified")
+    assert all("words: blue" in download(page, kind) for kind in ("CSV", "report"))

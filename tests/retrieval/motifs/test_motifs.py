@@ -6,6 +6,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from benchmarks import made
 from index.store.motifs import Part
@@ -13,6 +14,7 @@ from retrieval import Collection
 from retrieval.collection import searcher_of
 from retrieval.motifs import panes
 from retrieval.motifs.joining import joined
+from tests.pages import assert_sound, first_hit
 from tests.tools import badge, clutter, lines, overlap
 
 DEVICES = {"badge": badge(), "cut": clutter(40).crop((100, 60, 400, 360))}
@@ -157,3 +159,18 @@ def test_a_piece_of_a_motif_joins_it_and_a_neighbour_on_one_page_does_not():
         (2, 3, 50),
         (2, 4, 50),
     ]
+
+
+def test_the_page_shows_each_motifs_finds_to_open_or_to_search_from(pages, serve, open_page):
+    page = open_page(serve(pages).address + "#motifs")
+    expect(page.locator(".group h2")).to_contain_text(["in 4 pictures", "in 3 pictures"])
+    assert_sound(page)
+    page.locator(".group").first.get_by_title("/a.png").click()
+    x, y, width, height = (
+        float(page.get_attribute("#pair .find", name)) for name in ("x", "y", "width", "height")
+    )
+    assert overlap((x, y, x + width, y + height), next(iter(STAMPED["a"].values()))) > 0.6
+    page.click("#again")
+    first_hit(page)
+    verified = page.locator("#hits .verified > span:first-of-type").all_inner_texts()
+    assert sorted(verified) == ["<both>.png", "b.png", "c.png"]

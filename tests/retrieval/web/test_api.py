@@ -21,6 +21,7 @@ from retrieval.options import Options
 from retrieval.web import guard
 from retrieval.web.running import RequestOrder, Searches
 from retrieval.web.server import make_app
+from retrieval.web.service import Service
 from tests.tools import ENDLESS_SVG, outline_points
 
 
@@ -156,15 +157,19 @@ def test_scripts_have_their_own_type_whatever_the_system_says(scenes):
     assert client_of(scenes).get("/main.js").headers["content-type"].startswith("text/javascript")
 
 
-def test_folders_are_suggested_from_what_is_indexed_alone(small, folder, demo):
+def test_folders_are_suggested_from_what_is_indexed_and_named_by_their_ends(small, folder, demo):
     for name in ("a/b", "a b", "c"):
         (folder / name).mkdir(parents=True)
         shutil.copy(demo.scene(9), folder / name)
     small.index()
     client = client_of(small)
     suggested = client.get("/api/folders", params={"under": f"{folder}/a"}).json()
-    assert suggested == [f"{folder}/{name}" for name in ("", "a b/", "a/", "c/")]
-    assert client.get("/api/pictures?under=a").json()["total"] == 1
+    assert suggested == [f"{folder}/{name}" for name in ("", "a/", "a b/", "a/b/")]
+    totals = {
+        under: client.get("/api/pictures", params={"under": under}).json().get("total")
+        for under in ("a", "B", "A/b/", "photos", str(folder).upper(), "hotos")
+    }
+    assert list(totals.values()) == [1, 1, 1, 9, 9, None]
     answers = [client.get(f"/api/pictures?under={path}") for path in ("/etc", "/no")]
     assert [answer.status_code for answer in answers] == [400, 400]
 
@@ -195,7 +200,7 @@ class Queued(Searches):
     """It tells when a search has arrived and waits for its turn."""
 
     def __init__(self, collection):
-        super().__init__(collection)
+        super().__init__(Service(collection))
         self._arrivals, self._lock, self._search_lock = (
             threading.Semaphore(0),
             self._search_lock,

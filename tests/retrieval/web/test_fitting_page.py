@@ -1,22 +1,7 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.pages import draw, first_hit, is_on_screen, narrow, visit
-
-SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, summary")]
-  .filter((one) => one.checkVisibility())
-  .map((one) => one.closest("label") ?? one)
-  .filter((one) => Math.min(one.offsetWidth, one.offsetHeight) < 44)
-  .map((one) => one.outerHTML)"""
-OVERFLOW = """() => [document.documentElement, ...document.querySelectorAll("dialog[open]")]
-  .some((one) => one.scrollWidth > one.clientWidth)"""
-
-
-def assert_sound(page):
-    found = Axe().run(page).response["violations"]
-    assert [(one["id"], one["nodes"][0]["html"][:200]) for one in found] == []
-    assert (page.evaluate(SMALL_TARGETS), page.evaluate(OVERFLOW)) == ([], False)
+from tests.pages import assert_sound, draw, first_hit, is_on_screen, narrow, visit
 
 
 @pytest.mark.parametrize(

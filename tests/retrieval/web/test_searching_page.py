@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages import (
+    ON_BOTH,
+    download,
     drag,
     draw,
     first_hit,
@@ -17,6 +19,7 @@ from tests.pages import (
 from tests.tools import clutter
 
 
+@ON_BOTH
 def test_back_and_reload_keep_the_drawing_and_its_hits(page, demo):
     draw(page, "swan")
     assert first_hit(page).get_attribute("title") in demo.showing("swan")
@@ -46,6 +49,7 @@ def test_a_stale_answer_never_replaces_a_newer_one(page, demo):
     assert first_hit(page).get_attribute("title") in demo.showing("key")
 
 
+@ON_BOTH
 def test_a_photo_and_its_box_outlast_its_file_and_a_reload(page, demo, tmp_path):
     page.set_input_files("#file", shutil.copy(demo.scene(12), tmp_path / "query.jpg"))
     whole = float(first_hit(page).locator("rect[stroke]").get_attribute("width"))
@@ -58,6 +62,7 @@ def test_a_photo_and_its_box_outlast_its_file_and_a_reload(page, demo, tmp_path)
     assert (whole > 500, part) == (True, pytest.approx(0.45 * 640, abs=15))
 
 
+@ON_BOTH
 def test_a_picture_is_searched_as_a_photo_or_as_a_drawing(page, demo):
     page.set_input_files("#file", demo.drawing("swan"))
     expect(page.locator("#status")).to_contain_text("by outline")
@@ -76,11 +81,7 @@ def test_every_verified_hit_is_within_reach_and_can_be_exported(empty, serve, op
     page.click("#more-hits")
     expect(page.locator("#status")).to_contain_text("65 pictures verified.")
     expect(page.locator("#more-hits")).to_be_hidden()
-    files = []
-    for name in ("Export CSV", "Export report"):
-        with page.expect_download() as download:
-            page.get_by_text(name).click()
-        files.append(download.value.path().read_text())
+    files = [download(page, name) for name in ("Export CSV", "Export report")]
     assert [row["path"] for row in csv.DictReader(files[0].splitlines())] == titles(page, "#hits")
     assert files[1].count("<figure>") == 66
 
@@ -94,7 +95,7 @@ def test_a_hostile_name_stays_text_in_hits_details_and_groups(page, demo):
     expect(page.locator("#hits .card").first).to_contain_text("scene-07.jpg")
     visit(page, "Groups")
     page.get_by_role("button", name="Scenes").click()
-    expect(page.locator("#group-list")).to_contain_text("wall1.jpg")
+    expect(page.locator("#groups-list")).to_contain_text("wall1.jpg")
     visit(page, "Browse")
     narrow(page, "Name", "<img")
     expect(page.locator("#pictures .card")).to_have_count(1)
@@ -104,7 +105,7 @@ def test_a_hostile_name_stays_text_in_hits_details_and_groups(page, demo):
 def test_errors_are_in_plain_words_and_in_a_live_region(page):
     page.set_input_files("#file", __file__)
     expect(page.get_by_role("alert").filter(has_text="not a picture")).to_contain_text(
-        "Cannot read this picture"
+        "this picture: it is not"
     )
 
 
@@ -151,33 +152,7 @@ def test_undo_and_paste_do_nothing_unseen(page):
         leave()
     assert (page.get_attribute("#ink", "d"), page.is_visible("#pad")) == (ink, True)
     page.evaluate(PASTE)
-    expect(page.locator("#search-problem")).to_contain_text("not a picture")
-
-
-def test_a_hit_opens_after_a_restart_and_a_dead_server_gets_retry(scenes, serve, open_page):
-    page = open_page((server := serve(scenes)).address)
-    draw(page, "key")
-    first_hit(page)
-    server.stop()
-    page.locator("#hits .card").first.click()
-    expect(page.locator("#detail-problem")).to_contain_text("cannot be reached")
-    server.start()
-    page.get_by_role("button", name="Retry").click()
-    expect(page.locator("#pair .links")).to_be_visible()
-    expect(page.locator("#detail-problem")).to_be_empty()
-
-
-def test_a_hung_server_times_out(open_page, archive):
-    page = open_page(archive.address)
-    page.clock.install()
-    expect(page.locator("#count")).to_contain_text("pictures")
-    page.route("**/api/**", lambda route: None)
-    draw(page, "key")
-    page.clock.run_for(31_000)
-    expect(page.locator("#search-problem")).to_contain_text("not answering")
-    page.unroute("**/api/**")
-    page.get_by_role("button", name="Retry").click()
-    expect(first_hit(page)).to_be_visible()
+    expect(page.locator("#problem")).to_contain_text("not a picture")
 
 
 def test_an_empty_collection_says_what_fills_it(empty, folder, serve, open_page):

@@ -26,6 +26,10 @@ def test_one_command_goes_from_a_folder_to_a_search_on_another_host(demo, open_p
             port, token = next(filter(None, said)).groups()
             page = open_page(f"http://archive.test:{port}/")
             expect(page.get_by_role("heading")).to_have_text("This server needs its token")
+            expect(page.get_by_role("alert")).to_be_hidden()
+            page.get_by_label("Token").fill("wrong")
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("alert")).to_contain_text("not this server")
             page.get_by_label("Token").fill(token)
             page.keyboard.press("Enter")
             expect(page.locator("#count")).to_have_text("60 pictures")
@@ -40,7 +44,6 @@ def test_one_command_goes_from_a_folder_to_a_search_on_another_host(demo, open_p
             server.kill()
 
 
-@pytest.mark.parametrize("size", ["desktop"])
 def test_the_page_shows_indexing_as_it_goes(empty, folder, serve, open_page):
     server, resume = serve(empty), threading.Event()
 
@@ -51,7 +54,7 @@ def test_the_page_shows_indexing_as_it_goes(empty, folder, serve, open_page):
 
     server.app.state.service.tasks.start("indexing", work)
     page = open_page(server.address + "#browse")
-    expect(page.locator("#task")).to_have_text("Indexing 2 of 6")
+    expect(page.locator("#task p")).to_have_text("Indexing 2 of 6")
     resume.set()
     expect(page.locator("#pictures .card")).to_have_count(6)
 
@@ -88,7 +91,6 @@ def proxy_to(address):
         proxy.shutdown()
 
 
-@pytest.mark.parametrize("size", ["desktop"])
 def test_it_works_behind_a_proxys_prefix(scenes, demo, serve, open_page):
     with proxy_to(serve(scenes, "secret").address) as address:
         page = open_page(f"{address}?token=secret")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from retrieval.links import linking
 from tests.pages import (
+    download,
     first_hit,
     narrow,
     titles,
@@ -47,6 +48,10 @@ def test_browse_keeps_its_place_takes_in_new_pictures_and_jumps(many, empty, ser
     page.get_by_label("Go to").fill("190")
     page.keyboard.press("Enter")
     expect(page.locator("#browse-status")).to_contain_text("190 to 202 of 202")
+    page.get_by_label("Jump through").press("Home")
+    expect(page.locator("#browse-status")).to_contain_text("1 to 60")
+    page.get_by_label("Jump through").press("End")
+    expect(page.locator("#browse-status")).to_contain_text("143 to 202 of 202")
 
 
 def test_one_of_two_identical_files_finds_the_other(page, archive):
@@ -62,6 +67,11 @@ def test_filters_narrow_every_view(page, archive):
     narrow(page, "Taken from", "2022-01-01")
     expect(page.locator("#hits .card")).to_have_text([re.compile("wall2.jpg")])
     expect(page.locator("#status")).to_contain_text("having no date")
+    narrow(page, "Taken from", "2020-05-06")
+    narrow(page, "Taken until", "2020-05-06")
+    expect(page.locator("#hits .card")).to_have_text([re.compile("wall0.jpg")])
+    expect(page.locator("#status")).to_contain_text("from 2020-05-06; taken until 2020-05-06")
+    assert "before: 2020-05-07" in download(page, "Export CSV")
     page.get_by_text("Remove filters").click()
     visit(page, "Browse")
     narrow(page, "Folder", str(archive.folder))
@@ -71,7 +81,7 @@ def test_filters_narrow_every_view(page, archive):
     narrow(page, "Name", "twin")
     expect(page.locator(".group")).to_have_count(1)
     narrow(page, "Folder", "/etc")
-    expect(page.locator("#groups-problem")).to_contain_text("No indexed picture is in")
+    expect(page.locator("#problem")).to_contain_text("No indexed picture is in")
     expect(page.locator(".group")).to_have_count(0)
 
 
@@ -80,7 +90,7 @@ def test_groups_show_what_to_keep_compare_two_files_and_list_the_spare(page, arc
     group = page.locator(".group", has_text="wall0")
     expect(group.locator(".file")).to_have_text(
         [
-            re.compile(r"wall0.jpgKeep512 . 384 · \S+ KBTaken 2020-05-06.*long_name"),
+            re.compile(r"wall0.jpgKeepOnly it has the source.*512 . 384 · \S+ KBTaken 2020-05-06"),
             re.compile("wall0-small.jpgSpare256"),
         ]
     )
@@ -89,7 +99,7 @@ def test_groups_show_what_to_keep_compare_two_files_and_list_the_spare(page, arc
     spare = [archive.folder / name for name in ("twin-b.jpg", "wall0-small.jpg")]
     assert download.value.path().read_text().splitlines() == list(map(str, spare))
     group.get_by_text("Compare").click()
-    expect(page.locator(".pane img")).to_have_count(2)
+    expect(page.locator("#panes figcaption")).to_contain_text(["Keep", "Spare"])
     for image, width in zip(page.locator(".pane img").all(), (512, 256), strict=True):
         expect(image).to_have_js_property("naturalWidth", width)
         assert image.bounding_box()["width"] == 512
@@ -130,7 +140,7 @@ def test_a_reload_during_matching_shows_its_end(small, folder, serve, open_page,
     page.click("#find-groups")
     expect(page.locator("#task")).to_be_visible()
     page.reload()
-    expect(page.locator("#find-groups")).to_have_text("Matching…")
+    expect(page.locator("#find-groups")).to_be_disabled()
     resume.set()
     expect(page.locator(".group")).to_contain_text("b.jpg")
     expect(page.locator("#task")).to_be_hidden()
