@@ -40,8 +40,9 @@ def write_video(path, frames, rate=8, times=None, tags=(), prepare=None, codec="
     options = {"movflags": "use_metadata_tags+faststart"} if is_quicktime else {}
     with av.open(path, "w", options=options) as container:
         container.metadata.update(tags)
-        stream = container.add_stream(codec, rate, options={"preset": "ultrafast", "g": "24"})
-        stream.height, stream.width = frames[0].shape[:2]
+        quick = {"preset": "ultrafast"} if codec.startswith("libx") else {}
+        stream = container.add_stream(codec, rate, options={"g": "24", **quick})
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)

@@ -31,6 +31,7 @@ from retrieval.scope import holds_any
 from retrieval.web.tasks import Tasks
 
 LARGEST_ID = 2**62
+LAST_MOMENT = 0.002  # seconds before a video's end, at which its last frame still shows
 REMEMBERED = 16  # answers that are cached until the collection changes
 
 
@@ -93,17 +94,16 @@ class Service:
             raise HTTPException(404, "This picture is not in the collection any more.")
         held = next(filter(Holding.has_its_content, holdings), holdings[0])
         if time is not None and held.span:
-            frames = self.store.holdings.at(held.path)
-            held = max(frames, key=lambda one: (one.start or 0) * ((one.start or 0) <= time))
-            held = held._replace(page=page_at(time)) if held.has_its_content() else held
+            page = page_at(max(min(time, (held.duration or 0) - LAST_MOMENT), 0))
+            held = next((one for one in self.store.holdings.at(held.path) if one.is_at(page)), held)
+            held = held._replace(page=page) if held.has_its_content() else held
         return StoredPicture(self.store, held)
 
     def part(self, name: str) -> Part:
         """A stored picture, or a part of one, by its id, path or key."""
         part = part_of(name, lambda whole: self.store.named(whole, None))
-        stored = None
-        if found := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9a-f]{12}))?", part.whole):
-            stored = self.picture(int(found[1]), found[2] or "")
+        by_id = re.fullmatch(r"([0-9]{1,18})(?:\.([0-9a-f]{12}))?", part.whole)
+        stored = self.picture(int(by_id[1]), by_id[2] or "") if by_id else None
         if part.page or not stored:
             path = os.fsdecode(stored.held.path) if stored else part.whole
             stored = self.store.named(path, part.page)

@@ -4,13 +4,12 @@ import { attempt, failures, server } from "./server.js";
 import { address, addView, render } from "./state.js";
 
 let place, dismissed = null;
-let isNews = false; // the last task's end: this page saw it run
+let isNews = false; // the last task's end: this page saw it run, and has not moved on
 let read = null; // the notes that were dismissed
 
 const problemNow = () => server.problem ?? [...failures.values()].at(-1);
 
 function showProblem() {
-  if (place !== (place = address())) failures.delete(attempt);
   const problem = problemNow(), [text, button] = $("problem").children;
   if (!problem) dismissed = null;
   $("problem").hidden = !problem || (!server.problem && problem.message === dismissed);
@@ -34,6 +33,10 @@ function showTask() {
 addView(() => {
   const home = document.querySelector("dialog[open]") ?? document.querySelector("main");
   if ($("notices").parentNode !== home) home.append($("notices"));
+  if (place !== (place = address())) {
+    failures.delete(attempt);
+    isNews = false;
+  }
   showProblem();
   showTask();
 });

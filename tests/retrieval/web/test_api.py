@@ -271,3 +271,30 @@ def test_examples_are_stored_pictures_files_or_strokes_and_never_other_paths(sma
         client.post("/api/search/examples", params={"like": str(demo.scene(9))}).status_code == 404
     )
     assert client.post("/api/search/examples", json={"like": [{}]}).status_code == 400
+
+
+def test_a_file_is_offline_only_where_its_drive_or_indexed_folder_is_away(small, folder, demo):
+    for name, number in (("emptied", 7), ("deleted/deep", 8), ("swapped", 9)):
+        (folder / name).mkdir(parents=True)
+        shutil.copy(demo.scene(number), folder / name / "a.jpg")
+    small.index()
+    (folder / "emptied/a.jpg").unlink()
+    (folder / "swapped").rename(folder.with_name("elsewhere"))
+    (folder / "swapped").mkdir()  # as a mount point is without its drive
+    shutil.rmtree(folder / "deleted")
+    client = client_of(small)
+
+    def statuses():
+        return [row["status"] for row in client.get("/api/pictures").json()["pictures"][5:]]
+
+    assert statuses() == ["present", "missing", "missing", "offline"]
+    folder.rename(folder.with_name("unplugged"))
+    assert statuses() == ["offline"] * 4
+
+
+def test_a_suggested_command_names_the_collection(small, cli, tmp_path):
+    hint = f"contourdb index --db {small.path} --model siglip2"
+    assert hint in client_of(small).post("/api/search/words?words=swan").json()["detail"]
+    assert hint in cli("search", "--words", "swan", "--db", small.path).stderr
+    assert "--db" not in cli("search", "--words", "swan").stderr
+    assert f"index --db '{tmp_path}/a b' FOLDER" in cli("list", "--db", tmp_path / "a b").stderr
