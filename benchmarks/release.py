@@ -22,6 +22,7 @@ from index.decoding.reading import read_picture
 from retrieval import Collection
 from retrieval.options import Options
 from retrieval.web.running import RequestOrder, Searches
+from retrieval.web.service import Service
 
 ROUNDS = 3
 # Each query is asked once, so that nothing is remembered of it. The first only warms up.
@@ -124,7 +125,7 @@ def first_hits(bench: Bench) -> None:
 
     def row(size: int) -> list[object]:
         with Collection(large_collection(bench, size), create=False) as collection:
-            (searches := Searches(collection)).warm_up()
+            (searches := Searches(Service(collection))).warm_up()
             times = [_answer_times(searches, path) for path, _ in bench.manifest("ethz").queries]
         return [
             f"{size:,}",

@@ -38,6 +38,7 @@ def groups(
         {
             "total": len(found),
             "waiting": found.waiting,
+            "unreachable": found.unreachable,
             "summary": summary(found),
             "groups": [_shown(group, page) for group in page.of(found)],
         }

@@ -83,15 +83,13 @@ class Service:
         return self.tasks.start("indexing", index)
 
     def picture(self, picture: int, file: str = "", time: float | None = None) -> StoredPicture:
-        """A stored picture, as the given `file` or else preferably as one that is still on disk.
+        """A stored picture, as the given `file` or, if that has moved, as one that is on disk.
 
         With `time` it is the frame of its video that shows then, or the stored one that stands in.
         """
-        holdings = [
-            held for held in self.store.holdings.of([picture]) if file in ("", file_name(held.path))
-        ]
-        if not holdings:
+        if not (holdings := self.store.holdings.of([picture])):
             raise HTTPException(404, "This picture is not in the collection any more.")
+        holdings = [held for held in holdings if file == file_name(held.path)] or holdings
         held = next(filter(Holding.has_its_content, holdings), holdings[0])
         if time is not None and held.span:
             page = page_at(max(min(time, (held.duration or 0) - LAST_MOMENT), 0))
@@ -137,6 +135,8 @@ class Service:
         return {name: value for name, value in given.items() if value not in ("", None)}
 
     def _folders_named(self, text: str) -> list[str]:
+        if "\0" in text:
+            raise InputError("No folder's name has a NUL in it.")
         if os.path.isabs(text) and holds_any(self.store, text):
             return [text]
         end = folded(os.fsencode(os.path.join(os.sep, os.path.expanduser(text.strip()), "")))

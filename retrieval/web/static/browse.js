@@ -13,7 +13,10 @@ const load = loader(async (signal, isNew) => {
   if (isNew && !$("pictures").children.length) say($("browse-status"), "Loading…");
   const { total, notes, pictures } = await ask("pictures", { parameters: { start, count, ...filters() }, signal }).catch((error) => {
     if (!signal.aborted && isNew) say($("browse-status"), "");
-    if (error.isFinal) $("pictures").replaceChildren();
+    if (error.isFinal) {
+      $("pictures").replaceChildren();
+      $("jump").hidden = $("earlier-pictures").hidden = $("more-pictures").hidden = true;
+    }
     throw error;
   });
   if (start && start >= total) return void change({ start: Math.max(total - count, 0) });

@@ -1,8 +1,8 @@
 // Two files at full size, side by side. They scroll together, and the smaller is enlarged to match.
 import { $, all, element, fill, joined } from "./dom.js";
 import { verdictsOf } from "./groups.js";
-import { listed, pictureRoute } from "./names.js";
-import { ask, loader } from "./server.js";
+import { listed, nameOf, pictureRoute } from "./names.js";
+import { ask, Failure, loader } from "./server.js";
 import { addView, state } from "./state.js";
 
 function pane(picture, name) {
@@ -39,7 +39,12 @@ const load = loader(async (signal, isNew) => {
   const names = listed(state.compare);
   if (isNew) $("panes").replaceChildren();
   if (names.length !== 2) return;
-  shown = await Promise.all(names.map((name) => ask(pictureRoute(name), { signal })));
+  const pictures = await Promise.all(names.map((name) => ask(pictureRoute(name), { signal })));
+  if (pictures.some((one, i) => nameOf(one) !== names[i])) {
+    $("panes").replaceChildren();
+    throw new Failure("One of these files is not in the collection any more.", 404);
+  }
+  shown = pictures;
   if (!$("panes").children.length) {
     $("panes").append(...shown.map((picture, i) => pane(picture, names[i])));
     const first = $("panes").querySelector(".pane");

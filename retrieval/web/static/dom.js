@@ -27,6 +27,12 @@ export function say(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
+// The server's messages have their commands in backticks.
+export function sayWithCode(target, text) {
+  const parts = text.split(/`(contourdb [^`]*)`/);
+  if (target.textContent !== parts.join("")) target.replaceChildren(...parts.map((part, i) => (i % 2 ? element("code", { textContent: part }) : part)));
+}
+
 // The server's pictures are named from its root, which a proxy may have put under a prefix.
 export function parseSvg(text) {
   return new DOMParser().parseFromString(text.replaceAll('href="/api/', 'href="api/'), "image/svg+xml").documentElement;

@@ -26,6 +26,9 @@ function toggle(open) {
 }
 
 function apply(typed = Object.fromEntries(new FormData(form))) {
+  const { before } = form.elements;
+  before.setCustomValidity(typed.before >= "1000" && typed.before < typed.after ? "The last day is before the first." : "");
+  if (before.validity.customError) return void before.reportValidity();
   const values = { ...typed, before: shifted(typed.before, 1) };
   if (FILTERS.some((name) => values[name] !== state[name])) change({ ...values, ...reset("start", "count", "groups", "motifs", "more", "top") });
 }

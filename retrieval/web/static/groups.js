@@ -62,7 +62,7 @@ listView("groups", {
     if (state.compare) queueMicrotask(render);
     $("find-groups").hidden = !answer?.waiting;
     $("spare").hidden = state.kind !== "duplicate" || !answer?.total;
-    return answer?.waiting ? ` Not matched yet: ${counted(answer.waiting, "picture")}.` : "";
+    return [answer?.summary, answer?.unreachable && "Update takes in what has changed.", answer?.waiting && `Not matched yet: ${counted(answer.waiting, "picture")}.`].filter(Boolean).join(" ");
   },
 });
 

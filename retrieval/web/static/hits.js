@@ -1,6 +1,6 @@
 // The search's hits as a grid, with what is said of them.
 import { card, withFolders } from "./cards.js";
-import { $, all, counted, element, fill, joined, keepingPlace, parseSvg, save, say } from "./dom.js";
+import { $, all, counted, element, fill, joined, keepingPlace, parseSvg, save, say, sayWithCode } from "./dom.js";
 import { feedback } from "./examples.js";
 import { described } from "./filters.js";
 import { nameOf } from "./names.js";
@@ -51,7 +51,7 @@ function item(hit) {
 }
 
 function draw() {
-  say($("status"), status(search));
+  sayWithCode($("status"), status(search));
   fill($("hits"), items(search.hits), item);
 }
 

@@ -17,6 +17,7 @@ listView("motifs", {
     element("div", { className: "files" }, ...withFolders(motif.finds).map(find), moreOf(motif, motif.finds.length))),
   show(answer) {
     $("find-motifs").hidden = answer?.current ?? true;
-    return $("find-motifs").hidden ? "" : " Some pictures have not been looked at yet.";
+    if ($("find-motifs").hidden) return answer?.summary ?? "";
+    return `${answer.total ? answer.summary : "None so far."} Some pictures have not been looked at yet.`;
   },
 });

@@ -1,5 +1,5 @@
 // What has gone wrong, and how long work is going. Both stay on the screen, also over a dialog.
-import { $, say } from "./dom.js";
+import { $, say, sayWithCode } from "./dom.js";
 import { attempt, failures, server } from "./server.js";
 import { address, addView, render } from "./state.js";
 
@@ -13,7 +13,7 @@ function showProblem() {
   const problem = problemNow(), [text, button] = $("problem").children;
   if (!problem) dismissed = null;
   $("problem").hidden = !problem || (!server.problem && problem.message === dismissed);
-  say(text, problem?.message ?? "");
+  sayWithCode(text, problem?.message ?? "");
   say(button, problem?.status === 401 ? "Sign in" : "Dismiss");
   button.hidden = Boolean(server.problem) && problem.status !== 401;
 }
@@ -27,7 +27,7 @@ function showTask() {
   [bar.hidden, button.hidden] = [!running, Boolean(running)];
   if (total) Object.assign(bar, { max: total, value: done });
   else bar.removeAttribute("value");
-  say(text, running ? `${stage}${total ? ` ${done.toLocaleString()} of ${total.toLocaleString()}` : "…"}` : said);
+  sayWithCode(text, running ? `${stage}${total ? ` ${done.toLocaleString()} of ${total.toLocaleString()}` : "…"}` : said);
 }
 
 addView(() => {

@@ -1,6 +1,7 @@
 // A video in the dialog: its timeline, and playing it, or stepping through it where the browser cannot.
 import { $, clock, element, fill, say } from "./dom.js";
 import { nameOf, pictureRoute } from "./names.js";
+import { server } from "./server.js";
 
 const STEP_SECONDS = 0.2;
 const MOST_SPANS = 12; // as buttons
@@ -8,7 +9,7 @@ const MOST_SPANS = 12; // as buttons
 const video = $("video");
 let shown = null; // its picture
 let time = null; // null while the match is in sight
-let isPlayable = true;
+let source = null, isPlayable = true; // what the video was loaded for, and how that went
 
 const frameAt = (seconds) => nameOf(shown, { time: seconds.toFixed(3) });
 const timeNow = () => time ?? shown.time ?? 0;
@@ -28,8 +29,8 @@ function paint() {
   if (!shown) return;
   const { duration } = shown, spans = (shown.spans ?? []).map(([start, stop]) => ({ start, stop, duration }));
   if (isAway && !isPlayable) {
-    const source = `api/${pictureRoute(frameAt(time), "image")}`;
-    if ($("frame").getAttribute("src") !== source) $("frame").src = source;
+    const still = `api/${pictureRoute(frameAt(time), "image")}`;
+    if ($("frame").getAttribute("src") !== still) $("frame").src = still;
   }
   Object.assign($("seek"), { max: duration, ariaValueText: clock(timeNow()) });
   if (!$("seek").matches(":active")) $("seek").value = timeNow();
@@ -58,9 +59,8 @@ function step(by) {
 }
 
 export function showPlayer(picture) {
-  const keyOf = (one) => one && [nameOf(one), one.mark].join(), before = keyOf(shown);
   shown = picture?.duration ? picture : null;
-  if (keyOf(shown) !== before) {
+  if (source !== (source = shown && [nameOf(shown), shown.mark, server.recoveries].join())) {
     [time, isPlayable] = [null, true];
     if (shown) video.src = `api/${pictureRoute(nameOf(shown), "video")}`;
     else video.removeAttribute("src");

@@ -10,9 +10,9 @@ const UNREACHABLE = "Not connected: the server cannot be reached. Is contourdb s
 const SILENT = "Not connected: the server is not answering.";
 
 // `alerts` counts the moments after which every view is checked at once.
-export const server = { generation: "", pictures: null, task: { notes: [] }, problem: null, alerts: 0 };
+export const server = { generation: "", pictures: null, task: { notes: [] }, problem: null, alerts: 0, recoveries: 0 };
 export const failures = new Map(); // by what failed
-const pending = new Set();
+const pending = new Set(), broken = new Set(); // requests, and pictures that did not load
 let pulses = 0, heard = 0;
 
 export class Failure extends Error {
@@ -52,6 +52,7 @@ export async function ask(path, { as = "json", onLine, parameters = {}, signal, 
     const response = await fetch(url, { ...options, signal: stop.signal }).catch(unreachable);
     if (!response.ok) {
       const refusal = await response.json().catch(() => ({}));
+      if (response.status === 401) throw new Failure("This server needs its token.", 401);
       throw new Failure(refusal.detail ?? `The server answered with status ${response.status}.`, response.status);
     }
     const answer = await (onLine ? eachLine(response, onLine) : response[as]().catch(unreachable));
@@ -126,7 +127,10 @@ export async function pulse(alert = false) {
 
 // What was asked of a server that went away may never be answered.
 function recover() {
+  server.recoveries++;
   for (const stop of pending) stop.abort();
+  for (const image of broken) for (const name of ["src", "href"]) if (image.hasAttribute(name)) image.setAttribute(name, image.getAttribute(name));
+  broken.clear();
   for (const [source, { isFinal }] of failures) if (!isFinal) failures.delete(source);
 }
 
@@ -148,5 +152,6 @@ export function keepInTouch() {
     await pulse();
     [asked, isAsking] = [performance.now(), false];
   }, 250);
+  addEventListener("error", ({ target }) => target.matches?.("img, image") && broken.add(target), true);
   for (const event of ["focus", "visibilitychange"]) addEventListener(event, () => document.hidden || pulse(true));
 }

@@ -17,7 +17,7 @@ const WRITE_MILLISECONDS = 350; // browsers refuse to change the address much of
 
 export const state = {};
 const views = [];
-let timer = null, unwritten = false, arriving = true;
+let timer = null, unwritten = false, arriving = true, closing = false;
 
 function read() {
   const [view, rest] = location.hash.slice(1).split("?");
@@ -73,8 +73,8 @@ export function go(changes, scroll = 0) {
 }
 
 export function closeDialogs() {
-  if (!state.open && !state.compare) return;
-  if (history.state?.dialogs) history.go(-history.state.dialogs);
+  if (closing || (!state.open && !state.compare)) return;
+  if ((closing = Boolean(history.state?.dialogs))) history.go(-history.state.dialogs);
   else change({ open: "", compare: "" });
 }
 
@@ -83,7 +83,7 @@ export const reset = (...names) => Object.fromEntries(names.map((name) => [name,
 // `ready` is what the views wait for before they can ask for anything.
 export async function arrive(ready) {
   const scroll = history.state?.scroll ?? 0;
-  [arriving, unwritten] = [true, false];
+  [arriving, unwritten, closing] = [true, false, false];
   read();
   const place = location.hash, rendered = render();
   scrollTo(0, scroll);

@@ -66,7 +66,7 @@ def test_a_file_that_was_only_touched_is_still_read(small, folder):
 
 
 @pytest.mark.parametrize(
-    "under", ["x" * 5000, "x" * 5000 + "/..", "/" + "\u00e9" * 5000, "a/" * 3000], ids=len
+    "under", ["x" * 5000, "x" * 5000 + "/..", "/" + "\u00e9" * 5000, "a/" * 3000, "~\0"], ids=len
 )
 def test_a_name_that_is_too_long_is_no_folder(scenes, under):
     assert client_of(scenes).get("/api/pictures", params={"under": under}).status_code == 400

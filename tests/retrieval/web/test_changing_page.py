@@ -3,6 +3,7 @@
 import re
 import shutil
 import threading
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -82,3 +83,29 @@ def test_finding_related_pictures_shows_its_progress_in_the_dialog(
     resume.set()
     expect(page.locator("#related-status")).to_have_text("None.")
     assert titles(page, "#related-graph") == [""]
+
+
+def test_a_search_outlasts_a_renamed_query_and_a_deleted_example(small, folder, serve, open_page):
+    page = open_page(serve(small).address + "#browse")
+    page.locator("#pictures .card").first.click()
+    unwanted = first_hit(page).get_attribute("title")
+    page.get_by_role("button", name="Not this").first.click()
+    expect(page.locator("#status")).to_contain_text("with 1 example")
+    Path(unwanted).unlink()
+    (folder / "0.jpg").rename(folder / "renamed.jpg")
+    page.click("#update")
+    expect(page.locator("#examples")).to_be_hidden()
+    expect(page.locator("#status")).to_contain_text(" ms.")
+    assert (len(titles(page, "#hits")), page.is_hidden("#problem")) == (4, True)
+
+
+def test_pictures_that_failed_while_the_server_was_away_are_loaded_again(small, serve, open_page):
+    page = open_page(serve(small).address)
+    page.route("**/thumbnail", lambda route: route.abort())
+    visit(page, "Browse")
+    expect(page.locator("#pictures img").first).to_have_js_property("complete", True)
+    page.route("**/api/status", lambda route: route.abort())
+    look_again(page)
+    expect(page.locator("#problem")).to_contain_text("Not connected")
+    page.unroute_all()
+    expect(page.locator("#pictures img").first).not_to_have_js_property("naturalWidth", 0)
