@@ -27,9 +27,9 @@ def contour_nodes(lab: Bytes, levels: int = STORED_LEVELS) -> tuple[Segments, Fl
     return Segments.joined(found), np.concatenate(patches, axis=1)
 
 
-def appearance_of(descriptors: Floats, residuals: Floats, lab: Bytes) -> Appearance:
-    """What is stored of a picture's descriptors, their `vlad`, and its colours."""
-    return Appearance(encode(descriptors), np.packbits(residuals > 0, axis=-1), palette(lab))
+def appearance_of(codes: Bytes, residuals: Floats, lab: Bytes) -> Appearance:
+    """From the codes of a picture's descriptors, their `vlad`, and its colours."""
+    return Appearance(codes, np.packbits(residuals > 0, axis=-1), palette(lab))
 
 
 def extract(rgb: Bytes) -> SceneGraph:
@@ -37,6 +37,6 @@ def extract(rgb: Bytes) -> SceneGraph:
     lab = to_lab(rgb)
     segments, patches = contour_nodes(lab)
     descriptors = project(patches)
-    looks = appearance_of(descriptors, vlad(descriptors)[0], lab)
+    looks = appearance_of(encode(descriptors), vlad(descriptors)[0], lab)
     size = rgb.shape[1], rgb.shape[0]
     return with_boundaries(SceneGraph(size, segments, looks, find_regions(rgb)))

@@ -17,6 +17,7 @@ WORDS = 128  # more words find smaller objects, and make every signature longer
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 _BIT_RESIDUALS = ((_BITS * 2.0 - 1) / DIMENSIONS**0.5).astype(np.float32)
 _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
+_CUBES = np.maximum(DIMENSIONS - 2 * np.arange(DIMENSIONS + 1), 0) ** 3  # by differing bits
 
 
 def vlad(descriptors: Floats, firsts: tuple[int, ...] = (0,)) -> Floats:
@@ -101,11 +102,9 @@ def _mutual_asmk(
     for i in range(len(ours)):
         for j in range(len(theirs)):
             for view in range(2):
-                total = np.int32(0)
+                first, second, total = ours[i, view], theirs[j, view], 0
                 for word in range(WORDS):
-                    first, second = ours[i, view, word], theirs[j, view, word]
-                    agreeing = DIMENSIONS - 2 * np.int32(bit_count(first ^ second))
-                    agreeing = max(agreeing, 0) * ((first != 0) & (second != 0))
-                    total += np.int32(agreeing * agreeing * agreeing)
+                    if first[word] and second[word]:
+                        total += _CUBES[bit_count(first[word] ^ second[word])]
                 likeness[i, j] += total * our_scales[i, view] * their_scales[j, view]
     return likeness

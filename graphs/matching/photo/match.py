@@ -29,6 +29,7 @@ from graphs.relaxation import relax
 from graphs.scene import SceneGraph
 
 RELAXATION_STEPS = 5
+RUN = 8  # to a multiple of which a row is filled, which spares its loop a slow tail
 TOLERANCE = 0.3  # of the distance between two matches, by which one may mispredict the other
 SLACK = 7.0  # ... plus this many working pixels
 OVERLAP = 20.0  # nodes nearer than this many level pixels share a patch, and say less of each other
@@ -111,11 +112,13 @@ def _match_views(
 
 @step
 def _photo_support(compatibility: Floats, probability: Floats) -> Floats:
-    support = np.empty(len(probability), np.float32)
+    """`compatibility` is symmetric, and only its lower triangle is read."""
+    support = np.zeros(len(probability), np.float32)
     for i in range(len(support)):
-        total = np.float32(0)
-        for j in range(len(support)):
-            total += compatibility[i, j] * probability[j]
+        row, own, total = compatibility[i], probability[i], np.float32(0)
+        for j in range(i):
+            total += row[j] * probability[j]
+            support[j] += row[j] * own
         support[i] = total
     return support
 
@@ -133,14 +136,16 @@ def _agree(matches: Floats) -> tuple[Floats, float]:
 
 @step
 def _compatibility(matches: Floats, out: Floats) -> None:
-    """Fill `out` with how far each two matches agree: each one's transform predicts the other."""
+    """Fill `out`'s lower triangle with how far two matches agree: each one predicts the other."""
     from_x, from_y, to_x, to_y = matches[FROM_X], matches[FROM_Y], matches[TO_X], matches[TO_Y]
     cos, sin, size = matches[COS], matches[SIN], matches[SIZE]
     from_chain, to_chain = matches[FROM_CHAIN], matches[TO_CHAIN]
-    zero, one = np.float32(0), np.float32(1)
+    zero, one, fineness = np.float32(0), np.float32(1), np.empty(len(size), np.float32)
+    for i in range(len(size)):
+        fineness[i] = one / (np.float32(OVERLAP) * size[i])
     for i in range(len(out)):
         row = out[i]
-        for j in range(len(row)):
+        for j in range(min((i + RUN - 1) & -RUN, len(row))):
             x, y = from_x[j] - from_x[i], from_y[j] - from_y[i]
             seen_x, seen_y = to_x[j] - to_x[i], to_y[j] - to_y[i]
             mine = (cos[i] * x - sin[i] * y - seen_x) ** 2 + (sin[i] * x + cos[i] * y - seen_y) ** 2
@@ -150,6 +155,6 @@ def _compatibility(matches: Floats, out: Floats) -> None:
             distance = np.sqrt(seen_x * seen_x + seen_y * seen_y)
             allowed = np.float32(TOLERANCE) * distance + np.float32(SLACK)
             fit = max(zero, one - max(mine, yours) / (allowed * allowed))
-            apart = min(one, distance / (np.float32(OVERLAP) * max(size[i], size[j])))
+            apart = min(one, distance * min(fineness[i], fineness[j]))
             adjacent = (from_chain[i] == from_chain[j]) & (to_chain[i] == to_chain[j])
             row[j] = fit * apart * (np.float32(1 + ADJACENT_SUPPORT) if adjacent else one)

@@ -112,7 +112,8 @@ class PhotoQuery:
         segments.ends[:] -= margin
         versions = [project(patches, mirrored) for mirrored in (False, True)[: 1 + mirror]]
         residuals, plate = _residuals(segments, versions, probes=2), Plate.of(rgb)
-        looks = appearance_of(versions[0], residuals[0][0], lab)
+        no_codes = np.zeros((*versions[0].shape[:2], 0), np.uint8)  # it keeps its descriptors
+        looks = appearance_of(no_codes, residuals[0][0], lab)
         graph = SceneGraph((rgb.shape[1], rgb.shape[0]), segments, looks, regions())
         return cls(graph, _sides(graph, versions, residuals), plate, partial)
 

@@ -48,9 +48,8 @@ def _variant(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> 
     part = rgb[box[1] : box[3], box[0] : box[2]]
     size = (max(round(zoom * part.shape[1]), 1), max(round(zoom * part.shape[0]), 1))
     pixels = resized(np.ascontiguousarray(part), size)
-    query = PhotoQuery.from_pixels(
-        pixels, partial(find_regions, pixels), False, bool(margin), margin
-    )
+    regions = partial(find_regions, pixels) if margin else Regions.none
+    query = PhotoQuery.from_pixels(pixels, regions, False, bool(margin), margin)
     inward = inverse(to_original(np.subtract(box, 0.5).tolist(), size))
     if part.shape != rgb.shape:  # a corner's match must predict the rest of the query too
         query.plate = Plate.of(rgb).moved(inward)

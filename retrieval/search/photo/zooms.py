@@ -5,23 +5,19 @@ from dataclasses import dataclass
 from itertools import islice
 from operator import call
 
-import numpy as np
-
 from graphs.find import Find
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.verification import LazyPlate, verify
 from graphs.matching.photo.views import Variant, zoomed_variants
 from graphs.scene import SceneGraph
-from retrieval.search.candidates import merged, shortlist
 from retrieval.search.evidence import best_of
 from retrieval.search.matcher import Batch
 from retrieval.search.photo.matcher import WEAK_SUPPORT, PhotoMatcher
 from retrieval.search.photo.view import PhotoView, ViewMatch
-from retrieval.search.sources import ByAppearance
 
-RECONSIDERED = 50  # best pictures on which the zooms are tried,
-PROPOSED = 8  # ... and where nothing matches, so many that each zoom proposes,
-NEIGHBOURS = 100  # ... of its nearest signatures
+RECONSIDERED = 12  # best pictures on which the zooms are tried,
+PROMISING_SHARE = 1 / 6  # ... or where something matches, up to this share of those that are wanted
+MOST_PROMISING = 50
 FEWEST_PROMISING = 4  # unverified pictures that the graph must reach, where something matches
 
 
@@ -63,15 +59,14 @@ def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     context, photo = matcher.context, matcher.view
     if not context.has_graph or not matcher.has_pixels or photo.is_mark:
         return
-    is_lost = matcher.best_support() < WEAK_SUPPORT
-    candidates = dict(islice(matcher.promising().items(), RECONSIDERED))
-    if not is_lost and len(candidates) < FEWEST_PROMISING:
+    if is_lost := matcher.best_support() < WEAK_SUPPORT:
+        best = best_of(matcher.ranking, RECONSIDERED + len(matcher.own))
+        candidates = {entry.picture: entry.sources for entry in best}
+    elif len(promising := matcher.promising()) >= FEWEST_PROMISING:
+        count = min(max(round(PROMISING_SHARE * context.wanted), RECONSIDERED), MOST_PROMISING)
+        candidates = dict(islice(promising.items(), count))
+    else:
         return
     zooms = list(context.pool.map(call, zoomed_variants(matcher.reading.picture.rgb)))
-    if is_lost:
-        residuals = np.array([query.sides[0].residuals[0] for query, _ in zooms])
-        rankings = context.ask(ByAppearance(residuals, photo.query.view_weights, NEIGHBOURS))
-        best = {entry.picture: entry.sources for entry in best_of(matcher.ranking, RECONSIDERED)}
-        candidates = merged(best, shortlist(*((ranking, PROPOSED) for ranking in rankings)))
     others = {one: sources for one, sources in candidates.items() if one not in matcher.own}
     yield Batch(dict.fromkeys([photo, Zooms(photo.query, zooms, is_lost)], others))
