@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -60,6 +60,12 @@ def is_inside(path: bytes, folder: bytes) -> bool:
 def moved(path: bytes, old: bytes, new: bytes) -> bytes:
     """Where a path is once the folder `old` has become `new`."""
     return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+
+
+def resolved(path: bytes, real: Callable[[bytes], bytes]) -> bytes:
+    """A file's real path. `real` is a cached `realpath`, mostly asked about folders."""
+    folder, name = os.path.split(path)
+    return real(path) if os.path.islink(path) else os.path.join(real(folder), name)
 
 
 def above(paths: Iterable[bytes]) -> set[bytes]:

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from index.errors import InputError, PictureError
-from index.kinds import KINDS, Kinds, checked_kinds
+from index.kinds import Kinds, checked_kinds
 from index.moments import place_name
 from index.paths import as_path, canonical, checked_folder, is_inside, is_online
 from index.progress import Progress, quiet
@@ -161,11 +161,9 @@ class Collection:
 
         store, scope, kinds = self._store, Scope(**filters), checked_kinds(kind)
         scope.check_paths([store])
-        loosest = max(kinds, default=KINDS[0])
-        found = list_groups(store, where := scope.condition(store), loosest, writes=update)
+        found = list_groups(store, where := scope.condition(store), kinds, writes=update)
         if update and found.waiting:
-            found = update_links(store, partial(searcher_of, [self]), progress, where, loosest)
-        found[:] = [group for group in found if group.kind in kinds]
+            found = update_links(store, partial(searcher_of, [self]), progress, where, kinds)
         found.notes = scope.notes([store])
         return found
 

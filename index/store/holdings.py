@@ -167,7 +167,9 @@ class Holdings(Tables):
         return self._db.column(sql, where.parameters)
 
     def pictures_held_twice(self) -> list[int]:
-        return self._db.column("SELECT id FROM holdings GROUP BY id HAVING count(*) > 1")
+        shared = "digest IN (SELECT digest FROM files GROUP BY digest HAVING count(*) > 1)"
+        sql = f"SELECT id FROM holdings WHERE {shared} GROUP BY id HAVING count(*) > 1"
+        return self._db.column(sql)
 
     def without_embedding(self) -> list[Holding]:
         """One file for each picture that has no embedding, or lacks its tokens."""

@@ -20,6 +20,7 @@ _BOTH_LIVE = (
     "CROSS JOIN contents one ON a = one.id CROSS JOIN contents other ON b = other.id "
     "WHERE one.live AND other.live"
 )
+_IS_INSET = "bond IN ('a in b', 'b in a')"
 _NO_FRAME = "one.start IS NULL AND other.start IS NULL"
 
 
@@ -82,6 +83,16 @@ class Links(Tables):
         """The links whose pictures are both held by a file or key."""
         sql = f"SELECT links.* FROM links {_BOTH_LIVE} AND kind <= ?"
         return list(map(Link._make, self._db.rows(sql, [loosest])))
+
+    def insets(self, loosest: Kind) -> list[Link]:
+        """Those of the `live` links in which one picture is a small part of the other."""
+        sql = f"SELECT links.* FROM links {_BOTH_LIVE} AND kind <= ? AND {_IS_INSET}"
+        return list(map(Link._make, self._db.rows(sql, [loosest])))
+
+    def plain(self, kind: Kind) -> str:
+        """The ends of every other link of a kind, live or not, between commas: rows are slow."""
+        sql = f"SELECT group_concat(a || ',' || b) FROM links WHERE kind = ? AND NOT {_IS_INSET}"
+        return self._db.value(sql, [kind]) or ""
 
     def twins(self) -> list[Pair]:
         """Pictures that look like one frame, and whose files may be duplicates. No video is."""

@@ -96,6 +96,10 @@ class Pictures(Tables):
     def last_id(self) -> int:
         return int(self._db.value("SELECT coalesce(max(id), 0) FROM contents"))
 
+    def ids_used(self) -> int:
+        """As `last_id`, but it never falls."""
+        return int(self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'contents'") or 0)
+
     def has(self, digest: bytes, page: int | None) -> bool:
         sql = "SELECT 1 FROM contents WHERE digest = ? AND page IS ?"
         return bool(self._db.value(sql, [digest, page]))

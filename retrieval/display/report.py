@@ -142,7 +142,7 @@ def _document(title: str, sections: Iterable[str]) -> str:
 
 def _group(number: int, group: Group) -> str:
     figures = []
-    for row, stored in zip(map(readable, group_rows([group], False)), group.stored, strict=True):
+    for row, held in zip(map(readable, group_rows([group], False)), group.held, strict=True):
         named = (
             f"{name} {row[name]}" if name in ("taken", "modified") else row[name]
             for name in _FACTS
@@ -152,7 +152,7 @@ def _group(number: int, group: Group) -> str:
         caption = f"{_name(row['path'])}<br>{facts}"
         if row["only it has"]:
             caption += f"<br>Only it has {_text(row['only it has'])}."
-        figures.append(_figure(_thumbnail(stored), caption))
+        figures.append(_figure(_thumbnail(StoredPicture(group.store, held)), caption))
     return (
         f'<section class="contourdb"><h2>{number}. {HEADINGS[group.kind]}</h2>'
         f"<p>{counted(len(figures), 'picture')}</p>"

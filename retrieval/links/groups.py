@@ -2,10 +2,11 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -13,13 +14,15 @@ from networkx.utils import UnionFind
 
 from index.capture import Phrases
 from index.kinds import KINDS, Kind
+from index.paths import resolved
 from index.store.holdings import Holding
-from index.store.links import CROWDED, WAITING, Link
+from index.store.links import CROWDED, WAITING
 from index.store.selection import Condition
-from index.store.store import Store, StoredPicture
+from index.store.store import Store
 from index.surroundings import is_in_library
 from retrieval.links.containment import Containment
 from retrieval.links.duplicates import Duplicates
+from retrieval.links.joining import Joiner
 from retrieval.links.linking import version_sets
 from retrieval.links.videos import WholeVideos
 
@@ -28,7 +31,7 @@ MOST_VERSIONS = 4
 IN_LIBRARY = "a place in a program's library"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Group:
     """Files that are duplicates, pictures that are edits of one, or views of one scene.
 
@@ -36,17 +39,32 @@ class Group:
     """
 
     kind: Kind
-    pictures: list[dict[str, Any]]  # as `Collection.list` gives them, with the keys of `_row`
-    stored: list[StoredPicture] = field(default_factory=list, repr=False, compare=False)
+    held: list[Holding]
+    row: Callable[[int], dict[str, Any]]  # of the member at a place; a page shows only a few
+    store: Store
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Group) and (self.kind, self.pictures) == (
+            other.kind,
+            other.pictures,
+        )
+
+    def __repr__(self) -> str:
+        return f"Group(kind={self.kind!r}, pictures={self.pictures!r})"
+
+    @cached_property
+    def pictures(self) -> list[dict[str, Any]]:
+        """As `Collection.list` gives them, with the keys of `_row`."""
+        return list(map(self.row, range(len(self.held))))
 
     @property
     def paths(self) -> list[str]:
-        return [picture["path"] for picture in self.pictures]
+        return [os.fsdecode(one.path) for one in self.held]
 
     @property
     def spare(self) -> list[dict[str, Any]]:
         """The files that can be deleted with nothing lost."""
-        return [picture for picture in self.pictures if picture["spare"]]
+        return self.pictures[1:] if self.kind == "duplicate" else []
 
     @property
     def spare_bytes(self) -> int:
@@ -69,18 +87,15 @@ class Groups(list[Group]):
 def list_groups(
     store: Store,
     where: Condition,
-    loosest: Kind,
+    kinds: Sequence[Kind],
     confirm: Callable[[Duplicates], None] | None = None,
     writes: bool = True,
 ) -> Groups:
-    """The groups of duplicates, edits, then scenes, up to the `loosest` kind; largest first."""
-    videos, twins = WholeVideos(store), store.links.twins()
-    links = [link for link in store.links.live(loosest) if not videos.frames.keys() & link[:2]]
-    if loosest != "duplicate":
-        of_videos = videos.linked(store.links.around(list(videos.frames))).values()
-        links += [link for link in of_videos if link.kind <= loosest]
+    """The groups of these kinds: duplicates, edits, then scenes; largest first."""
+    videos, twins, loosest = WholeVideos(store), store.links.twins(), max(kinds, default=KINDS[0])
     twinned = {*chain.from_iterable(twins), *store.holdings.pictures_held_twice()}
-    ids = sorted(twinned.union(*((link.a, link.b) for link in links)))
+    joiner = Joiner(store, videos, loosest)
+    ids = sorted(twinned.union(joiner.pictures()))
     held = videos.only_whole(store.holdings.of(ids, where))
     reachable, away = list[Holding](), list[Holding]()
     for one in held:
@@ -99,15 +114,15 @@ def list_groups(
     groups = [
         _group(store, videos, "duplicate", _whole(files), _beyond_spares(containment, files))
         for files in sets
-        if files[1:]
+        if files[1:] and "duplicate" in kinds
     ]
     keepers = {file.path: files[0] for files in sets for file in files}
-    for kind, members in _looser_groups(by_picture, links, keepers, loosest):
+    for kind, members in _looser_groups(by_picture, joiner, keepers, kinds):
         unique = _unique(containment, members, keepers) if kind == "edit" else {}
         groups += [_group(store, videos, kind, _by_files(store, members), unique)]
     if writes:
         containment.digests.remember()
-    groups.sort(key=lambda group: (group.kind, -len(group.pictures), group.paths))
+    groups.sort(key=lambda group: (group.kind, -len(group.held), group.held[0].path))
     waiting += sum(len(store.links.pictures(state)) for state in (WAITING, CROWDED))
     return Groups(groups, waiting, away)
 
@@ -129,35 +144,43 @@ def _candidates(store: Store, twinned: dict[int, list[Holding]]) -> list[list[Ho
 
 def _looser_groups(
     by_picture: dict[int, list[Holding]],
-    links: list[Link],
+    joiner: Joiner,
     keepers: dict[bytes, Holding],
-    loosest: Kind,
+    kinds: Sequence[Kind],
 ) -> Iterator[tuple[Kind, list[Holding]]]:
     """The edit and scene groups, each with its kind.
 
     An edit group holds two sets of duplicates or more, and a scene two edit groups or more.
     """
-    finer = UnionFind(by_picture)
-    for picture, held in by_picture.items():
-        finer.union(
-            picture, *((keepers[one.path].path, one.page) for one in held if one.path in keepers)
-        )
-    for kind in KINDS[1 : KINDS.index(loosest) + 1]:
-        joined = _joined(finer, [link for link in links if link.kind <= kind])
+    firsts: dict[tuple[bytes, int | None], int] = {}
+    labels = joiner.labels(
+        (one.picture, firsts.setdefault((keepers[one.path].path, one.page), one.picture))
+        for one in chain.from_iterable(by_picture.values())
+        if one.path in keepers
+    )
+    real = cache(os.path.realpath)
+    for kind in KINDS[1 : KINDS.index(max(kinds, default=KINDS[0])) + 1]:
+        finer, labels = labels.tolist(), joiner.joined(labels, kind)
+        joined = defaultdict[int, list[int]](list)
+        for picture, label in zip(by_picture, labels[list(by_picture)].tolist(), strict=True):
+            joined[label].append(picture)
         by_files = defaultdict[frozenset[object], list[Holding]](list)  # two books make one group
-        for members in joined.to_sets():
-            pictures = [picture for picture in members if picture in by_picture]
-            held = list(
-                {
-                    _file_of(one): one for picture in pictures for one in by_picture[picture][::-1]
-                }.values()
-            )
+        for pictures in joined.values() if kind in kinds else ():
+            held = [one for picture in pictures for one in _real_files(by_picture[picture], real)]
             apart = kind == "edit" and _are_not_duplicates(held, keepers)
             if apart or len({finer[picture] for picture in pictures}) > 1:
                 paths = frozenset(one.path for one in held)
                 by_files[paths if len(paths) > 1 else frozenset(held)] += held
         yield from ((kind, sorted(held, key=_path_and_page)) for held in by_files.values())
-        finer = joined
+
+
+def _real_files(held: list[Holding], real: Callable[[bytes], bytes]) -> Iterable[Holding]:
+    """One picture's holdings, without a second path to one file."""
+    if len(held) == 1:
+        return held
+    return {
+        one.path if one.state == "added" else resolved(one.path, real): one for one in held[::-1]
+    }.values()
 
 
 def _are_not_duplicates(held: list[Holding], keepers: dict[bytes, Holding]) -> bool:
@@ -214,33 +237,6 @@ def _beyond_spares(containment: Containment, files: list[Holding]) -> dict[bytes
     return {files[0].path: containment.least_lacking(files[1 : 1 + MOST_VERSIONS], files[0])}
 
 
-def _joined(finer: UnionFind, links: list[Link]) -> UnionFind:
-    """The `finer` groups, merged along the links.
-
-    A collage goes with just one of its parts, or it would join their unrelated groups.
-    """
-    joined = UnionFind()
-    for members in finer.to_sets():
-        joined.union(*members)
-    outers = {link: link.outer for link in links if link.outer}
-    collages = {link.collage for link in outers if link.collage}
-    for link in links:
-        if link not in outers and link.kind == "scene" and (pasted := collages & {link.a, link.b}):
-            outers[link] = min(pasted)
-        elif link not in outers:
-            joined.union(link.a, link.b)
-    best: dict[object, Link] = {}
-    for link in sorted(outers, key=lambda link: (link.kind, -link.score, link.a, link.b)):
-        best.setdefault(joined[outers[link]], link)
-    for link in best.values():
-        joined.union(link.a, link.b)
-    return joined
-
-
-def _file_of(held: Holding) -> tuple[bytes, int | None]:
-    return held.path if held.state == "added" else os.path.realpath(held.path), held.page
-
-
 def _group(
     store: Store,
     videos: WholeVideos,
@@ -249,19 +245,19 @@ def _group(
     unique: dict[bytes, list[str]],
 ) -> Group:
     """Build a group. Each member is a picture, with whether it stands for its whole file."""
-    copies = Counter((one.digest, one.page) for one, _ in members)
-    rows = [
-        _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and i > 0)
-        | ({"page": None} if whole else {})
-        | {"unique": Phrases(unique.get(one.path, ()))}
-        | {
-            "spans": videos.spans(
-                one.picture, (two.picture for two, _ in members if two is not one)
-            )
-        }
-        for i, (one, whole) in enumerate(members)
-    ]
-    return Group(kind, rows, [StoredPicture(store, one) for one, _ in members])
+    held = [one for one, _ in members]
+    copies = Counter((one.digest, one.page) for one in held)
+
+    def row(place: int) -> dict[str, Any]:
+        one, is_whole = members[place]
+        return (
+            _row(one, copies[one.digest, one.page] > 1, kind == "duplicate" and place > 0)
+            | ({"page": None} if is_whole else {})
+            | {"unique": Phrases(unique.get(one.path, ()))}
+            | {"spans": videos.spans(one.picture, (two.picture for two in held if two is not one))}
+        )
+
+    return Group(kind, held, row, store)
 
 
 def _row(held: Holding, identical: bool, spare: bool) -> dict[str, Any]:

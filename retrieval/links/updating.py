@@ -1,6 +1,6 @@
 """Bringing the links up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from index.kinds import Kind
 from index.parallel import threads
@@ -17,12 +17,12 @@ def update_links(
     searcher: Callable[[], Searcher],
     progress: Progress,
     where: Condition = EVERYTHING,
-    loosest: Kind = "duplicate",
+    kinds: Sequence[Kind] = ("duplicate",),
 ) -> Groups:
     """Match the new pictures, confirm the duplicates among the `where` files, and group those."""
     with store.writing(progress), threads() as pool:
         link_new_pictures(store, searcher(), pool, progress)
-        groups = list_groups(store, where, loosest, lambda files: files.confirm(pool, progress))
+        groups = list_groups(store, where, kinds, lambda files: files.confirm(pool, progress))
         if where == EVERYTHING:
             store.links.set_confirmed()
     return groups

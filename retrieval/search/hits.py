@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -16,6 +16,7 @@ from graphs.footage import joined
 from graphs.geometry import transformed
 from graphs.working import from_working
 from index.moments import shown_place
+from index.paths import resolved
 from index.store.holdings import Holding
 from index.store.pictures import BATCH
 from index.store.store import StoredPicture
@@ -46,7 +47,7 @@ def best_files(
     real, seen = cache(os.path.realpath), set[tuple[bytes, int | None, bytes]]()
 
     def is_new(held: Holding) -> bool:
-        file = held.path if held.state == "added" else _resolved(held.path, real)
+        file = held.path if held.state == "added" else resolved(held.path, real)
         examples = (one for one in query.examples if one.file == file)
         if any(isinstance(one, Footage) or held.is_at(one.picture.page) for one in examples):
             return False
@@ -98,11 +99,6 @@ def _in_order(found: list[tuple[Evidence, StoredPicture]]) -> list[tuple[Evidenc
         return -entry.total, lost, held.path, held.page or 0
 
     return sorted(found, key=key)
-
-
-def _resolved(path: bytes, real: Callable[[bytes], bytes]) -> bytes:
-    folder, name = os.path.split(path)
-    return real(path) if os.path.islink(path) else os.path.join(real(folder), name)
 
 
 def make_hit(

@@ -27,11 +27,11 @@ def groups(
 
     def make() -> tuple[Groups, Watch]:
         found = service.collection.groups(kind=kind, update=False, **filters)
-        return found, Watch((one.held for group in found for one in group.stored), found.away)
+        return found, Watch((one for group in found for one in group.held), found.away)
 
     def is_current(made: tuple[Groups, Watch]) -> bool:
-        seen = (one for group in page.of(made[0]) for one in page.first(_key(group), group.stored))
-        return all(one.held.is_reachable() for one in seen) and made[1].is_unchanged()
+        seen = (one for group in page.of(made[0]) for one in page.first(_key(group), group.held))
+        return all(one.is_reachable() for one in seen) and made[1].is_unchanged()
 
     found, _ = service.cached(("groups", kind, repr(filters)), make, is_current)
     return AsciiJson(
@@ -47,20 +47,21 @@ def groups(
 
 def _key(group: Group) -> str:
     """A group is known by its first picture, wherever it stands in the list."""
-    return f"{group.pictures[0]['id']}.{file_name(group.paths[0])}"
+    return f"{group.held[0].picture}.{file_name(group.held[0].path)}"
 
 
 def _shown(group: Group, page: Page) -> dict[str, Any]:
+    held = page.first(_key(group), group.held)
     pictures = [
-        shown(row | {"status": stored.held.presence()})
+        shown(row | {"status": one.presence()})
         | {"facts": readable(row | {"group": 0, "kind": group.kind})}
-        for row, stored in zip(page.first(_key(group), group.pictures), group.stored, strict=False)
+        for one, row in zip(held, map(group.row, range(len(held))), strict=True)
     ]
     return {
         "kind": group.kind,
         "key": _key(group),
         "heading": HEADINGS[group.kind],
-        "size": len(group.pictures),
+        "size": len(group.held),
         "pictures": pictures,
     }
 

@@ -41,7 +41,11 @@ class Watch:
     def __init__(self, present: Iterable[Holding], away: Iterable[Holding]) -> None:
         files = [(one, True) for one in present] + [(one, False) for one in away]
         self._files = files[:: len(files) // MOST_WATCHED + 1]
-        folders = {os.path.dirname(one.path) for one, _ in files if one.state != "added"}
+        separator, paths = (
+            os.fsencode(os.sep),
+            (one.path for one, _ in files if one.state != "added"),
+        )
+        folders = {path[: path.rfind(separator) + 1] for path in paths}  # `dirname` is slow
         self._folders = {folder: _stamp(folder) for folder in folders}
 
     def is_unchanged(self) -> bool:
