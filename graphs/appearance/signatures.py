@@ -17,7 +17,8 @@ WORDS = 128  # more words find smaller objects, and make every signature longer
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 _BIT_RESIDUALS = ((_BITS * 2.0 - 1) / DIMENSIONS**0.5).astype(np.float32)
 _BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
-_CUBES = np.maximum(DIMENSIONS - 2 * np.arange(DIMENSIONS + 1), 0) ** 3  # by differing bits
+_CUBES = np.maximum(DIMENSIONS - 2 * np.arange(2 * DIMENSIONS + 1), 0) ** 3  # by differing bits
+_Words = tuple[NDArray[np.uint64], Bytes, Floats]  # with which are unused, and each view's scale
 
 
 def vlad(descriptors: Floats, firsts: tuple[int, ...] = (0,)) -> Floats:
@@ -91,20 +92,24 @@ def mutual_asmk(ours: Bytes, theirs: Bytes, weights: Floats) -> Floats:
     """(m, n): ASMK between (m, 2, WORDS, 8) and (n, 2, WORDS, 8) signatures, weighted by view."""
     words = [some.view("<u8")[..., 0] for some in (ours, theirs)]
     scales = [np.count_nonzero(some, axis=2).clip(1).astype(np.float32) ** -0.5 for some in words]
-    return _mutual_asmk(words[0], words[1], weights * scales[0], scales[1] / DIMENSIONS**3)
+    unused = [(some == 0) * np.uint8(DIMENSIONS) for some in words]
+    return _mutual_asmk(
+        (words[0], unused[0], weights * scales[0]), (words[1], unused[1], scales[1] / DIMENSIONS**3)
+    )
 
 
 @kernel
-def _mutual_asmk(
-    ours: NDArray[np.uint64], theirs: NDArray[np.uint64], our_scales: Floats, their_scales: Floats
-) -> Floats:
-    likeness = np.zeros((len(ours), len(theirs)), np.float32)
-    for i in range(len(ours)):
-        for j in range(len(theirs)):
+def _mutual_asmk(ours: _Words, theirs: _Words) -> Floats:
+    """An unused word counts as differing in every bit, which spares the loop a branch."""
+    (our_words, our_unused, our_scales), (their_words, their_unused, their_scales) = ours, theirs
+    likeness = np.zeros((len(our_words), len(their_words)), np.float32)
+    for i in range(len(our_words)):
+        for j in range(len(their_words)):
             for view in range(2):
-                first, second, total = ours[i, view], theirs[j, view], 0
+                first, second, total = our_words[i, view], their_words[j, view], 0
+                first_unused, second_unused = our_unused[i, view], their_unused[j, view]
                 for word in range(WORDS):
-                    if first[word] and second[word]:
-                        total += _CUBES[bit_count(first[word] ^ second[word])]
+                    apart = np.uint64(first_unused[word] | second_unused[word])
+                    total += _CUBES[bit_count(first[word] ^ second[word]) + apart]
                 likeness[i, j] += total * our_scales[i, view] * their_scales[j, view]
     return likeness

@@ -56,13 +56,17 @@ def _variant(rgb: Bytes, box: tuple[int, ...], zoom: float, margin: int = 0) -> 
     return Variant(query, inward)
 
 
-def zoomed_variants(rgb: Bytes) -> list[Callable[[], Variant]]:
-    """Makers of the query's variants: one seen from afar, and a close view of each corner."""
+def zoomed_variants(rgb: Bytes, is_part: bool) -> list[Callable[[], Variant]]:
+    """Makers of the query's variants: one seen from afar, and a close view of each corner.
+
+    A part that was boxed is wanted whole, so it has no corners.
+    """
     height, width = rgb.shape[:2]
     wide, high = math.ceil(CLOSE_SHARE * width), math.ceil(CLOSE_SHARE * height)
     boxes = [(x, y, x + wide, y + high) for x in (0, width - wide) for y in (0, height - high)]
     distant = partial(_variant, rgb, (0, 0, width, height), DISTANT_ZOOM)
-    return [distant, *(partial(_variant, rgb, box, 1 / CLOSE_SHARE) for box in boxes)]
+    close = [partial(_variant, rgb, box, 1 / CLOSE_SHARE) for box in boxes]
+    return [distant] if is_part else [distant, *close]
 
 
 def is_mark(query: PhotoQuery) -> bool:

@@ -13,12 +13,15 @@ from retrieval.search.candidates import Shortlist
 from retrieval.search.drawing.matcher import DrawingMatcher, DrawingView
 from retrieval.search.drawing.screening import choose
 from retrieval.search.drawing.sources import votes
+from retrieval.search.evidence import best_of
 from retrieval.search.expansion import RANKED, Likeness, expand, like_embeddings, like_signatures
 from retrieval.search.matcher import Batch
 from retrieval.search.sources import ByLayout
 
 BATCH = 60  # pictures
 LEAST_BATCHES, MOST_BATCHES = 2, 6
+FEWEST_LEADERS = 24  # best pictures, or as many as are wanted,
+NEW_LEADERS = 0.2  # ... of which a batch must bring more than this share, or it is the last
 FRUITFUL = 3.0  # log-odds over the median picture's: a batch with such a find is not the last
 
 
@@ -39,7 +42,8 @@ def lookalikes(matcher: DrawingMatcher) -> Iterator[Batch[DrawingView]]:
         fresh = [ranking.without(matcher.matches) for ranking in rankings]
         candidates = choose(matcher, view, fresh, count, context.searcher.count)
         yield Batch({view: candidates})
-        if done >= LEAST_BATCHES and not _is_fruitful(matcher, candidates):
+        is_spent = done >= LEAST_BATCHES and not _is_fruitful(matcher, candidates)
+        if is_spent or _leaders_stood(matcher, candidates):
             return
 
 
@@ -51,6 +55,14 @@ def _voted_again(matcher: DrawingMatcher) -> DrawingView:
     voted = votes(view.adapted.query, matcher.context)
     poses = view.votes.poses | view.adapted.as_drawn(voted.poses)
     return replace(view, votes=replace(voted, poses=poses))
+
+
+def _leaders_stood(matcher: DrawingMatcher, batch: Shortlist) -> bool:
+    """Never where more hits are wanted than one batch could bring."""
+    leaders = best_of(matcher.ranking, max(matcher.context.wanted, FEWEST_LEADERS))
+    if len(leaders) > BATCH:
+        return False
+    return sum(entry.picture in batch for entry in leaders) <= NEW_LEADERS * len(leaders)
 
 
 def _is_fruitful(matcher: DrawingMatcher, batch: Shortlist) -> bool:

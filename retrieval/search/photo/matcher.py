@@ -90,6 +90,9 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
     def best_support(self) -> float:
         return max((one.support for one in self._all(self.matches.keys() - self.own)), default=0)
 
+    def is_lost(self) -> bool:
+        return self.best_support() < WEAK_SUPPORT
+
     def is_verified(self, picture: int) -> bool:
         return any(match.verified for match in self.matches.get(picture, {}).values())
 
@@ -135,6 +138,8 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         verified = list(filter(self.is_verified, self.matches))
         if self.view.query.partial and set(verified) <= self.own:
             return {}  # a guess at a part says nothing of the pictures that are like the rest
+        if self.is_lost() and not verified:
+            return {}  # ... nor does a guess at anything
         if len(verified) >= context.wanted and context.probe is None:
             return dict.fromkeys(verified, 1)  # no other picture will be a hit
         if self._reached is None:
@@ -149,7 +154,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
 
         There are none while nothing has real support, since the graph then starts from a guess.
         """
-        if self.best_support() < WEAK_SUPPORT:
+        if self.is_lost():
             return {}
         reached = self.reached()
         some = (one for one in reached if reached[one] > least and not self.is_verified(one))

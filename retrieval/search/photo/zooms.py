@@ -12,7 +12,7 @@ from graphs.matching.photo.views import Variant, zoomed_variants
 from graphs.scene import SceneGraph
 from retrieval.search.evidence import best_of
 from retrieval.search.matcher import Batch
-from retrieval.search.photo.matcher import WEAK_SUPPORT, PhotoMatcher
+from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import PhotoView, ViewMatch
 
 RECONSIDERED = 12  # best pictures on which the zooms are tried,
@@ -59,7 +59,7 @@ def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     context, photo = matcher.context, matcher.view
     if not context.has_graph or not matcher.has_pixels or photo.is_mark:
         return
-    if is_lost := matcher.best_support() < WEAK_SUPPORT:
+    if is_lost := matcher.is_lost():
         best = best_of(matcher.ranking, RECONSIDERED + len(matcher.own))
         candidates = {entry.picture: entry.sources for entry in best}
     elif len(promising := matcher.promising()) >= FEWEST_PROMISING:
@@ -67,6 +67,8 @@ def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         candidates = dict(islice(promising.items(), count))
     else:
         return
-    zooms = list(context.pool.map(call, zoomed_variants(matcher.reading.picture.rgb)))
+    zooms = list(
+        context.pool.map(call, zoomed_variants(matcher.reading.picture.rgb, photo.query.partial))
+    )
     others = {one: sources for one, sources in candidates.items() if one not in matcher.own}
     yield Batch(dict.fromkeys([photo, Zooms(photo.query, zooms, is_lost)], others))
