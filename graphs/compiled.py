@@ -22,7 +22,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if ours and not self.announced:
             self.announced = True
             logging.getLogger("contourdb").warning(
-                "Compiling for this machine. This is done once, and takes about half a minute."
+                "Compiling for this machine. This is done once, and takes up to a minute."
             )
 
     def on_end(self, ended: Any) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from index.capture import Capture
+from index.compiling import compile_for
 from index.errors import PictureError
 from index.ingest.analysis import Analysis
 from index.ingest.batches import store_each
@@ -39,6 +40,7 @@ def ingest(
     progress: Progress,
 ) -> dict[int, Rows]:
     """Store these files. Returns the entries that are in no shard yet."""
+    compile_for("indexing", progress)
     with ExitStack() as stack:
         pool = analysers = stack.enter_context(threads(workers))
         slots, in_worker = workers or cores(), len(fresh) >= MANY_FILES and not cluster

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 
 from graphs.find import Find
 from graphs.scene import SceneGraph
+from index.compiling import Work
 from retrieval.readings import Reading
 from retrieval.search.candidates import Shortlist
 from retrieval.search.context import Context
@@ -136,3 +137,4 @@ class Method:
     matcher: Callable[[Any, Context], Matcher[Any, Any, Any]]
     tiers: Sequence[Tier]  # in order, the cheapest and likeliest first
     in_tiles: bool = False
+    work: Work | None = None  # whose kernels it calls

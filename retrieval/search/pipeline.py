@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from index.compiling import compile_for
 from retrieval import readings
 from retrieval.readings import Reading
 from retrieval.search.context import CHOSEN, Context
@@ -40,6 +41,8 @@ def gather(reading: Reading, context: Context) -> Gathered:
     if isinstance(reading, readings.Footage):
         return gather_frames(reading, context, gather)
     method, context = method_of(reading), context.for_reading(reading)
+    if method.work:
+        compile_for(method.work)
     model, notes = model_for(reading, context)
     matcher = method.matcher(reading, replace(context, probe=model.probe if model else None))
     ranking = explore(method, matcher)

@@ -9,4 +9,4 @@ TIERS = [
     lookalikes.lookalikes,  # ... on the pictures that look like the best finds
 ]
 
-DRAWING = Method(DrawingMatcher, TIERS, in_tiles=True)
+DRAWING = Method(DrawingMatcher, TIERS, in_tiles=True, work="drawing")

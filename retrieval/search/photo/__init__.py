@@ -15,5 +15,5 @@ TIERS = [
     zooms.zoomed,  # from farther and nearer, on the doubtful pictures that the graph leads to
 ]
 
-PHOTO = Method(PhotoMatcher, TIERS, in_tiles=True)
-COPY = Method(CopyMatcher, [indexes.likeliest], in_tiles=True)
+PHOTO = Method(PhotoMatcher, TIERS, in_tiles=True, work="photo")
+COPY = Method(CopyMatcher, [indexes.likeliest], in_tiles=True, work="photo")
