@@ -37,7 +37,7 @@ def compile_for(work: Work, progress: Progress = quiet) -> None:
     with _lock:
         if work not in _compiled:
             calls = deque[Call](json.loads(CALLS_FILE.read_text())[work])
-            if _compile(calls.pop()) and cores() > 1:
+            if _compile(calls.pop()):
                 _compile_all(calls, progress)
             _compiled.add(work)
 

@@ -41,6 +41,7 @@ def ingest(
 ) -> dict[int, Rows]:
     """Store these files. Returns the entries that are in no shard yet."""
     compile_for("indexing", progress)
+    progress("Indexing", 0, len(fresh))  # the time left is reckoned from here
     with ExitStack() as stack:
         pool = analysers = stack.enter_context(threads(workers))
         slots, in_worker = workers or cores(), len(fresh) >= MANY_FILES and not cluster

@@ -18,7 +18,8 @@ from index.compiling import CALLS_FILE, described
 for work, calls in json.loads(CALLS_FILE.read_text()).items():
     run(work, Path(sys.argv[1]))
     for name, kinds in calls:
-        if kinds not in [list(map(described, one)) for one in pkgutil.resolve_name(name).signatures]:
+        made = pkgutil.resolve_name(name).signatures
+        if kinds not in [list(map(described, one)) for one in made]:
             print(name)
 """
 
