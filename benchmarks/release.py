@@ -4,15 +4,19 @@ Set RELEASE to a checkout of it. Each side indexes the pictures itself, and runs
 cached, as an installed package does.
 """
 
+import json
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.common import Bench, run_parts, table
 from benchmarks.large import large_collection, real_folders
@@ -36,18 +40,30 @@ for query in sys.argv[3:]:
     times.append(time.perf_counter() - began)
 print(json.dumps(statistics.median(times[1:])))
 """
+ANSWERING = """
+import json, sys, time
+from retrieval import Collection
+collection = Collection(sys.argv[1])
+for query, options in map(json.loads, sys.stdin):
+    began = time.perf_counter()
+    collection.search(query, 24, **options)
+    print(time.perf_counter() - began, flush=True)
+"""
+HEADER = "Work", "Today, ms", "Release, ms", "Times as fast"
 Side = Callable[..., Run]  # runs Python with these arguments
 
 
+def _trees() -> dict[str, str | Path]:
+    return {"today": Path(__file__).parent.parent, "release": os.environ["RELEASE"]}
+
+
+def _command(bench: Bench, tree: str | Path) -> list[object]:
+    cached = "-u", "PYTHONDONTWRITEBYTECODE", f"PYTHONPYCACHEPREFIX={bench.work}/bytecode"
+    return ["env", "-C", tree, *cached, sys.executable]
+
+
 def _side(bench: Bench, tree: str | Path) -> Side:
-    settings = (
-        "-C",
-        tree,
-        "-u",
-        "PYTHONDONTWRITEBYTECODE",
-        f"PYTHONPYCACHEPREFIX={bench.work}/bytecode",
-    )
-    return partial(process, "env", *settings, sys.executable)
+    return partial(process, *_command(bench, tree))
 
 
 def _compared(
@@ -58,9 +74,11 @@ def _compared(
     def turn(name: str, tree: str | Path) -> float:
         return seconds(_side(bench, tree), bench.work / name)
 
-    trees = {"today": Path(__file__).parent.parent, "release": os.environ["RELEASE"]}
-    turns = [[turn(*side) for side in trees.items()] for _ in range(rounds)]
-    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    turns = [[turn(*side) for side in _trees().items()] for _ in range(rounds)]
+    return _row(label, *map(statistics.median, zip(*turns, strict=True)))
+
+
+def _row(label: str, ours: float, theirs: float) -> list[object]:
     return [label, round(1000 * ours), round(1000 * theirs), f"{theirs / ours:.1f}"]
 
 
@@ -94,9 +112,67 @@ def side_by_side(bench: Bench) -> None:
         "A warm query by rough doodle": (warm(10, doodle, *doodles), ROUNDS),
     }
     table(
-        ["Work", "Today, ms", "Release, ms", "Times as fast"],
+        HEADER,
         (_compared(bench, label, *how) for label, how in work.items()),
     )
+
+
+def _in_turns(bench: Bench, dbs: dict[str, Path], queries: list[list[object]]) -> list[float]:
+    """Each side's median seconds, asked one query at a time. The first only warms up."""
+    with ExitStack() as stack:
+        sides = [
+            stack.enter_context(
+                subprocess.Popen(
+                    [*map(str, _command(bench, tree)), "-c", ANSWERING, str(dbs[name])],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                )
+            )
+            for name, tree in _trees().items()
+        ]
+
+        def seconds(side: subprocess.Popen[str], query: list[object]) -> float:
+            assert side.stdout
+            print(json.dumps(query), file=side.stdin, flush=True)
+            return float(side.stdout.readline())
+
+        turns = [[seconds(side, query) for side in sides] for query in queries]
+    return list(map(statistics.median, zip(*turns[1:], strict=True)))
+
+
+def slow_cases(bench: Bench) -> None:
+    """Warm searches for the best 24, among the 10,000 pictures that `large` makes."""
+    dbs = {"today": large_collection(bench, 10_000), "release": bench.work / "release-10000"}
+    if not dbs["release"].exists():
+        with Collection(dbs["today"], create=False) as collection:
+            folders = {os.path.dirname(row["path"]) for row in collection.list()}
+        _side(bench, _trees()["release"])("-m", "cli", "index", *folders, "--db", dbs["release"])
+
+    def asked(name: str, step: int, **options: object) -> list[list[object]]:
+        return [[path, options] for path, _ in bench.manifest(name).queries[::step]]
+
+    work = {
+        "A photo with a match": asked("ukbench", 4),
+        "A photo with no match": asked("holidays", 6),
+        "A boxed part": asked("ukbench", 8, box=(160, 120, 480, 360)),
+        "A logo": asked("logos", 3),
+        "A rough doodle": asked("doodles", 3),
+    }
+    table(HEADER, (_row(label, *_in_turns(bench, dbs, some)) for label, some in work.items()))
+
+
+def first_run(bench: Bench) -> None:
+    """`demo`, with no compiled code."""
+
+    def demo(side: Side, _: Path) -> float:
+        with (
+            tempfile.TemporaryDirectory(dir=bench.work) as scratch,
+            patch.dict(os.environ, NUMBA_CACHE_DIR=f"{scratch}/cache"),
+        ):
+            return side("-m", "cli", "demo", f"{scratch}/demo").seconds
+
+    table(HEADER, [_compared(bench, "A first run", demo, rounds=2)])
 
 
 def migration(bench: Bench) -> None:
@@ -144,4 +220,4 @@ def _answer_times(searches: Searches, drawing: str) -> list[float]:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, side_by_side, migration, first_hits)
+    run_parts(__doc__, side_by_side, slow_cases, first_run, migration, first_hits)

@@ -61,7 +61,7 @@ class Reader(Document):
         check_size((stream.codec_context.width or 1, stream.codec_context.height or 1))
         self._origin = self._first_time()
         self._reformatter = av.video.reformatter.VideoReformatter()
-        stream.thread_count = 1
+        stream.codec_context.thread_count = 1
 
     def close(self) -> None:
         self._container.close()
@@ -148,7 +148,10 @@ class Reader(Document):
     def raster(self, frame: int, needed: Needed) -> Raster:
         """`frame` is a page less 1, and the pages of a video are its times."""
         if (time := time_at(frame + 1) or 0) <= self.end_within(time, time + 1):
-            self._stream.thread_count, self._stream.thread_type = 0, "SLICE"
+            self._stream.codec_context.thread_count, self._stream.codec_context.thread_type = (
+                0,
+                "SLICE",
+            )
             for _, shown in self.shown_from(time):
                 width, height = size = self.size_of(shown)
                 scale = min(needed(size) * 1.1, 1)
