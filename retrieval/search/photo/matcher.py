@@ -31,6 +31,7 @@ FEWEST_NODES = 24  # a photo with fewer is too bare to rank pictures by,
 BARE_COPY = 24.0  # ... and finds only those with this much evidence
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
 NEAR_A_MATCH, MOST_NEAR = 8, 450  # pictures in the graph for each one matched, or as many as wanted
+NEAR_A_HIT = 6  # ... and at most so many for each that is wanted
 UNTRIED = 4.5  # evidence that matching would give by chance
 PROMISING = 0.1  # of what diffuses, from which a picture is worth matching
 SETTLED = 0.4  # ... and from which an untried one keeps a search from being settled
@@ -145,7 +146,8 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         if self._reached is None:
             signatures = self.view.query.graph.appearance.signatures
             self._graph = self._graph or Neighbourhood(signatures, self.own, context)
-            size = min(max(context.wanted, NEAR_A_MATCH * len(self.matches)), MOST_NEAR)
+            most = min(max(NEAR_A_HIT * context.wanted, MOST_NEAR // 3), MOST_NEAR)
+            size = min(max(context.wanted, NEAR_A_MATCH * len(self.matches)), most)
             self._reached = self._graph.reached(self.ranking, size)
         return self._reached
 
