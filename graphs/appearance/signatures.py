@@ -13,10 +13,13 @@ from graphs.codebook import codebook
 from graphs.compiled import bit_count, kernel
 
 WORDS = 128  # more words find smaller objects, and make every signature longer
+PLANES = 4  # bits to which a query's residuals are rounded
+
+Planes = NDArray[np.uint64]
 
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 _BIT_RESIDUALS = ((_BITS * 2.0 - 1) / DIMENSIONS**0.5).astype(np.float32)
-_BIT_MASKS = (1 << (np.arange(32) ^ 7)).astype(np.uint32)  # packbits puts the first bit highest
+_STEP = DIMENSIONS**-0.5 / 5  # of a rounded magnitude: the last is three deviations
 _CUBES = np.maximum(DIMENSIONS - 2 * np.arange(2 * DIMENSIONS + 1), 0) ** 3  # by differing bits
 _Words = tuple[NDArray[np.uint64], Bytes, Floats]  # with which are unused, and each view's scale
 
@@ -59,32 +62,39 @@ def probe_bits(residuals: Floats) -> Bytes:
     return bits.reshape(*bits.shape[:-2], -1)
 
 
+def bit_planes(residuals: Floats) -> Planes:
+    """(..., WORDS, 1 + PLANES): the bits of each word's signs, then of its rounded magnitudes."""
+    steps = np.minimum(np.abs(residuals) * np.float32(1 / _STEP) + np.float32(0.5), 2**PLANES - 1)
+    steps = steps.astype(np.uint8)
+    bits = [residuals > 0, *(steps & 1 << plane for plane in range(PLANES))]
+    return np.concatenate([np.packbits(one, axis=-1) for one in bits], axis=-1).view("<u8")
+
+
 def asmk(residuals: Floats, signatures: Bytes) -> Floats:
     """Likeness of (WORDS, DIMENSIONS) residuals to each of (n, WORDS, 8) signatures.
 
     Cubing each word's cosine mutes words that agree by chance.
     """
-    return packed_asmk(residuals, signatures.view("<u4"))
+    return planar_asmk(bit_planes(residuals), signatures.view("<u8")[..., 0])
 
 
 @kernel
-def packed_asmk(residuals: Floats, signatures: NDArray[np.uint32]) -> Floats:
-    """`asmk` for signatures as (n, WORDS, 2) integers, whose bit tests run in vector lanes."""
-    likeness, asked = np.empty(len(signatures), np.float32), 0
+def planar_asmk(planes: Planes, signatures: Planes) -> Floats:
+    """`asmk` of `bit_planes` with (n, WORDS) signatures, by counting the bits that disagree."""
+    likeness, totals, asked = np.empty(len(signatures), np.float32), np.zeros(WORDS, np.int64), 0
     for word in range(WORDS):
-        asked += residuals[word, 0] != 0
+        for plane in range(PLANES):
+            totals[word] += np.int64(bit_count(planes[word, 1 + plane])) << plane
+        asked += totals[word] > 0
     for i in range(len(signatures)):
-        total, used = np.float32(0), 0
+        total = used = 0
         for word in range(WORDS):
-            low, high, cosine = signatures[i, word, 0], signatures[i, word, 1], np.float32(0)
-            for j in range(32):
-                first, second = residuals[word, j], residuals[word, 32 + j]
-                cosine += first if np.uint32(low & _BIT_MASKS[j]) else -first
-                cosine += second if np.uint32(high & _BIT_MASKS[j]) else -second
-            cosine = max(cosine, np.float32(0)) * np.float32((low | high) != 0)
-            total += cosine * cosine * cosine
-            used += (low | high) != 0
-        likeness[i] = total / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
+            wrong, product = signatures[i, word] ^ planes[word, 0], totals[word]
+            for plane in range(PLANES):
+                product -= np.int64(bit_count(wrong & planes[word, 1 + plane])) << plane + 1
+            total += max(product, 0) ** 3 * (signatures[i, word] != 0)
+            used += signatures[i, word] != 0
+        likeness[i] = total * _STEP**3 / (DIMENSIONS**1.5 * np.sqrt(max(used, 1) * max(asked, 1)))
     return likeness
 
 

@@ -179,7 +179,7 @@ class Searcher:
             for ids, codes in part.signatures[name]:
                 places = np.searchsorted(ids, pictures - start).clip(max=len(ids) - 1)
                 here = ids[places] == pictures - start
-                signatures[here] = codes[places[here]]
+                signatures[here] = codes.take(places[here], axis=0)
         return signatures.reshape(-1, WORDS, 8)
 
     def packed(self, pictures: Ids) -> Iterator[tuple[int, bytes]]:

@@ -32,7 +32,7 @@ from retrieval.search.tiles import detail_notes
 
 QUERIES_A_CORE = 16  # in a batch: more keep the cores busier, and delay its first results
 MOST_DAMAGE_NOTES = 3
-WIDENING, MOST_FRAMES = 4, 4000  # by which more are ranked where there are videos, and up to
+WIDENING, MOST_FRAMES = 4, 4000  # by which more are ranked where frames crowd the hits, and up to
 NOTHING_IN_SCOPE = "No indexed picture passes the filters."
 NOTHING_INDEXED = "There are no indexed pictures to search. `--in FOLDER` indexes one first."
 
@@ -80,9 +80,7 @@ def answer(query: Query, context: Context) -> Results:
     if not searcher.count:
         narrowed = searcher.indexed and searcher.is_narrowed
         return rank(query, searcher, {}, [NOTHING_IN_SCOPE if narrowed else NOTHING_INDEXED])
-    ranking, notes = (
-        _past_frames(query, context) if searcher.has_videos else search(query.readings, context)
-    )
+    ranking, notes = _past_frames(query, context)
     if not notes and query.example and query.options.method == "best":
         notes = detail_notes(ranking, searcher)
     sound = {one: entry for one, entry in ranking.items() if one not in searcher.damage}
@@ -91,19 +89,19 @@ def answer(query: Query, context: Context) -> Results:
 
 
 def _past_frames(query: Query, context: Context) -> tuple[Ranking, list[str]]:
-    """A video's frames make one hit, so more pictures are ranked, until they crowd out nothing."""
+    """A video's frames make one hit, so where they crowd out others, more pictures are ranked."""
     while True:
-        top = max(min(WIDENING * context.options.top, MOST_FRAMES), context.options.top)
-        context = replace(context, options=replace(context.options, top=top))
         ranking, notes = search(query.readings, context)
-        if top >= min(MOST_FRAMES, context.searcher.count):
+        top = context.options.top
+        if not context.searcher.has_videos or top >= min(MOST_FRAMES, context.searcher.count):
             return ranking, notes
         files = best_files(query, context.searcher, ranking)
         is_full = sum(entry.verified for entry in ranking.values()) >= top
         is_short = len(files) < query.options.top and not query.options.confident
         if not ((is_full or is_short) and any(stored.held.span for _, stored in files)):
             return ranking, notes
-        context = replace(context, show=None)
+        wider = replace(context.options, top=min(WIDENING * top, MOST_FRAMES))
+        context = replace(context, options=wider, show=None)
 
 
 def _judged(query: Query, searcher: Searcher) -> dict[int, bool]:

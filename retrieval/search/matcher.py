@@ -98,14 +98,9 @@ class Matcher[Read: Reading, View, Match: Weighed](ABC):
 
     def match(self, batch: Batch[View]) -> None:
         """Each view with its candidates, but for the pairs that have been matched already."""
-        views: dict[int, list[View]] = {}
-        for view, candidates in batch.candidates.items():
-            for picture in candidates:
-                if view not in self.matches.get(picture, ()):
-                    views.setdefault(picture, []).append(view)
         for picture, matches in heapq.nlargest(
             max(self.context.wanted, KEPT),
-            self.compare_all(views),
+            self.compare_all(self.unmatched(batch.candidates)),
             key=lambda row: max(match.total for match in row[1].values()),
         ):
             self.matches[picture] = self.matches.get(picture, {}) | matches
@@ -115,12 +110,21 @@ class Matcher[Read: Reading, View, Match: Weighed](ABC):
                 self.sources[picture] = named or SCANNED
         self._ranking = None
 
-    def on_graphs(
-        self, compare: Callable[[View, int, SceneGraph], Match], views: dict[int, list[View]]
-    ) -> Iterator[tuple[int, dict[View, Match]]]:
+    def unmatched(self, candidates: Mapping[View, Shortlist]) -> dict[int, list[View]]:
+        """By picture, the views that propose it and have not been matched with it."""
+        views: dict[int, list[View]] = {}
+        for view, pictures in candidates.items():
+            for picture in pictures:
+                if view not in self.matches.get(picture, ()):
+                    views.setdefault(picture, []).append(view)
+        return views
+
+    def on_graphs[Result](
+        self, compare: Callable[[View, int, SceneGraph], Result], views: dict[int, list[View]]
+    ) -> Iterator[tuple[int, dict[View, Result]]]:
         """In the pool's threads, reading each picture's graph once."""
 
-        def with_each(picture: int, graph: SceneGraph) -> tuple[int, dict[View, Match]]:
+        def with_each(picture: int, graph: SceneGraph) -> tuple[int, dict[View, Result]]:
             self.context.check()
             return picture, {view: compare(view, picture, graph) for view in views[picture]}
 

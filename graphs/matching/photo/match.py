@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphs.appearance.signatures import packed_asmk
+from graphs.appearance.signatures import planar_asmk
 from graphs.arrays import Floats
 from graphs.compiled import kernel, step
 from graphs.matching.photo.correspondences import (
@@ -69,8 +69,8 @@ def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatc
     looks, regions = picture.appearance, picture.regions
     tables = query.distance_table(side, 0), query.distance_table(side, 1)
     views = _match_views(
-        (tables, side.nodes, side.residuals[0], query.traits, side.regions.axis),
-        (looks.codes, looks.signatures.view("<u4"), regions.axis),
+        (tables, side.nodes, side.planes, query.traits, side.regions.axis),
+        (looks.codes, looks.signatures.view("<u8")[..., 0], regions.axis),
         node_columns(picture.segments),
         (regions.hue, regions.saturation, regions.axis, regions.length, regions.width),
     )
@@ -97,7 +97,7 @@ def _match_views(
     ours: Any, theirs: Any, segments: Any, regions: Any
 ) -> list[tuple[Floats, Floats, float, float]]:
     """Match and relax both views in one kernel, so that threads seldom wait for the GIL."""
-    tables, nodes, residuals, traits, axes = ours
+    tables, nodes, planes, traits, axes = ours
     codes, signatures, their_axes = theirs
     their_nodes = list_nodes(*segments)
     pairs, views = region_matches(traits, traits_of(*regions), axes, their_axes), []
@@ -105,7 +105,7 @@ def _match_views(
         others = pairs[:, : pairs.shape[1] * (view == 0)]
         matches = node_matches(tables[view], codes[view], nodes, their_nodes, view == 0, others)
         agreement, support = _agree(matches)
-        likeness = packed_asmk(residuals[view], signatures[view : view + 1])[0]
+        likeness = planar_asmk(planes[view], signatures[view : view + 1])[0]
         views.append((matches, agreement, support, float(likeness)))
     return views
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from graphs.appearance.descriptors import decode, distance_table, mirror_descriptors, project
+from graphs.appearance.descriptors import LANES, decode, distance_table, mirror_descriptors, project
 from graphs.appearance.palette import grey_share
-from graphs.appearance.signatures import signature_residuals, vlad
+from graphs.appearance.signatures import Planes, bit_planes, signature_residuals, vlad
 from graphs.arrays import Bytes, Floats, Ints, Mask
 from graphs.compiled import kernel
 from graphs.contours.pyramid import LEVEL_RATIO
@@ -66,7 +66,7 @@ def list_nodes(
     return table
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Side:
     """The query as it is, or its mirror image, in which x is negated."""
 
@@ -75,6 +75,10 @@ class Side:
     regions: Regions
     descriptors: Floats  # (2, n, 64): by view
     residuals: Floats  # (probes, 2, WORDS, 64): the whole query, then its coarse levels alone
+
+    @cached_property
+    def planes(self) -> Planes:
+        return bit_planes(self.residuals[0])
 
 
 class PhotoQuery:
@@ -142,6 +146,13 @@ class PhotoQuery:
         blind = PhotoQuery(graph, _sides(graph, versions, residuals), self.plate, self.partial)
         blind.masked = np.concatenate([self.masked, points])
         return blind
+
+    def thinned(self, side: Side) -> PhotoQuery:
+        """A query of one side's nodes, evenly thinned to the narrowest distance table."""
+        count = side.nodes.shape[1]
+        kept = np.linspace(0, count - 1, min(count, LANES)).astype(int)
+        few = replace(side, nodes=side.nodes.take(kept, 1), descriptors=side.descriptors[:, kept])
+        return PhotoQuery(self.graph, [few], self.plate, self.partial)
 
     @property
     def frame(self) -> Floats:

@@ -15,6 +15,7 @@ from retrieval.search.candidates import (
     shortlist,
 )
 from retrieval.search.matcher import Batch
+from retrieval.search.photo.glances import at_a_glance
 from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import PhotoView
 from retrieval.search.sources import ByEmbedding, ByRegions, CandidateSource, by_structures
@@ -24,6 +25,7 @@ LIKELIEST = 10  # by signature, at first,
 BY_SIGNATURE = 38  # ... and where those do not settle it
 BY_COARSE, BOXED_BY_COARSE = 6, 50  # the query's coarse levels match it where it is small
 BY_STRUCTURES, BY_REGIONS, BY_MODEL = 3, 3, 16
+IN_FULL = 15  # of all those, at least, after a glance at each
 FURTHER, WINDOW = 32, 8  # more by signature, while one of the last few was verified
 MIRROR_SHARE = 0.9  # of its likeness that the mirror image keeps: most scenes are not mirrored
 
@@ -46,7 +48,8 @@ def likeliest(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
 
 def every_index(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     if not matcher.context.options.thorough:
-        yield Batch(proposed(matcher))
+        count = max(matcher.context.wanted - LIKELIEST, IN_FULL)
+        yield Batch(at_a_glance(matcher, proposed(matcher), count))
 
 
 def further_down(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:

@@ -4,7 +4,7 @@ It may be small, in other colours, light where it was dark, and in a picture sev
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from operator import call
 
@@ -21,14 +21,16 @@ from graphs.matching.photo.views import (
     mark_variants,
 )
 from graphs.scene import SceneGraph
-from retrieval.search.candidates import jointly
+from retrieval.search.candidates import Shortlist, jointly
 from retrieval.search.matcher import Batch
+from retrieval.search.photo.glances import at_a_glance
 from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import PhotoView, ViewMatch, detail_evidence
 from retrieval.search.sources import ByAppearance, by_structures
 
 CANDIDATES, CUT_OUT_CANDIDATES = 200, 80  # more finds more, in proportionally more time
-NEIGHBOURS = 1000  # pictures that each index ranks
+IN_FULL, FEWEST_WANTED = 1.0, 25  # full matches for each of those, where so few hits are wanted
+NEIGHBOURS = 500  # pictures that each index ranks
 PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST = 150, 300, 4, 35  # as `by_structures` takes them
 VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colours, which may differ
 CUT_OUTS = 6  # verified finds that are searched for in turn
@@ -92,7 +94,7 @@ def as_mark(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     views = [MarkView(query, inward, matcher.view.layout) for query, inward in variants]
     structures = by_structures(mark, PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST)
     rankings = context.ask(_by_appearance(views), structures)
-    yield Batch(dict.fromkeys(views, jointly(rankings, CANDIDATES, NEIGHBOURS)))
+    yield _likeliest(matcher, views, jointly(rankings, CANDIDATES, NEIGHBOURS))
 
 
 def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
@@ -104,19 +106,27 @@ def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
         if isinstance(view, MarkView)
     }
     tried = {
-        picture: max(matches[view].support for view in marks)
+        picture: max(matches[view].support for view in marks.keys() & matches)
         for picture, matches in matcher.matches.items()
-        if marks and marks.keys() <= matches.keys()
+        if marks.keys() & matches
     }
     verified = {one: support for one, support in tried.items() if matcher.is_verified(one)}
     if len(verified) >= matcher.context.wanted or not (views := _cut_out(matcher, verified)):
         return
     rankings = [one.without(tried) for one in matcher.context.ask(_by_appearance(views))]
     fresh = jointly(rankings, CUT_OUT_CANDIDATES, NEIGHBOURS)
-    yield Batch(dict.fromkeys(marks, fresh))
+    yield _likeliest(matcher, marks, fresh)
     doubtful = [one for one in (*tried, *fresh) if not matcher.is_verified(one)]
     sources = {one: matcher.sources[one] for one in doubtful if one in matcher.sources}
-    yield Batch(dict.fromkeys(views, sources))
+    yield _likeliest(matcher, views, sources)
+
+
+def _likeliest(
+    matcher: PhotoMatcher, views: Iterable[MarkView], candidates: Shortlist
+) -> Batch[PhotoView]:
+    share = IN_FULL * max(matcher.context.wanted / FEWEST_WANTED, 1) ** 0.5
+    pairs: dict[PhotoView, Shortlist] = dict.fromkeys(views, candidates)
+    return Batch(at_a_glance(matcher, pairs, round(share * len(candidates))))
 
 
 def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:

@@ -137,7 +137,7 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         if self.is_bare or not context.has_graph or not context.uses("diffusion"):
             return {}
         verified = list(filter(self.is_verified, self.matches))
-        if self.view.query.partial and set(verified) <= self.own:
+        if self.is_part and set(verified) <= self.own:
             return {}  # a guess at a part says nothing of the pictures that are like the rest
         if self.is_lost() and not verified:
             return {}  # ... nor does a guess at anything
