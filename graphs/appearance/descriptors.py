@@ -86,14 +86,18 @@ def _quantise(descriptors: Floats, centroids: Floats, codes: Bytes) -> None:
     Centroids are (CODE_BYTES, 8, 256), so that the loop over codes runs in vector lanes.
     """
     for part in range(CODE_BYTES):
+        values = centroids[part] * np.float32(-(2**20))
+        lengths = np.zeros(256, np.float32)  # squared: the descriptor's own is the same for all
+        for i in range(8):
+            for code in range(256):
+                lengths[code] += np.float32(2**19) * centroids[part, i, code] ** 2
         for node in range(len(descriptors)):
             best = np.int32(2**30)
             for code in range(256):
-                distance = np.float32(0)
+                distance = lengths[code]
                 for i in range(8):
-                    gap = descriptors[node, part * 8 + i] - centroids[part, i, code]
-                    distance += gap * gap
-                best = min(best, np.int32(np.int32(distance * np.float32(2**19)) << 8 | code))
+                    distance += descriptors[node, part * 8 + i] * values[i, code]
+                best = min(best, np.int32(np.int32(distance) << 8 | code))
             codes[node, part] = best & 255
 
 

@@ -8,19 +8,33 @@ from graphs.plate import Plate
 from graphs.working import resized
 
 THUMBNAIL_SIDE = 256
-THUMBNAIL_QUALITY = 50
+THUMBNAIL_QUALITY, PLATE_QUALITY = 50, 20
 
 
 def jpeg(rgb: Bytes, side: int, quality: int) -> bytes:
     """A JPEG file no larger than `side`."""
-    size = np.maximum(np.rint(np.array(rgb.shape[1::-1]) * min(side / max(rgb.shape), 1)), 1)
-    small = cv2.cvtColor(resized(rgb, (int(size[0]), int(size[1]))), cv2.COLOR_RGB2BGR)
+    return _encoded(np.asarray(cv2.cvtColor(_shrunk(rgb, side), cv2.COLOR_RGB2BGR)), quality)
+
+
+def _shrunk(pixels: Bytes, side: int) -> Bytes:
+    share = min(side / max(pixels.shape), 1)
+    width, height = (max(round(length * share), 1) for length in pixels.shape[1::-1])
+    return resized(pixels, (width, height))
+
+
+def _encoded(pixels: Bytes, quality: int) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    return cv2.imencode(".jpg", small, options)[1].tobytes()
+    return cv2.imencode(".jpg", pixels, options)[1].tobytes()
 
 
 def thumbnail_of(rgb: Bytes) -> bytes:
     return jpeg(rgb, THUMBNAIL_SIDE, THUMBNAIL_QUALITY)
+
+
+def packed_plate(rgb: Bytes) -> bytes:
+    """A thumbnail that nobody sees, for `plate_of`."""
+    grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    return _encoded(_shrunk(grey, THUMBNAIL_SIDE), PLATE_QUALITY)
 
 
 def pixels_of(thumbnail: bytes | None) -> Bytes | None:

@@ -10,7 +10,7 @@ from graphs.extract import extract
 from graphs.frame import working_size
 from graphs.packing import pack
 from graphs.tiling import tile_boxes
-from index.decoding.jpeg import thumbnail_of
+from index.decoding.jpeg import packed_plate
 from index.decoding.reading import read_picture
 from index.errors import PictureError
 from index.ingest.batches import store_each
@@ -45,5 +45,5 @@ def _tiles(held: Holding) -> tuple[int, list[Tile]]:
         for box in tile_boxes(rgb.shape[1], rgb.shape[0]):
             part = np.ascontiguousarray(rgb[box[1] : box[3], box[0] : box[2]])
             x0, y0, x1, y1 = (scale * box - 0.5).tolist()
-            tiles.append(Tile(x0, y0, x1, y1, pack(extract(part)), thumbnail_of(part)))
+            tiles.append(Tile(x0, y0, x1, y1, pack(extract(part)), packed_plate(part)))
     return held.picture, tiles if held.presence() == "present" else []

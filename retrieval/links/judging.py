@@ -12,6 +12,7 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.geometry import corners, inverse, transformed
+from graphs.matching.photo.match import match_photo
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.registration import found_share, register
 from graphs.matching.photo.relation import (
@@ -39,6 +40,9 @@ LINK_ODDS = 2.0  # higher than a hit needs, since one false link joins two whole
 SURE_OF_FRAMES = 30.0  # evidence that links two frames though a stamp lowers those odds
 NO_MASK = np.zeros((0, 2), np.float32)
 NEARLY_WHOLE = 0.72  # least share shown to test for an edit; aligning the pixels may raise it
+LEAST_STEADY = 0.45  # ... and least share of the detail that is in place
+HOPEFUL = 0.6  # support at a glance, under which next to no pair is linked in full
+GLANCE_GAIN = 1.5  # evidence that support gives in full, for each unit at a glance
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,20 @@ class _PairMatcher:
             self._compare_frames(other, symmetry)
         if nearest := [pair for pair in task.nearest if pair[0].picture not in found.links]:
             query = query_of(ours.graph, ours.plate, task.masked, any(both for _, both in nearest))
+            glances = list(map(query.thinned, query.sides))
             for other, mirrored in nearest:
-                self._match(query, query.sides[: 1 + mirrored], other)
+                seen = [
+                    match_photo(one, one.sides[0], other.graph) for one in glances[: 1 + mirrored]
+                ]
+                if sides := [
+                    side
+                    for side, one in zip(query.sides, seen, strict=False)
+                    if one.support > HOPEFUL
+                ]:
+                    self._match(query, sides, other)
+                else:
+                    gain = GLANCE_GAIN * (seen[0].evidence - seen[0].likeness)
+                    self._lead(other, seen[0].likeness + gain)
         return found
 
     def _compare_frames(self, other: PackedPicture, symmetry: int) -> None:
@@ -133,14 +149,18 @@ class _PairMatcher:
         elif (verdict.odds >= LINK_ODDS or is_stamped) and (find := verdict.find()):
             score = stored_score(verdict.evidence)
             whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
-            if whole and ours.plate and other.plate:
+            steady = verdict.detail and verdict.detail.steadiness >= LEAST_STEADY
+            if whole and steady and ours.plate and other.plate:
                 seen = register(ours.plate, other.plate, find.transform)
                 if is_edit(ours.plate, ours.graph, other.graph, seen):
                     self._link(other, "edit", score, seen.transform)
                     return
             self._link(other, "scene", score, find.transform)
         else:
-            self._found.leads[other.picture] = round(stored_score(verdict.evidence), 4)
+            self._lead(other, verdict.evidence)
+
+    def _lead(self, other: PackedPicture, evidence: float) -> None:
+        self._found.leads[other.picture] = round(stored_score(evidence), 4)
 
     def _link(self, other: PackedPicture, kind: Kind, score: float, transform: Floats) -> None:
         """Record a link to `other`. `transform` maps our working pixels to the other's."""

@@ -26,6 +26,7 @@ BLUR = 0.7  # pixels
 GRAIN = 5.0  # grey levels across two pixels, under which a gradient is not stretched to full
 DETAILED, FAINT = 0.15, 0.03  # mean squared gradients, up to 1: of a window with detail; of none
 CLEAR_LEAD = 0.08  # of a correlation over chance, from which a window has found its like
+STEADY = 0.5  # correlation from which a window that is hardly shifted agrees in place
 FEWEST_TO_REFIT, REFIT_MISS = 6, 1.5  # windows, and pixels by which one may miss the new map
 LEAST_REFIT, MOST_REFIT = 3.0, 0.3  # pixels, and a share of the grid, by which it moves a corner
 
@@ -46,6 +47,13 @@ class Detail:
     correlation: Floats  # (n,): at that shift, up to 1
     lead: Floats  # (n,): ... less that of chance
     detailed: Mask  # (2, n): in the one, and in the other
+
+    @property
+    def steadiness(self) -> float:
+        """The share of the common detail that agrees in place. Parallax leaves little."""
+        steady = (self.correlation > STEADY) & (np.abs(self.shifts).max(axis=1) <= 1)
+        both = self.detailed.all(axis=0)
+        return float((steady[both].sum() + 1) / (both.sum() + 1))
 
 
 def compare_detail(

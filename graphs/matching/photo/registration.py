@@ -17,6 +17,7 @@ from graphs.plate import Plate
 CELLS_ACROSS = 9  # along the long side of the common part
 FOUND = 0.42  # correlation from which a cell has found its like
 REFITS = 2
+HOPELESS = 0.3  # share of the cells found nearby, under which no refit would make most agree
 FIT_TOLERANCE = 0.8  # pixels
 
 
@@ -31,14 +32,14 @@ class Registration:
     mutual: Mask  # (n,): both pictures have detail there
 
 
-def register(one: Plate, other: Plate, transform: Floats, refine: bool = True) -> Registration:
+def register(one: Plate, other: Plate, transform: Floats) -> Registration:
     """Compare two plates cell by cell. `transform` may be off by a few of their pixels."""
     between = other.inward @ _square(transform) @ _square(inverse(one.inward))
     if abs(np.linalg.det(between)) < 1:  # work where the common part has fewer pixels
-        back = _registered(other.grey, one.grey, inverse(between), refine)
+        back = _registered(other.grey, one.grey, inverse(between))
         places, between = transformed(back.places, back.transform), inverse(back.transform)
     else:
-        back = _registered(one.grey, other.grey, between[:2], refine)
+        back = _registered(one.grey, other.grey, between[:2])
         places, between = back.places, back.transform
     refined = inverse(other.inward) @ _square(between) @ one.inward
     return replace(back, transform=refined, places=transformed(places, inverse(one.inward)))
@@ -48,14 +49,14 @@ def _square(transform: Floats) -> Floats:
     return np.vstack([transform[:2], np.array([0, 0, 1], np.float32)])
 
 
-def _registered(coarse: Bytes, fine: Bytes, transform: Floats, refine: bool) -> Registration:
+def _registered(coarse: Bytes, fine: Bytes, transform: Floats) -> Registration:
     """The registration of two grey copies, in their own pixels."""
     zoom = np.sqrt(abs(np.linalg.det(transform[:, :2])))
     if zoom > 1.2:
         fine = np.asarray(cv2.GaussianBlur(fine, (0, 0), 0.45 * np.sqrt(zoom * zoom - 1)))
     origins = _cell_origins(coarse.shape[::-1], fine.shape[::-1], transform)
     ours = spectra(coarse, origins)
-    for refit in range(REFITS * refine, -1, -1):
+    for refit in range(REFITS, -1, -1):
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         warped = cv2.warpAffine(
             fine, transform, coarse.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
@@ -63,7 +64,8 @@ def _registered(coarse: Bytes, fine: Bytes, transform: Floats, refine: bool) -> 
         detailed, surfaces = correlate(ours, spectra(warped, origins))
         places = origins[detailed.any(axis=0)].astype(np.float32) + np.float32(CELL - 1) / 2
         shifts, peaks = peaks_of(surfaces)
-        step = _fitted(places[peaks >= FOUND], shifts[peaks >= FOUND]) if refit else None
+        is_hopeful = refit and found_share(peaks) >= HOPELESS
+        step = _fitted(places[peaks >= FOUND], shifts[peaks >= FOUND]) if is_hopeful else None
         if step is None:
             break
         transform = transform @ _square(step)

@@ -49,6 +49,7 @@ class Verdict:
     odds: float = UNEXAMINED  # the log-odds that the match is real
     measures: Floats | None = None  # from which they came
     overlay: Floats | None = None  # (n, 2): points of the query that lie on one
+    detail: Detail | None = None  # where it was examined
 
     @property
     def verified(self) -> bool:
@@ -89,6 +90,7 @@ def verify(query: PhotoQuery, sides: list[Side], graph: SceneGraph, plate: LazyP
         odds,
         measures,
         _exact_points(find) if is_overlay else None,
+        detail,
     )
 
 
