@@ -18,8 +18,8 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.common import Bench, run_parts, table
-from benchmarks.large import large_collection, real_folders
+from benchmarks.common import Bench, columns, run_parts, table
+from benchmarks.large import chosen_collections, large_collection
 from benchmarks.timing import Run, contourdb, process
 from graphs.sketch.strokes import find_strokes
 from index.decoding.reading import read_picture
@@ -141,13 +141,18 @@ def _in_turns(bench: Bench, dbs: dict[str, Path], queries: list[list[object]]) -
     return list(map(statistics.median, zip(*turns[1:], strict=True)))
 
 
+def _as_released(bench: Bench, size: int | str) -> Path:
+    """The pictures of one of `large`'s collections, as the release stores them."""
+    if not (db := bench.work / f"release-{size}").exists():
+        with Collection(large_collection(bench, size), create=False) as collection:
+            folders = {os.path.dirname(row["path"]) for row in collection.list()}
+        _side(bench, _trees()["release"])("-m", "cli", "index", *folders, "--db", db)
+    return db
+
+
 def slow_cases(bench: Bench) -> None:
     """Warm searches for the best 24, among the 10,000 pictures that `large` makes."""
-    dbs = {"today": large_collection(bench, 10_000), "release": bench.work / "release-10000"}
-    if not dbs["release"].exists():
-        with Collection(dbs["today"], create=False) as collection:
-            folders = {os.path.dirname(row["path"]) for row in collection.list()}
-        _side(bench, _trees()["release"])("-m", "cli", "index", *folders, "--db", dbs["release"])
+    dbs = {"today": large_collection(bench, 10_000), "release": _as_released(bench, 10_000)}
 
     def asked(name: str, step: int, **options: object) -> list[list[object]]:
         return [[path, options] for path, _ in bench.manifest(name).queries[::step]]
@@ -160,6 +165,20 @@ def slow_cases(bench: Bench) -> None:
         "A rough doodle": asked("doodles", 3),
     }
     table(HEADER, (_row(label, *_in_turns(bench, dbs, some)) for label, some in work.items()))
+
+
+def first_groups(bench: Bench) -> None:
+    """On ukbench and its distractors, which each side indexes first."""
+
+    def indexing(side: Side, db: Path) -> float:
+        shutil.rmtree(db, ignore_errors=True)
+        return side("-m", "cli", "index", *bench.manifest("ukbench").folders, "--db", db).seconds
+
+    def grouping(side: Side, db: Path) -> float:
+        return side("-m", "cli", "groups", "--db", db).seconds
+
+    work = {"Indexing": indexing, "A first `groups`": grouping}
+    table(HEADER, (_compared(bench, label, how, rounds=1) for label, how in work.items()))
 
 
 def first_run(bench: Bench) -> None:
@@ -176,24 +195,20 @@ def first_run(bench: Bench) -> None:
 
 
 def migration(bench: Bench) -> None:
-    """The 100,000 pictures as the release stores them. Seconds, and the peak MB."""
-    photo, drawing = (bench.manifest(name).queries[0][0] for name in ("ukbench", "ethz"))
-    release, old = _side(bench, os.environ["RELEASE"]), bench.work / "release-100000"
-    release("-m", "cli", "index", bench.work / "made", *real_folders(bench), "--db", old)
+    """Collections that the release stored. Seconds, and the peak MB."""
     steps = {
         "`info`, as it is": ["info"],
-        "`search` by photo, as it is": ["search", photo],
-        "The first `index`": ["index"],
-        "`search` by drawing": ["search", drawing],
-        "`rebuild`": ["rebuild"],
-        "`search` by drawing again": ["search", drawing],
+        "`search`, as it is": ["search", bench.manifest("ukbench").queries[0][0]],
+        "The first `index`, which migrates": ["index"],
+        "The next": ["index"],
     }
-    with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
-        db = shutil.copytree(old, f"{scratch}/copy")
-        table(
-            ["Step", "Seconds (MB)"],
-            ([row, contourdb(*step, "--db", db)] for row, step in steps.items()),
-        )
+
+    def column(size: str) -> dict[str, object]:
+        with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
+            db = shutil.copytree(_as_released(bench, size), f"{scratch}/copy")
+            return {row: contourdb(*step, "--db", db) for row, step in steps.items()}
+
+    columns(filter(str.isdigit, chosen_collections(bench)), column)
 
 
 def first_hits(bench: Bench) -> None:
@@ -220,4 +235,4 @@ def _answer_times(searches: Searches, drawing: str) -> list[float]:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, side_by_side, slow_cases, first_run, migration, first_hits)
+    run_parts(__doc__, side_by_side, slow_cases, first_groups, first_run, migration, first_hits)
