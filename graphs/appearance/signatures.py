@@ -62,12 +62,24 @@ def probe_bits(residuals: Floats) -> Bytes:
     return bits.reshape(*bits.shape[:-2], -1)
 
 
+@kernel
 def bit_planes(residuals: Floats) -> Planes:
-    """(..., WORDS, 1 + PLANES): the bits of each word's signs, then of its rounded magnitudes."""
-    steps = np.minimum(np.abs(residuals) * np.float32(1 / _STEP) + np.float32(0.5), 2**PLANES - 1)
-    steps = steps.astype(np.uint8)
-    bits = [residuals > 0, *(steps & 1 << plane for plane in range(PLANES))]
-    return np.concatenate([np.packbits(one, axis=-1) for one in bits], axis=-1).view("<u8")
+    """(WORDS, 1 + PLANES): the bits of each word's signs, then of its rounded magnitudes."""
+    planes = np.empty((WORDS, 1 + PLANES), np.uint64)
+    marks = np.empty(DIMENSIONS, np.uint64)
+    for word in range(WORDS):
+        for j in range(DIMENSIONS):
+            value = residuals[word, j]
+            steps = min(
+                np.int32(abs(value) * np.float32(1 / _STEP) + np.float32(0.5)), 2**PLANES - 1
+            )
+            marks[j ^ 7] = 2 * steps + (value > 0)  # packbits puts a byte's first bit highest
+        for plane in range(1 + PLANES):
+            bits = np.uint64(0)
+            for j in range(DIMENSIONS):
+                bits |= (marks[j] >> np.uint64(plane) & np.uint64(1)) << np.uint64(j)
+            planes[word, plane] = bits
+    return planes
 
 
 def asmk(residuals: Floats, signatures: Bytes) -> Floats:

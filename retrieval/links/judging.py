@@ -12,7 +12,7 @@ import numpy as np
 from graphs.arrays import Floats
 from graphs.extract import extract
 from graphs.geometry import corners, inverse, transformed
-from graphs.matching.photo.match import match_photo
+from graphs.matching.photo.match import match_thinned
 from graphs.matching.photo.query import PhotoQuery, Side
 from graphs.matching.photo.registration import found_share, register
 from graphs.matching.photo.relation import (
@@ -41,8 +41,8 @@ SURE_OF_FRAMES = 30.0  # evidence that links two frames though a stamp lowers th
 NO_MASK = np.zeros((0, 2), np.float32)
 NEARLY_WHOLE = 0.72  # least share shown to test for an edit; aligning the pixels may raise it
 LEAST_STEADY = 0.45  # ... and least share of the detail that is in place
-HOPEFUL = 0.6  # support at a glance, under which next to no pair is linked in full
-GLANCE_GAIN = 1.5  # evidence that support gives in full, for each unit at a glance
+HOPEFUL = 0.8  # support of a thinned query, under which next to no pair is linked in full
+THINNED_GAIN = 1.5  # evidence that support gives in full, for each unit when thinned
 
 
 @dataclass(frozen=True)
@@ -111,21 +111,23 @@ class _PairMatcher:
             self._compare_frames(other, symmetry)
         if nearest := [pair for pair in task.nearest if pair[0].picture not in found.links]:
             query = query_of(ours.graph, ours.plate, task.masked, any(both for _, both in nearest))
-            glances = list(map(query.thinned, query.sides))
+            thinned = {side.mirrored: query.thinned(side) for side in query.sides}
             for other, mirrored in nearest:
-                seen = [
-                    match_photo(one, one.sides[0], other.graph) for one in glances[: 1 + mirrored]
-                ]
-                if sides := [
-                    side
-                    for side, one in zip(query.sides, seen, strict=False)
-                    if one.support > HOPEFUL
-                ]:
+                if sides := self._hopeful(thinned, query.sides[: 1 + mirrored], other):
                     self._match(query, sides, other)
-                else:
-                    gain = GLANCE_GAIN * (seen[0].evidence - seen[0].likeness)
-                    self._lead(other, seen[0].likeness + gain)
         return found
+
+    def _hopeful(
+        self, thinned: dict[bool, PhotoQuery], sides: list[Side], other: PackedPicture
+    ) -> list[Side]:
+        """The sides that are worth a full match. With none, the thinned one stands as a lead."""
+        seen = [match_thinned(thinned[side.mirrored], other.graph) for side in sides]
+        hopeful = [side for side, one in zip(sides, seen, strict=True) if one.support > HOPEFUL]
+        if not hopeful:
+            self._lead(
+                other, seen[0].likeness + THINNED_GAIN * (seen[0].evidence - seen[0].likeness)
+            )
+        return hopeful
 
     def _compare_frames(self, other: PackedPicture, symmetry: int) -> None:
         ours = self._ours

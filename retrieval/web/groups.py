@@ -11,7 +11,15 @@ from retrieval.display.groups import HEADINGS, readable, summary
 from retrieval.display.terminal import path_line
 from retrieval.links.groups import Group, Groups
 from retrieval.web.listings import Page, Watch
-from retrieval.web.service import AsciiJson, Filters, ServiceDep, download, file_name, shown
+from retrieval.web.service import (
+    AsciiJson,
+    Filters,
+    ServiceDep,
+    download,
+    file_name,
+    outcome,
+    shown,
+)
 
 router = APIRouter(prefix="/api")
 
@@ -76,10 +84,7 @@ def update_groups(service: ServiceDep, wait: bool = True) -> AsciiJson:
         return []
 
     done = service.tasks.start("matching", match)
-    if not wait:
-        return AsciiJson({}, 202)
-    done.result()
-    return AsciiJson({"total": len(service.collection.groups(update=False))})
+    return outcome(done, wait, lambda _: {"total": len(service.collection.groups(update=False))})
 
 
 @router.get("/groups/spare", response_class=Response)

@@ -9,7 +9,7 @@ from retrieval.collection import bring_motifs_up_to_date
 from retrieval.display.motifs import summary
 from retrieval.motifs.listing import Motif
 from retrieval.web.listings import Page
-from retrieval.web.service import AsciiJson, Filters, Service, ServiceDep
+from retrieval.web.service import AsciiJson, Filters, Service, ServiceDep, outcome
 
 router = APIRouter(prefix="/api")
 
@@ -57,7 +57,4 @@ def update_motifs(service: ServiceDep, wait: bool = True) -> AsciiJson:
         return []
 
     done = service.tasks.start("looking for motifs", seek)
-    if not wait:
-        return AsciiJson({}, 202)
-    done.result()
-    return AsciiJson({"total": len(service.collection.motifs(update=False))})
+    return outcome(done, wait, lambda _: {"total": len(service.collection.motifs(update=False))})

@@ -165,6 +165,13 @@ def shown(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def outcome(
+    task: Future[list[str]], wait: bool, answer: Callable[[list[str]], dict[str, Any]]
+) -> AsciiJson:
+    """The `answer` from a task's notes when it ends, or else at once that it has begun."""
+    return AsciiJson(answer(task.result())) if wait else AsciiJson({}, 202)
+
+
 def download(content: bytes, name: str, kind: str) -> Response:
     headers = {"content-disposition": f'attachment; filename="{name}"'}
     return Response(content, media_type=kind, headers=headers)

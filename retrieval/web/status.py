@@ -10,7 +10,7 @@ from index.surroundings import folded
 from retrieval.collection import reads_words
 from retrieval.display.terminal import printable
 from retrieval.web.guard import UPLOAD_LIMIT
-from retrieval.web.service import AsciiJson, Service, ServiceDep
+from retrieval.web.service import AsciiJson, Service, ServiceDep, outcome
 
 MOST_FOLDERS = 200
 
@@ -53,8 +53,7 @@ def _reads_words(service: Service) -> bool:
 @router.post("/index")
 def index(service: ServiceDep, wait: bool = True) -> AsciiJson:
     """Bring the folders up to date, as `contourdb index` does. /api/status has its progress."""
-    done = service.start_indexing()
-    return AsciiJson({"notes": done.result()}) if wait else AsciiJson({}, 202)
+    return outcome(service.start_indexing(), wait, lambda notes: {"notes": notes})
 
 
 @router.get("/folders")

@@ -92,6 +92,11 @@ def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatc
     return PhotoMatch(evidence(True), evidence(False), supports, side.mirrored, better)
 
 
+def match_thinned(thinned: PhotoQuery, picture: SceneGraph) -> PhotoMatch:
+    """The match of a `PhotoQuery.thinned`: cheap, and most pairs that are real stand out in it."""
+    return match_photo(thinned, thinned.sides[0], picture)
+
+
 @kernel
 def _match_views(
     ours: Any, theirs: Any, segments: Any, regions: Any

@@ -78,7 +78,7 @@ class Side:
 
     @cached_property
     def planes(self) -> Planes:
-        return bit_planes(self.residuals[0])
+        return np.array(list(map(bit_planes, self.residuals[0])))
 
 
 class PhotoQuery:

@@ -15,8 +15,8 @@ from retrieval.search.candidates import (
     shortlist,
 )
 from retrieval.search.matcher import Batch
-from retrieval.search.photo.glances import at_a_glance
 from retrieval.search.photo.matcher import PhotoMatcher
+from retrieval.search.photo.screening import screened
 from retrieval.search.photo.view import PhotoView
 from retrieval.search.sources import ByEmbedding, ByRegions, CandidateSource, by_structures
 
@@ -25,7 +25,7 @@ LIKELIEST = 10  # by signature, at first,
 BY_SIGNATURE = 38  # ... and where those do not settle it
 BY_COARSE, BOXED_BY_COARSE = 6, 50  # the query's coarse levels match it where it is small
 BY_STRUCTURES, BY_REGIONS, BY_MODEL = 3, 3, 16
-IN_FULL = 15  # of all those, at least, after a glance at each
+IN_FULL = 15  # of all those, at least, once they are screened
 FURTHER, WINDOW = 32, 8  # more by signature, while one of the last few was verified
 MIRROR_SHARE = 0.9  # of its likeness that the mirror image keeps: most scenes are not mirrored
 
@@ -49,7 +49,7 @@ def likeliest(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
 def every_index(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     if not matcher.context.options.thorough:
         count = max(matcher.context.wanted - LIKELIEST, IN_FULL)
-        yield Batch(at_a_glance(matcher, proposed(matcher), count))
+        yield Batch(screened(matcher, proposed(matcher), count))
 
 
 def further_down(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:

@@ -23,13 +23,13 @@ from graphs.matching.photo.views import (
 from graphs.scene import SceneGraph
 from retrieval.search.candidates import Shortlist, jointly
 from retrieval.search.matcher import Batch
-from retrieval.search.photo.glances import at_a_glance
 from retrieval.search.photo.matcher import PhotoMatcher
+from retrieval.search.photo.screening import screened
 from retrieval.search.photo.view import PhotoView, ViewMatch, detail_evidence
 from retrieval.search.sources import ByAppearance, by_structures
 
 CANDIDATES, CUT_OUT_CANDIDATES = 200, 80  # more finds more, in proportionally more time
-IN_FULL, FEWEST_WANTED = 1.0, 25  # full matches for each of those, where so few hits are wanted
+FEW_WANTED = 25  # hits, up to which screening leaves one full match for each of those
 NEIGHBOURS = 500  # pictures that each index ranks
 PROBES, PROBE_NEIGHBOURS, LISTS, SMALLEST = 150, 300, 4, 35  # as `by_structures` takes them
 VIEW_WEIGHTS = np.array([0.5, 1], np.float32)  # the turned view compares colours, which may differ
@@ -124,9 +124,9 @@ def cut_outs(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
 def _likeliest(
     matcher: PhotoMatcher, views: Iterable[MarkView], candidates: Shortlist
 ) -> Batch[PhotoView]:
-    share = IN_FULL * max(matcher.context.wanted / FEWEST_WANTED, 1) ** 0.5
+    share = max(matcher.context.wanted / FEW_WANTED, 1) ** 0.5
     pairs: dict[PhotoView, Shortlist] = dict.fromkeys(views, candidates)
-    return Batch(at_a_glance(matcher, pairs, round(share * len(candidates))))
+    return Batch(screened(matcher, pairs, round(share * len(candidates))))
 
 
 def _cut_out(matcher: PhotoMatcher, supports: dict[int, float]) -> list[CutOut]:

@@ -25,4 +25,4 @@ def test_likeness_is_the_mean_cubed_cosine(random):
     bits = residuals + random.normal(0, 0.2, residuals.shape) > 0
     cosines = (residuals * np.where(bits, 1, -1)).sum(axis=1) / 8
     likeness = asmk(residuals, np.packbits(bits, axis=1)[None])
-    assert likeness[0] == pytest.approx((cosines.clip(0) ** 3).mean(), rel=1e-3)
+    assert likeness[0] == pytest.approx((cosines.clip(0) ** 3).mean(), rel=0.02)

@@ -11,6 +11,7 @@ from graphs.geometry import bounds, corners, transformed
 from graphs.matching.photo.detail import CLEAR_LEAD, compare_detail
 from graphs.matching.photo.extent import shared_extent
 from graphs.plate import Plate
+from retrieval.links.judging import LEAST_STEADY
 from tests.tools import clutter, overlap, seeds
 
 PICTURE, OTHER = (np.asarray(clutter(seed)) for seed in (0, 1))
@@ -30,6 +31,21 @@ def test_only_the_same_detail_leads_chance_at_any_pose(random):
     rough[:, 2] += random.uniform(-3, 3, 2)
     assert leading(PICTURE, moved, rough) > 0.8
     assert leading(OTHER, moved, rough) < 0.3
+
+
+def test_detail_is_steady_in_a_copy_and_not_with_parallax():
+    rows, columns = np.indices(PICTURE.shape[:2], np.float32)
+    swayed = cv2.remap(
+        PICTURE,
+        columns + 14 * np.sin(rows / 25),
+        rows + 14 * np.sin(columns / 25),
+        cv2.INTER_LINEAR,
+    )
+    copy, view = (
+        compare_detail(Plate.of(PICTURE), Plate.of(other), SAME).steadiness
+        for other in (PICTURE // 2, swayed)
+    )
+    assert view < LEAST_STEADY < 0.9 < copy
 
 
 def test_lines_do_not_lead_chance_even_where_they_are_the_same():

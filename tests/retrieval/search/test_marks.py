@@ -8,6 +8,9 @@ from retrieval.collection import searcher_of
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.context import Context
+from retrieval.search.photo.marks import as_mark
+from retrieval.search.photo.matcher import PhotoMatcher
+from retrieval.search.photo.screening import screened
 from retrieval.search.pipeline import search
 from tests.files import photo
 from tests.tools import badge, clutter, names, overlap
@@ -58,6 +61,16 @@ def test_a_mark_that_shares_its_letters_with_another_is_not_taken_for_an_overlay
     other.paste(badge().crop((60, 220, 340, 360)), (60, 220))
     empty.add(other, "same letters")
     assert set(names(empty.search(badge(), confident=True, mode="scene"))) >= set(marked)
+
+
+def test_screening_keeps_the_pictures_that_show_the_mark(empty, marked):
+    context = Context(searcher_of([empty]), Inline(), Options())
+    matcher = PhotoMatcher(prepare(badge(), Options(mode="scene")).example, context)
+    (batch,) = as_mark(matcher)
+    kept = screened(matcher, batch.candidates, 6)
+    ids = {row["id"] for row in empty.list() if row["path"] in marked}
+    assert sum(map(len, kept.values())) == 6
+    assert {picture for some in kept.values() for picture in some} == ids
 
 
 def test_match_finds_a_marks_negative():

@@ -1,30 +1,27 @@
-"""Choosing among many candidates by a glance: a match of a few of a view's nodes.
-
-It costs a seventh of a full match, and nearly all that will be verified stand out in it.
-"""
+"""Choosing among many candidates by a cheap match, of a few of each view's nodes."""
 
 import heapq
 
-from graphs.matching.photo.match import match_photo
+from graphs.matching.photo.match import match_thinned
 from graphs.scene import SceneGraph
 from retrieval.search.candidates import Shortlist
 from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import PhotoView
 
-SUPPORT_WEIGHT = 5.0  # of the root of a glance's support, against the likeness of the signatures
+SUPPORT_WEIGHT = 5.0  # of the root of its support, against the likeness of the signatures
 
 
-def at_a_glance(
+def screened(
     matcher: PhotoMatcher, candidates: dict[PhotoView, Shortlist], count: int
 ) -> dict[PhotoView, Shortlist]:
     """The candidates, with only the `count` likeliest of the pairs that are not matched yet."""
     context, views = matcher.context, matcher.unmatched(candidates)
-    if sum(map(len, views.values())) <= count or not context.uses("glances"):
+    if sum(map(len, views.values())) <= count or not context.uses("screening"):
         return candidates
-    glances = {view: view.query.thinned(view.side) for view in candidates}
+    thinned = {view: view.query.thinned(view.side) for view in candidates}
 
     def promise(view: PhotoView, _: int, graph: SceneGraph) -> float:
-        match = match_photo(glances[view], glances[view].sides[0], graph)
+        match = match_thinned(thinned[view], graph)
         return float(match.likeness + SUPPORT_WEIGHT * match.support**0.5)
 
     promises = {
