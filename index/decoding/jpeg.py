@@ -8,7 +8,7 @@ from graphs.plate import Plate
 from graphs.working import resized
 
 THUMBNAIL_SIDE = 256
-THUMBNAIL_QUALITY, PLATE_QUALITY = 50, 20
+THUMBNAIL_QUALITY, PLATE_QUALITY = 50, 35
 
 
 def jpeg(rgb: Bytes, side: int, quality: int) -> bytes:

@@ -15,9 +15,8 @@ from retrieval.search.matcher import Batch
 from retrieval.search.photo.matcher import PhotoMatcher
 from retrieval.search.photo.view import PhotoView, ViewMatch
 
-RECONSIDERED = 12  # best pictures on which the zooms are tried,
-PROMISING_SHARE = 1 / 6  # ... or where something matches, up to this share of those that are wanted
-MOST_PROMISING = 50
+TRIED_SHARE = 1 / 6  # of the pictures that are wanted, on which the zooms are tried,
+FEWEST_TRIED, MOST_TRIED = 12, 50  # ... within these
 FEWEST_PROMISING = 4  # unverified pictures that the graph must reach, where something matches
 
 
@@ -59,11 +58,11 @@ def zoomed(matcher: PhotoMatcher) -> Iterator[Batch[PhotoView]]:
     context, photo = matcher.context, matcher.view
     if not context.has_graph or not matcher.has_pixels or photo.is_mark:
         return
+    count = min(max(round(TRIED_SHARE * context.wanted), FEWEST_TRIED), MOST_TRIED)
     if is_lost := matcher.is_lost():
-        best = best_of(matcher.ranking, RECONSIDERED + len(matcher.own))
+        best = best_of(matcher.ranking, count + len(matcher.own))
         candidates = {entry.picture: entry.sources for entry in best}
     elif len(promising := matcher.promising()) >= FEWEST_PROMISING:
-        count = min(max(round(PROMISING_SHARE * context.wanted), RECONSIDERED), MOST_PROMISING)
         candidates = dict(islice(promising.items(), count))
     else:
         return
