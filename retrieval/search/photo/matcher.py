@@ -30,10 +30,7 @@ DECISIVE = 15.0  # ... and one has this support
 FEWEST_NODES = 24  # a photo with fewer is too bare to rank pictures by,
 BARE_COPY = 24.0  # ... and finds only those with this much evidence
 COPY_COINCIDENCE = 0.6  # past which a picture is a copy of a drawing
-NEAR_A_MATCH, MOST_NEAR = (
-    8,
-    450,
-)  # pictures in the graph for each one matched, or two for each wanted
+NEAR_A_MATCH, MOST_NEAR = 8, 450  # pictures in the graph for each one matched, or twice the wanted
 NEAR_A_HIT = 6  # ... and at most so many for each that is wanted
 UNTRIED = 4.5  # evidence that matching would give by chance
 PROMISING = 0.1  # of what diffuses, from which a picture is worth matching

@@ -67,10 +67,10 @@ def test_screening_keeps_the_pictures_that_show_the_mark(empty, marked):
     context = Context(searcher_of([empty]), Inline(), Options())
     matcher = PhotoMatcher(prepare(badge(), Options(mode="scene")).example, context)
     (batch,) = as_mark(matcher)
-    kept = screened(matcher, batch.candidates, 6)
+    sure, more = (screened(matcher, batch.candidates, count).values() for count in (0, 3))
     ids = {row["id"] for row in empty.list() if row["path"] in marked}
-    assert sum(map(len, kept.values())) == 6
-    assert {picture for some in kept.values() for picture in some} == ids
+    assert set() < set().union(*sure) <= ids <= set().union(*more)
+    assert sum(map(len, more)) == sum(map(len, sure)) + 3
 
 
 def test_match_finds_a_marks_negative():
