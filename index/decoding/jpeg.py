@@ -33,8 +33,7 @@ def thumbnail_of(rgb: Bytes) -> bytes:
 
 def packed_plate(rgb: Bytes) -> bytes:
     """A thumbnail that nobody sees, for `plate_of`."""
-    grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-    return _encoded(_shrunk(grey, THUMBNAIL_SIDE), PLATE_QUALITY)
+    return _encoded(_shrunk(Plate.of(rgb).grey, THUMBNAIL_SIDE), PLATE_QUALITY)
 
 
 def pixels_of(thumbnail: bytes | None) -> Bytes | None:

@@ -18,9 +18,6 @@ from graphs.regions.distance import DESCRIPTOR_SIZE
 EMBEDDING_RANGE = 0.35 * 384**0.5  # root mean squares that a component almost never passes
 LAYOUT_MIDDLE, LAYOUT_REACH = 0.08, 0.12  # of the values that a layout nearly always has
 
-# A scan takes this many signatures at a time, so that every probe finds them in the cache.
-faiss.cvar.hamming_batch_size = 256
-
 FaissIndex = Any  # faiss's wrappers are made at import time, and have no common type
 
 

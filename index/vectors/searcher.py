@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from functools import lru_cache
-from typing import Any
 
 import faiss
 import numpy as np
@@ -25,7 +24,8 @@ from index.store.links import Tie
 from index.store.selection import EVERYTHING
 from index.store.store import StoredPicture
 from index.store.tiles import Tiles
-from index.vectors.codecs import STRUCTURES, FaissIndex
+from index.vectors import hamming
+from index.vectors.codecs import STRUCTURES, Entries, FaissIndex
 from index.vectors.families import index_named
 from index.vectors.scanning import scan
 from index.vectors.snapshot import Snapshot
@@ -161,16 +161,12 @@ class Searcher:
 
     def nearest_signatures(self, name: str, probes: Bytes, count: int) -> Longs:
         """(probes, up to count) pictures, nearest first by Hamming distance, then -1."""
-        found: list[Any] = [np.full((2, len(probes), 1), -1)]
-        for part, start in zip(self._parts, self._starts, strict=False):
-            for index in part.indexes[name]:
-                distances, ids = index.search(
-                    probes, count, params=faiss.SearchParameters(sel=part.selector(0))
-                )
-                found.append([distances, np.where(ids >= 0, ids + start, -1)])
-        distances, ids = np.concatenate(found, axis=2)
-        order = rising(np.where(ids >= 0, distances, np.inf).astype(np.float32))[:, :count]
-        return np.take_along_axis(ids, order, 1)
+        stored = [
+            Entries(np.where(part.allowed.take(ids, mode="clip"), ids + start, -1), codes)
+            for part, start in zip(self._parts, self._starts, strict=False)
+            for ids, codes in part.signatures[name]
+        ]
+        return hamming.nearest(stored, probes, min(count, self.count + 1))
 
     def signatures(self, name: str, pictures: Longs) -> Bytes:
         """These pictures' (pictures, WORDS, 8) signatures, read from the index."""

@@ -111,23 +111,20 @@ class _PairMatcher:
             self._compare_frames(other, symmetry)
         if nearest := [pair for pair in task.nearest if pair[0].picture not in found.links]:
             query = query_of(ours.graph, ours.plate, task.masked, any(both for _, both in nearest))
-            thinned = {side.mirrored: query.thinned(side) for side in query.sides}
             for other, mirrored in nearest:
-                if sides := self._hopeful(thinned, query.sides[: 1 + mirrored], other):
-                    self._match(query, sides, other)
+                self._try(query, query.sides[: 1 + mirrored], other)
         return found
 
-    def _hopeful(
-        self, thinned: dict[bool, PhotoQuery], sides: list[Side], other: PackedPicture
-    ) -> list[Side]:
-        """The sides that are worth a full match. With none, the thinned one stands as a lead."""
-        seen = [match_thinned(thinned[side.mirrored], other.graph) for side in sides]
-        hopeful = [side for side, one in zip(sides, seen, strict=True) if one.support > HOPEFUL]
-        if not hopeful:
-            self._lead(
-                other, seen[0].likeness + THINNED_GAIN * (seen[0].evidence - seen[0].likeness)
-            )
-        return hopeful
+    def _try(self, query: PhotoQuery, sides: list[Side], other: PackedPicture) -> None:
+        """Only a side whose thinned match has some support is matched in full."""
+        seen = [match_thinned(query, side, other.graph) for side in sides]
+        if hopeful := [
+            side for side, one in zip(sides, seen, strict=True) if one.support > HOPEFUL
+        ]:
+            self._match(query, hopeful, other)
+        else:
+            likeness = seen[0].likeness
+            self._lead(other, likeness + THINNED_GAIN * (seen[0].evidence - likeness))
 
     def _compare_frames(self, other: PackedPicture, symmetry: int) -> None:
         ours = self._ours
@@ -151,8 +148,8 @@ class _PairMatcher:
         elif (verdict.odds >= LINK_ODDS or is_stamped) and (find := verdict.find()):
             score = stored_score(verdict.evidence)
             whole = max(shown_shares(ours.graph, other.graph, find.transform)) > NEARLY_WHOLE
-            steady = verdict.detail and verdict.detail.steadiness >= LEAST_STEADY
-            if whole and steady and ours.plate and other.plate:
+            steady = whole and verdict.detail and verdict.detail.steadiness >= LEAST_STEADY
+            if steady and ours.plate and other.plate:
                 seen = register(ours.plate, other.plate, find.transform)
                 if is_edit(ours.plate, ours.graph, other.graph, seen):
                     self._link(other, "edit", score, seen.transform)

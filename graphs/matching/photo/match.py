@@ -92,8 +92,9 @@ def match_photo(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatc
     return PhotoMatch(evidence(True), evidence(False), supports, side.mirrored, better)
 
 
-def match_thinned(thinned: PhotoQuery, picture: SceneGraph) -> PhotoMatch:
-    """The match of a `PhotoQuery.thinned`: cheap, and most pairs that are real stand out in it."""
+def match_thinned(query: PhotoQuery, side: Side, picture: SceneGraph) -> PhotoMatch:
+    """With a few of the side's nodes: cheap, and most pairs that are real stand out in it."""
+    thinned = query.thinned(side)
     return match_photo(thinned, thinned.sides[0], picture)
 
 

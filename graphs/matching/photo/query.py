@@ -97,6 +97,7 @@ class PhotoQuery:
         turned = GREY_TURNED + (1 - GREY_TURNED) * self.colourfulness
         self.view_weights = np.array([turned, 1], np.float32)
         self._tables: dict[tuple[bool, int], Bytes] = {}
+        self._thinned: dict[bool, PhotoQuery] = {}
 
     @classmethod
     def from_pixels(
@@ -149,10 +150,13 @@ class PhotoQuery:
 
     def thinned(self, side: Side) -> PhotoQuery:
         """A query of one side's nodes, evenly thinned to the narrowest distance table."""
-        count = side.nodes.shape[1]
-        kept = np.linspace(0, count - 1, min(count, LANES)).astype(int)
-        few = replace(side, nodes=side.nodes.take(kept, 1), descriptors=side.descriptors[:, kept])
-        return PhotoQuery(self.graph, [few], self.plate, self.partial)
+        if side.mirrored not in self._thinned:
+            count = side.nodes.shape[1]
+            kept = np.linspace(0, count - 1, min(count, LANES)).astype(int)
+            nodes, descriptors = side.nodes.take(kept, 1), side.descriptors[:, kept]
+            few = replace(side, nodes=nodes, descriptors=descriptors)
+            self._thinned[side.mirrored] = PhotoQuery(self.graph, [few], self.plate, self.partial)
+        return self._thinned[side.mirrored]
 
     @property
     def frame(self) -> Floats:

@@ -146,10 +146,13 @@ class PhotoMatcher(Matcher[Photo, PhotoView, ViewMatch]):
         if self._reached is None:
             signatures = self.view.query.graph.appearance.signatures
             self._graph = self._graph or Neighbourhood(signatures, self.own, context)
-            most = min(max(NEAR_A_HIT * context.wanted, MOST_NEAR // 3), MOST_NEAR)
-            size = min(max(2 * context.wanted, NEAR_A_MATCH * len(self.matches)), most)
-            self._reached = self._graph.reached(self.ranking, size)
+            self._reached = self._graph.reached(self.ranking, self._graph_size())
         return self._reached
+
+    def _graph_size(self) -> int:
+        wanted = self.context.wanted
+        needed = max(2 * wanted, NEAR_A_MATCH * len(self.matches))
+        return min(needed, max(NEAR_A_HIT * wanted, MOST_NEAR // 3), MOST_NEAR)
 
     def promising(self, least: float = PROMISING) -> Shortlist:
         """The unverified pictures that the graph reaches with this share, best first.

@@ -20,10 +20,9 @@ def screened(
     is_off = context.options.thorough or not context.uses("screening")
     if is_off or sum(map(len, views.values())) <= count:
         return candidates
-    thinned = {view: view.query.thinned(view.side) for view in candidates}
 
     def promise(view: PhotoView, _: int, graph: SceneGraph) -> float | None:
-        match = match_thinned(thinned[view], graph)
+        match = match_thinned(view.query, view.side, graph)
         promised: float = match.likeness + SUPPORT_WEIGHT * match.support**0.5
         return promised if match.support < SURE else None
 

@@ -23,6 +23,11 @@ def test_the_nearest_centre_is_nearest(random):
 def test_likeness_is_the_mean_cubed_cosine(random):
     residuals = unit_rows(random.normal(size=(WORDS, DIMENSIONS)).astype(np.float32))
     bits = residuals + random.normal(0, 0.2, residuals.shape) > 0
-    cosines = (residuals * np.where(bits, 1, -1)).sum(axis=1) / 8
-    likeness = asmk(residuals, np.packbits(bits, axis=1)[None])
-    assert likeness[0] == pytest.approx((cosines.clip(0) ** 3).mean(), rel=0.02)
+    (likeness,) = asmk(residuals, np.packbits(bits, axis=1)[None])
+
+    def mean_cube(vectors):
+        return (((vectors * np.where(bits, 1, -1)).sum(axis=1) / 8).clip(0) ** 3).mean()
+
+    rounded = (40 * residuals).round().clip(-15, 15) / 40
+    assert likeness == pytest.approx(mean_cube(rounded), rel=0.001)
+    assert likeness == pytest.approx(mean_cube(residuals), rel=0.02)
