@@ -64,6 +64,12 @@ class Joiner:
         return link.outer or min(pasted, default=None)
 
 
+def scene_labels(store: Store) -> Longs:
+    """By picture id, one number for all the pictures of a scene group."""
+    joiner = Joiner(store, WholeVideos(store), "scene")
+    return joiner.joined(joiner.labels([]), "scene")
+
+
 def _pairs(pairs: Iterable[Pair]) -> Longs:
     return np.array(list(pairs), np.int64).reshape(-1, 2)
 

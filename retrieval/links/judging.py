@@ -6,6 +6,7 @@ This needs no collection, so that worker processes can do it.
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -69,9 +70,8 @@ class MatchTask:
     ours: PackedPicture
     masked: Floats  # (n, 2): points on overlays, which the matching ignores
     lookalikes: list[tuple[PackedPicture, int]]  # each with the symmetry that takes ours to it
-    nearest: list[
-        tuple[PackedPicture, bool]
-    ]  # each with whether the mirror image is tried on it too
+    nearest: list[tuple[PackedPicture, bool]]  # each with whether the mirror image is tried too
+    enough: float = inf  # scene links, after which the rest of those are only leads
 
 
 @dataclass(slots=True)
@@ -118,9 +118,9 @@ class _PairMatcher:
     def _try(self, query: PhotoQuery, sides: list[Side], other: PackedPicture) -> None:
         """Only a side whose thinned match has some support is matched in full."""
         seen = [match_thinned(query, side, other.graph) for side in sides]
-        if hopeful := [
-            side for side, one in zip(sides, seen, strict=True) if one.support > HOPEFUL
-        ]:
+        hopeful = [side for side, one in zip(sides, seen, strict=True) if one.support > HOPEFUL]
+        scenes = sum(link.kind == "scene" for link in self._found.links.values())
+        if hopeful and scenes < self._task.enough:
             self._match(query, hopeful, other)
         else:
             likeness = seen[0].likeness

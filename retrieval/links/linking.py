@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -17,12 +19,14 @@ from index.progress import Progress, counting
 from index.store.links import CROWDED, LINKED, SURROUNDED, WAITING, Link, Pair
 from index.store.store import Store
 from index.vectors.searcher import Searcher
+from retrieval.links.joining import scene_labels
 from retrieval.links.judging import MatchResult
 from retrieval.links.miniatures import Miniatures, make_miniatures
-from retrieval.links.neighbours import MOST_SKIPPED, NEIGHBOURS, Job, Neighbourhood
+from retrieval.links.neighbours import MOST_SKIPPED, Job, Neighbourhood
 
 CROWD = 3  # so many links among a picture's nearest may be crowding out others
-PAST_JOINED = 8  # pictures that it is then matched with, past those that are joined to it
+FURTHER = 12  # pictures that it is then matched with,
+MOST_JOINED = 16  # ... unless more than these are within two links of it
 BATCH = 32  # pictures that share a scan of the signatures
 MANY = 300  # pictures from which worker processes are worth the time to load compiled code
 MOST_PAIRS = 100  # `compare` stops looking for a picture's edits once it has found so many
@@ -37,14 +41,11 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
     waiting = store.links.pictures(WAITING)
     with _neighbourhood(store, searcher, searcher, len(waiting), pool, progress) as neighbourhood:
 
-        def match(stage: str, families: list[Family], state_of: StateOf, count: int) -> None:
+        def match(stage: str, families: list[Family], state_of: StateOf, **effort: Any) -> None:
             def explore(jobs: list[Job]) -> list[tuple[MatchResult, MatchResult]]:
                 known = _known(store, jobs)
                 found = neighbourhood.explore(
-                    [
-                        replace(one, linked=known[one.picture].links.keys(), count=count)
-                        for one in jobs
-                    ]
+                    [replace(one, linked=known[one.picture].links, **effort) for one in jobs]
                 )
                 return [(one, known[one.picture]) for one in found]
 
@@ -59,25 +60,20 @@ def link_new_pictures(store: Store, searcher: Searcher, pool: Executor, progress
 
         videos = [[frame.picture for frame in some] for some in store.videos.frames().values()]
         pictures = sorted(set(waiting).difference(*videos))
-        match("Matching", [([one], [one]) for one in pictures], _state_at_first, NEIGHBOURS)
+        match("Matching", [([one], [one]) for one in pictures], _state_at_first, enough=CROWD)
         unmatched = set(waiting).intersection
         if new := [(sorted(some), frames) for frames in videos if (some := unmatched(frames))]:
-            match("Matching frames", new, lambda *_: LINKED, NEIGHBOURS)
+            match("Matching frames", new, lambda *_: LINKED)
         # A crowded picture is matched again, skipping its known versions, while that finds more.
         while crowded := set(store.links.pictures(CROWDED)):
             versions = [family for family in version_sets(store) if family & crowded]
             versions += [{picture} for picture in crowded.difference(*versions)]
             families = [(sorted(family & crowded), sorted(family)) for family in versions]
             match(
-                "Matching further",
-                families,
-                lambda found, _: CROWDED if found.versions else LINKED,
-                NEIGHBOURS,
+                "Matching further", families, lambda found, _: CROWDED if found.versions else LINKED
             )
-        # The nearest of a walk's frame are its own neighbours in time, which hide any other walk.
-        if surrounded := store.links.pictures(SURROUNDED):
-            families = [([picture], _joined_to(store, picture)) for picture in surrounded]
-            match("Matching further", families, lambda *_: LINKED, PAST_JOINED)
+        if families := _still_open(store, progress):
+            match("Matching further", families, lambda *_: LINKED, count=FURTHER)
 
 
 def _state_at_first(found: MatchResult, known: MatchResult) -> int:
@@ -86,11 +82,26 @@ def _state_at_first(found: MatchResult, known: MatchResult) -> int:
     return SURROUNDED if len(found.links | known.links) >= CROWD else LINKED
 
 
-def _joined_to(store: Store, picture: int) -> list[int]:
-    """The pictures within two links of this one, and those that it was tried on already."""
-    near = [picture, *(link.other(picture) for link in store.links.around([picture]))]
-    ends = (end for link in store.links.around(near) for end in (link.a, link.b))
-    return sorted({picture, *ends, *(other for _, other, *_ in store.links.ties([picture]))})
+def _still_open(store: Store, progress: Progress) -> list[Family]:
+    """The surrounded pictures that more matching may join to others. The rest are marked linked.
+
+    In a crowd of views, a picture's further neighbours are more of that crowd. But the nearest of a
+    walk's frame are its own neighbours in time, which hide any other walk: so it looks past those.
+    """
+    surrounded, families = store.links.pictures(SURROUNDED), list[Family]()
+    scenes = cache(partial(scene_labels, store))
+
+    def sort(picture: int) -> None:
+        near = {picture, *(link.other(picture) for link in store.links.around([picture]))}
+        joined = {end for link in store.links.around(list(near)) for end in link[:2]}
+        leads = {other for _, other, *_ in store.links.ties([picture])} - near
+        if len(joined) > MOST_JOINED and (scenes()[list(leads)] == scenes()[picture]).all():
+            store.links.set_state(picture, LINKED)
+        else:
+            families.append(([picture], sorted(near | (joined - leads))))
+
+    store_each(store, surrounded, sort, counting(progress, "Preparing", len(surrounded)))
+    return families
 
 
 def link_across(

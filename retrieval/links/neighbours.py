@@ -1,8 +1,9 @@
 """Choosing the pictures that each stored one is matched against, for many at a time."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from graphs.packing import unpack
 from graphs.scene import SceneGraph
 from index.isolation import isolated
 from index.parallel import Inline
+from index.store.links import Link
 from index.vectors.searcher import Searcher
 from retrieval.links.judging import (
     NO_MASK,
@@ -39,8 +41,9 @@ MOST_SKIPPED = 200  # most versions dropped after the scan; more are left out of
 class Job:
     picture: int
     excluded: Longs  # the picture itself, and those to look past
-    linked: Set[int] = frozenset()  # not matched again, but they count among its nearest
+    linked: Mapping[int, Link] = field(default_factory=dict)  # not matched again, but they count
     count: int = NEIGHBOURS
+    enough: float = inf  # scene links, after which the rest of its nearest are only leads
     masked: Floats = field(default_factory=lambda: NO_MASK)
 
 
@@ -69,7 +72,7 @@ class Neighbourhood:
                 if more.overlays:
                     job = by_picture[more.picture]
                     masked = np.concatenate([job.masked, *more.overlays])
-                    jobs.append(replace(job, linked={*job.linked, *more.links}, masked=masked))
+                    jobs.append(replace(job, linked={**job.linked, **more.links}, masked=masked))
         return list(found.values())
 
     def _tasks(self, jobs: list[Job]) -> list[MatchTask]:
@@ -85,7 +88,9 @@ class Neighbourhood:
             (job, lookalikes.get(job.picture, {}), sides)
             for job, sides in zip(jobs, nearest, strict=True)
         ]
-        others = {one for job, alike, sides in wanted for one in {*alike, *sides} - job.linked}
+        others = {
+            one for job, alike, sides in wanted for one in {*alike, *sides} - job.linked.keys()
+        }
         theirs = _stored(self.theirs, sorted(others))
 
         def fresh(job: Job, chosen: dict[int, Any]) -> list[tuple[PackedPicture, Any]]:
@@ -96,7 +101,13 @@ class Neighbourhood:
             ]
 
         return [
-            MatchTask(ours[job.picture], job.masked, fresh(job, alike), fresh(job, sides))
+            MatchTask(
+                ours[job.picture],
+                job.masked,
+                fresh(job, alike),
+                fresh(job, sides),
+                _lacking(job, sides),
+            )
             for job, alike, sides in wanted
         ]
 
@@ -125,12 +136,19 @@ class Neighbourhood:
 
 
 def _chosen(straight: Candidates, mirrored: Candidates, *, count: int) -> dict[int, bool]:
-    """The neighbours to verify, each with whether the mirror image is tried on it too."""
-    sides = dict.fromkeys(straight.best(count), False)
+    """The neighbours to verify, likest first, each with whether the mirror image is tried too."""
+    likeness, flipped = dict(zip(straight.best(count), straight.scores, strict=False)), set()
     for other, score in zip(mirrored.best(MIRRORED), mirrored.scores, strict=False):
         if score > FLIPPED * straight.scores[straight.pictures == other][0]:
-            sides[other] = True
-    return sides
+            likeness[other] = score / FLIPPED
+            flipped.add(other)
+    return {one: one in flipped for one in sorted(likeness, key=lambda one: -likeness[one])}
+
+
+def _lacking(job: Job, nearest: Iterable[int]) -> float:
+    """How many scene links a picture still wants. Only those to its very nearest count."""
+    first = (one for place, one in enumerate(nearest) if place < job.enough)
+    return job.enough - sum(one in job.linked and job.linked[one].kind == "scene" for one in first)
 
 
 def _stored(searcher: Searcher, pictures: list[int]) -> dict[int, PackedPicture]:

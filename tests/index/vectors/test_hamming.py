@@ -2,11 +2,11 @@ import faiss
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.tools import seeds
 
 from graphs.appearance.signatures import WORDS
 from index.vectors.codecs import Entries
 from index.vectors.hamming import READ_A_NEIGHBOUR, nearest
+from tests.tools import seeds
 
 
 def _signatures(random, count):

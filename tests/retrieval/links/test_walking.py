@@ -13,6 +13,7 @@ from PIL import Image
 
 from graphs.matching.photo.relation import miniature_outlines, miniature_vectors, turned_miniatures
 from retrieval import InputError
+from retrieval.links import judging, linking
 from tests.tools import clutter, exif_for, lines, names, panorama, seeds
 
 
@@ -223,14 +224,32 @@ def test_pairs_name_each_pictures_overlaps_relative_to_the_folder(empty, cli, tm
     assert cli("network", "--out", tmp_path / "more.txt").returncode == 2
 
 
+def _seen(wall, start, slant, tilt=0):
+    """From another viewpoint, so that it is no edit."""
+    view = Image.fromarray(wall[:, start:][:, :512])
+    coefficients = 1, slant, 0, tilt, 1, 0, slant / 90, tilt / 90
+    return view.transform(view.size, Image.Transform.PERSPECTIVE, coefficients)
+
+
+@pytest.mark.parametrize("is_crowd", [False, True])
+def test_a_few_views_are_all_linked_but_a_crowd_needs_few_links(empty, monkeypatch, is_crowd):
+    for test in ("is_edit", "look_alike"):
+        monkeypatch.setattr(judging, test, lambda *_: False)
+    if is_crowd:
+        monkeypatch.setattr(linking, "MOST_JOINED", 3)
+    wall = np.asarray(clutter(0))
+    for number, slants in enumerate(np.random.default_rng(0).uniform(-0.06, 0.06, (9, 2))):
+        empty.add(_seen(wall, 0, *slants), str(number))
+    graph = empty.network()
+    assert len(graph) == 9
+    assert nx.is_connected(graph)
+    assert min(links for _, links in graph.degree) >= (3 if is_crowd else 8)
+    assert graph.number_of_edges() <= 9 * (3 if is_crowd else 4)
+
+
 def test_links_reach_past_a_pictures_neighbours_in_time_to_another_walk(empty):
     wall = np.hstack([clutter(seed) for seed in range(3)])
     for walk, start in (("left", 0), ("right", 330)):
         for step in range(8):
-            view = Image.fromarray(wall[:, start + 6 * step :][:, :512])
-            slant = 0.012 * (step - 4)  # another viewpoint, so that it is no edit
-            seen = view.transform(
-                view.size, Image.Transform.PERSPECTIVE, (1, slant, 0, 0, 1, 0, slant / 90, 0)
-            )
-            empty.add(seen, f"{walk}{step}")
+            empty.add(_seen(wall, start + 6 * step, 0.012 * (step - 4)), f"{walk}{step}")
     assert nx.is_connected(empty.network())
