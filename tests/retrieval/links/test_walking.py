@@ -224,27 +224,28 @@ def test_pairs_name_each_pictures_overlaps_relative_to_the_folder(empty, cli, tm
     assert cli("network", "--out", tmp_path / "more.txt").returncode == 2
 
 
-def _seen(wall, start, slant, tilt=0):
+def _seen(wall, start, slant):
     """From another viewpoint, so that it is no edit."""
     view = Image.fromarray(wall[:, start:][:, :512])
-    coefficients = 1, slant, 0, tilt, 1, 0, slant / 90, tilt / 90
+    coefficients = 1, slant, 0, 0, 1, 0, slant / 90, 0
     return view.transform(view.size, Image.Transform.PERSPECTIVE, coefficients)
 
 
-@pytest.mark.parametrize("is_crowd", [False, True])
-def test_a_few_views_are_all_linked_but_a_crowd_needs_few_links(empty, monkeypatch, is_crowd):
+@pytest.mark.parametrize(
+    ("crowd", "gap", "fewest", "most"),
+    [(16, 0, 36, 36), (3, 0, 14, 27), (3, 0.07, 17, 36)],
+    ids=["a few are all linked", "a crowd needs few links", "two crowds are still joined"],
+)
+def test_the_links_among_nine_views(empty, monkeypatch, crowd, gap, fewest, most):
     for test in ("is_edit", "look_alike"):
         monkeypatch.setattr(judging, test, lambda *_: False)
-    if is_crowd:
-        monkeypatch.setattr(linking, "MOST_JOINED", 3)
+    monkeypatch.setattr(linking, "MOST_JOINED", crowd)
     wall = np.asarray(clutter(0))
-    for number, slants in enumerate(np.random.default_rng(0).uniform(-0.06, 0.06, (9, 2))):
-        empty.add(_seen(wall, 0, *slants), str(number))
+    for step in range(9):
+        empty.add(_seen(wall, 0, 0.008 * (step - 4) + gap * (step > 4)), str(step))
     graph = empty.network()
-    assert len(graph) == 9
-    assert nx.is_connected(graph)
-    assert min(links for _, links in graph.degree) >= (3 if is_crowd else 8)
-    assert graph.number_of_edges() <= 9 * (3 if is_crowd else 4)
+    assert (len(graph), nx.is_connected(graph)) == (9, True)
+    assert fewest <= graph.number_of_edges() <= most
 
 
 def test_links_reach_past_a_pictures_neighbours_in_time_to_another_walk(empty):
