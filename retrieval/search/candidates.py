@@ -40,6 +40,9 @@ class Candidates:
         kept = first_places(self.pictures)
         return replace(self, pictures=self.pictures[kept], scores=self.scores[kept])
 
+    def first(self, count: int) -> Candidates:
+        return replace(self, pictures=self.pictures[:count], scores=self.scores[:count])
+
     def best(self, count: int) -> list[int]:
         pictures: list[int] = self.pictures[:count].tolist()
         return pictures

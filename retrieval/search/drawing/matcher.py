@@ -204,7 +204,11 @@ class DrawingMatcher(Matcher[Drawing, DrawingView, Fit]):
         wanted = max(context.options.top, FEWEST_SETTLED)
         if context.probe is not None or len(self.placed) <= wanted:
             return False
-        return len(list(self._verified_among(wanted, all_or_none=True))) == wanted
+        return self.has_verified(wanted)
+
+    def has_verified(self, count: int) -> bool:
+        """Whether so many of the best are all verified."""
+        return len(list(self._verified_among(count, all_or_none=True))) == count
 
     def verified(self) -> Ranking:
         context, ranking = self.context, self.ranking

@@ -16,11 +16,16 @@ MOST_SCREENED = 700  # ... before each batch
 
 
 def choose(
-    matcher: DrawingMatcher, view: DrawingView, rankings: list[Candidates], count: int, effort: int
+    matcher: DrawingMatcher,
+    view: DrawingView,
+    rankings: list[Candidates],
+    count: int,
+    effort: int,
+    most: int = MOST_SCREENED,
 ) -> Shortlist:
     """The best in all the rankings together. `effort` is a number of pictures, as for `votes`."""
     context, poses, screened = matcher.context, view.votes.poses, matcher.screened
-    extra = int(np.clip(SHARE * (effort - context.settings.screened_from), 0, MOST_SCREENED))
+    extra = int(np.clip(SHARE * (effort - context.settings.screened_from), 0, most))
     if not extra:
         return jointly(rankings, count, RANKED)
 

@@ -16,15 +16,17 @@ LISTS = (4, 3, 2)
 SMALLEST_VOTE = 35  # working pixels along the outline's long side
 
 
-def votes(query: ShapeQuery, context: Context, effort: int | None = None) -> Candidates:
+def votes(
+    query: ShapeQuery, context: Context, effort: int | None = None, depth: int = 1
+) -> Candidates:
     """Pictures in the order of the structure index's votes, each with its pose.
 
-    `effort` is a number of pictures, to vote as among so many.
+    `effort` is a number of pictures, to vote as among so many. `depth` multiplies what is read.
     """
     outline, count = query.outline, context.searcher.count
     probes = outline_probes(outline, query.mirror, query.any_rotation)
-    neighbours = round(np.interp(np.log10(effort or count), SIZES, VOTES_PER_PROBE))
-    lists = round(np.interp(np.log10(count), SIZES, LISTS))
+    neighbours = depth * round(np.interp(np.log10(effort or count), SIZES, VOTES_PER_PROBE))
+    lists = depth * round(np.interp(np.log10(count), SIZES, LISTS))
     smallest = SMALLEST_VOTE / float(outline.extent.max())
     return context.ask(ByStructures(lambda _: probes, neighbours, lists, smallest))[0]
 

@@ -6,13 +6,13 @@ import pytest
 from PIL import Image
 
 from index.parallel import threads
-from retrieval import Collection
+from retrieval import Collection, Strokes
 from retrieval.collection import searcher_of
 from retrieval.demo import render, scene
 from retrieval.options import Options
 from retrieval.query import prepare
 from retrieval.search.context import Context, Settings
-from retrieval.search.drawing import DRAWING
+from retrieval.search.drawing import DRAWING, lookalikes
 from retrieval.search.drawing.matcher import DrawingMatcher
 from retrieval.search.evidence import best_of
 from retrieval.search.pipeline import explore
@@ -64,6 +64,16 @@ def test_it_goes_on_to_lookalikes_where_more_are_wanted(crowd, run, demo):
     _, ranking = run(demo.drawing("cat"), len(wanted) + 5)
     assert any("appearance" in one.sources for one in ranking.values())
     assert len({one.picture for one in best_of(ranking, len(wanted))} & wanted) > 0.9 * len(wanted)
+
+
+@pytest.mark.parametrize("is_proved", [True, False])
+def test_only_a_drawing_with_verified_finds_goes_deeper(run, demo, monkeypatch, is_proved):
+    for name, value in {"DEEP_SIZES": (1, 2), "MOST_BATCHES": 1, "BATCH": 10}.items():
+        monkeypatch.setattr(lookalikes, name, value)
+    drawing = demo.drawing("swan") if is_proved else Strokes([[(0, 0), (90, 9), (9, 50), (99, 70)]])
+    shallow, deep = (len(run(drawing, 60, without=off)[1]) for off in ({"deeper"}, set()))
+    assert shallow < PICTURES
+    assert deep == (PICTURES if is_proved else shallow)
 
 
 def test_a_thorough_search_tries_every_picture(run, demo):
