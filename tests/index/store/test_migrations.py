@@ -24,6 +24,7 @@ from tests.formats import write
 from tests.tools import names, overlap, read_only
 
 RELEASED = sorted(path.parent for path in ROOT.glob("tests/formats/*/expected.json"))
+OLDER = [path for path in RELEASED if int(path.name) < FORMAT_VERSION]
 
 KILLED_AT_STEP = """
 import os, sys
@@ -35,7 +36,7 @@ Collection(sys.argv[1]).rebuild(progress)
 """
 
 
-@pytest.fixture(params=RELEASED, ids=lambda path: f"format {path.name}")
+@pytest.fixture(params=OLDER, ids=lambda path: f"format {path.name}")
 def released(request):
     return request.param
 
@@ -69,6 +70,15 @@ def schema(folder):
     with closing(sqlite3.connect(folder / DATABASE_FILE)) as db:
         rows = db.execute("SELECT name, sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
     return {name: re.sub(r'[\s"]', "", sql) for name, sql in rows}
+
+
+@pytest.mark.parametrize("released", RELEASED[-1:])
+def test_the_latest_release_is_read_whole(old, expected, empty, no_model):
+    with Collection(old) as collection:
+        assert (write.contents(collection), collection.check()) == (expected["contents"], [])
+        assert_hits(write.hits(collection, 4), expected["without the model"])
+        collection.index()
+    assert schema(old) == schema(empty.path)
 
 
 def test_it_is_read_unchanged_and_the_first_write_migrates_it(old, expected, empty, no_model):
