@@ -32,13 +32,17 @@ os.dup2(2, 1)  # a worker whose parent is killed as it starts complains on stdou
 write(sys.argv[2])
 for line in sys.stdin:
     db, signal, delay = line.split()
-    began = time.monotonic()
+    began, (started, starting) = time.monotonic(), os.pipe()
     if not (child := os.fork()):
         try:
+            os.close(starting)
             write(db)
             os._exit(0)
         finally:
             os._exit(1)
+    os.close(starting)
+    os.read(started, 1)  # a Ctrl-C in the fork's own hooks would be ignored, and cut them short
+    os.close(started)
     time.sleep(float(delay))
     os.kill(child, int(signal))
     print(os.waitpid(child, 0)[1], time.monotonic() - began, file=answers, flush=True)
